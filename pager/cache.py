@@ -1,0 +1,116 @@
+"""The API's prompt cache, as its documentation describes it.
+
+This one model serves the engine (what would an edit cost?), the live savings figure, replay and the stand-in API.
+
+- An entry stands for a whole prefix of the prompt, and is written only where a marker is.
+- Each marker looks back 20 steps for an entry. A run of tool calls, or of tool results, is one step.
+- A hit renews the entry for free. The longest hit is billed as read, and the rest up to each later marker as
+  written for that marker's time to live. A prefix below the model's minimum length is not cached.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+
+import msgspec
+
+FIVE_MINUTES = 300
+ONE_HOUR = 3600
+LOOKBACK = 20
+
+type Markers = Mapping[int, int]
+"""Position in a prompt -> time to live, in seconds."""
+
+
+class Usage(msgspec.Struct, frozen=True, array_like=True):
+    """The tokens of one call, by the price at which they are billed."""
+
+    uncached: int = 0
+    read: int = 0
+    write_5m: int = 0
+    write_1h: int = 0
+    output: int = 0
+
+    @property
+    def context(self) -> int:
+        return self.uncached + self.read + self.write_5m + self.write_1h
+
+
+class Prompt:
+    """A prompt as the cache sees it. Position n is the prefix that ends with the n-th block, so 0 is empty."""
+
+    __slots__ = ("_runs", "keys", "steps", "tokens")
+
+    def __init__(self, scope: int = 0) -> None:
+        """`scope` stands for whatever else separates entries, such as the model."""
+        self.keys = [scope]
+        self.tokens = [0]
+        self.steps = [0]
+        self._runs = [0]
+
+    @property
+    def end(self) -> int:
+        return len(self.keys) - 1
+
+    def append(self, fingerprint: int, tokens: int, run: int = 0) -> None:
+        """Add a block. Neighbours with the same `run`, other than 0, count as one step."""
+        # Unlike that of a string, the hash of a tuple of integers is the same in every process.
+        self.keys.append(hash((self.keys[-1], fingerprint)))
+        self.tokens.append(self.tokens[-1] + tokens)
+        self.steps.append(self.steps[-1] + (not run or run != self._runs[-1]))
+        self._runs.append(run)
+
+    def truncate(self, end: int) -> None:
+        del self.keys[end + 1 :], self.tokens[end + 1 :], self.steps[end + 1 :], self._runs[end + 1 :]
+
+    def reach(self, position: int) -> int:
+        """The earliest position that a marker at `position` is sure to find."""
+        step = self.steps[position] - LOOKBACK + 1
+        # An entry inside a run of calls or results is not counted on; the end of the run is.
+        return max(1, bisect_left(self.steps, step + 1, 0, position + 1) - 1)
+
+
+class PromptCache:
+    """The entries of one workspace."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[float, int]] = {}  # key -> (last use, time to live)
+
+    def ttl(self, key: int, now: float) -> int:
+        """The time to live of the entry under `key`, or 0 if there is none alive."""
+        entry = self._entries.get(key)
+        return entry[1] if entry and now - entry[0] <= entry[1] else 0
+
+    def put(self, key: int, now: float, ttl: int) -> None:
+        self._entries[key] = (now, ttl)
+
+    def find(self, prompt: Prompt, last: int, first: int, now: float) -> int:
+        """The latest position from `first` to `last` that has a live entry, or 0."""
+        keys, entries = prompt.keys, self._entries
+        for position in range(last, first - 1, -1):
+            if keys[position] in entries and self.ttl(keys[position], now):
+                return position
+        return 0
+
+    def use(self, prompt: Prompt, markers: Markers, now: float, minimum: int) -> Usage:
+        """Bill a request's input, and leave the entries that it writes or renews."""
+        hit = 0
+        for marker in markers:
+            if found := self.find(prompt, marker, prompt.reach(marker), now):
+                key = prompt.keys[found]
+                self.put(key, now, self._entries[key][1])
+                hit = max(hit, found)
+        cached, short, long = hit, 0, 0
+        for marker in sorted(markers):
+            if marker > cached and prompt.tokens[marker] >= minimum:
+                written = prompt.tokens[marker] - prompt.tokens[cached]
+                if markers[marker] > FIVE_MINUTES:
+                    long += written
+                else:
+                    short += written
+                self.put(prompt.keys[marker], now, markers[marker])
+                cached = marker
+        return Usage(prompt.tokens[-1] - prompt.tokens[cached], prompt.tokens[hit], short, long)
+
+    def sweep(self, now: float) -> None:
+        """Forget the entries that have expired."""
+        self._entries = {key: entry for key, entry in self._entries.items() if now - entry[0] <= entry[1]}

@@ -1,0 +1,24 @@
+"""What is told of each request: to the log, to the launcher and to the store. It holds no text and no credential."""
+
+import msgspec
+
+from pager.cache import Usage
+
+
+class Event(msgspec.Struct, omit_defaults=True):
+    time: float
+    path: str  # without its query
+    status: int = 0  # 0 if no response came
+    model: str = ""
+    conversation: str = ""
+    untouched: str = ""  # why the request went on as it came; empty if the engine rendered it
+    collection: str = ""  # the reason for the collection that this request made, if it made one
+    pages_out: int = 0
+    faults: dict[str, int] = {}  # by kind
+    failures: list[str] = []  # what went wrong on our side, in words for people
+    usage: Usage | None = None  # as the API reported it
+    cost: float = 0.0  # of that usage
+    cost_without: float = 0.0  # an estimate: the same call with no paging; about 0 for a recall's round trip
+    context_without: int = 0
+    assumed_prices: bool = False  # the model is unknown: costs give a ratio, and are not dollars
+    added_ms: float = 0.0

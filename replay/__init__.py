@@ -1,0 +1,1 @@
+"""The engine run on traces: bill, faults, bounds, tuning and reports."""

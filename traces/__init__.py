@@ -1,0 +1,1 @@
+"""Reading transcripts and captures, and generating samples."""

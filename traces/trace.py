@@ -1,0 +1,59 @@
+"""A trace: the calls of one conversation, whatever format recorded them.
+
+Messages are in the Messages API's form, and each is held once: a call says how its history differs from the last.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pager.cache import Usage
+
+type Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Preamble:
+    """What a request holds before its messages."""
+
+    system: list[Json]
+    tools: list[Json]
+
+
+@dataclass(slots=True)
+class Call:
+    """One request and its reply.
+
+    Its history is the first `keep` messages of the last call's history and reply, followed by `added`. So `keep`
+    is all of them in the ordinary case, fewer after a rewind, and none at the start or after a compaction.
+    Each tool call has one result, first in the next message, and no block holds a cache marker.
+    """
+
+    time: float  # Unix seconds; never before the last call's
+    model: str  # empty where the trace names none
+    keep: int
+    added: list[Json]  # ends with a user or system message; content is always a list of blocks
+    reply: list[Json]  # the blocks of the assistant's message; never empty
+    usage: Usage | None = None  # as the API reported it
+    preamble: Preamble | None = None  # where it was recorded; calls share one object while it stays the same
+    compacted: bool = False  # the client compacted its history just before this call
+
+
+@dataclass(slots=True)
+class Trace:
+    name: str  # for people: the file's name, and the agent's or the instance's where a file holds several
+    format: str
+    calls: list[Call]
+    project: str = ""
+    session: str = ""
+    agent: str = ""  # a subagent's id; empty for the main conversation
+    warnings: Counter[str] = field(default_factory=Counter)  # what was skipped or mended, and how often
+
+    def histories(self) -> Iterator[tuple[Call, list[Json]]]:
+        """Each call with its whole history. The list is reused, so copy it to keep it."""
+        history: list[Json] = []
+        for call in self.calls:
+            history[call.keep :] = call.added
+            yield call, history
+            history.append({"role": "assistant", "content": call.reply})
