@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pager.cache import Usage
+from pager.cache import FIVE_MINUTES, Usage
 
 type Json = dict[str, Any]
 
@@ -38,6 +38,8 @@ class Call:
     usage: Usage | None = None  # as the API reported it
     preamble: Preamble | None = None  # where it was recorded; calls share one object while it stays the same
     compacted: bool = False  # the client compacted its history just before this call
+    id: str = ""  # the same in every file that repeats this call; empty where the trace gives none
+    ttl: int = FIVE_MINUTES  # of the client's cache marker in its messages, in seconds; 0 if it is known to set none
 
 
 @dataclass(slots=True)
