@@ -1,0 +1,153 @@
+"""One pass over a request: its prompt as the cache sees it, its markers, its size and its thinking.
+
+- Neither the cache nor thinking sees markers, the attribution block, or whether a message's content is a string.
+- A deferred tool is outside the prompt until a block refers to it, and is then part of that block.
+- Key order matters only to the cache, and only in a tool's input.
+- A token is four bytes of JSON. An image or a PDF has a fixed size.
+"""
+
+import json
+from hashlib import sha256
+from typing import Any, Literal
+from zlib import crc32
+
+import msgspec
+
+from pager.cache import FIVE_MINUTES, ONE_HOUR, Prompt
+from pager.models import Model
+from replay.standin.shape import THINKING, Rejected, blocks, inner_blocks, referenced_tools
+from replay.standin.thinking import Thinking, is_foreign
+from traces.trace import Json
+
+BYTES_PER_TOKEN = 4
+ATTACHMENT_TOKENS = 1500
+MAX_MARKERS = 4
+_ATTRIBUTION = "x-anthropic-billing-header:"
+_RUNS = {"tool_use": 1, "tool_result": 2}
+_TTLS = {"5m": FIVE_MINUTES, "1h": ONE_HOUR}
+
+
+class Reading:
+    """Raises `Rejected` for a fault in the markers or the thinking."""
+
+    def __init__(self, request: Json, model: Model) -> None:
+        self.request = request
+        self.model = model
+        self.prompt = Prompt(crc32(encode(request["model"])))
+        self.markers: dict[int, int] = {}
+        self.thinking = Thinking(model.binds_thinking)
+        self._ttls: list[int] = []
+        self._prefix = sha256()
+        self._deferred: dict[str, Json] = {}
+
+        for tool in request.get("tools", []):
+            if tool.get("defer_loading"):
+                self._deferred[tool["name"]] = tool
+            else:
+                self._add({"type": "custom", **tool})
+        for block in blocks(request.get("system")):
+            if not block["text"].startswith(_ATTRIBUTION):
+                self._add(block)
+        self._add_messages(request["messages"])
+        self._finish_markers(request.get("cache_control"))
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt.tokens[-1]
+
+    @property
+    def prefix(self) -> str:
+        """What thinking at this point is bound to."""
+        return self._prefix.hexdigest()[:16]
+
+    def _add_messages(self, messages: list[Json]) -> None:
+        request = self.request
+        # These settings spoil the cache from the first message on, but are no edit.
+        settings = [request.get("tool_choice"), request.get("thinking"), request.get("output_config")]
+        salt = encode(settings, "sorted")
+        thinking_from = 0 if self.model.keeps_thinking else _turn_start(messages)
+        for i, message in enumerate(messages):
+            content = blocks(message.get("content"))
+            if message["role"] == "assistant":
+                self.thinking.check(content, self.prefix, f"messages.{i}")
+            envelope = encode({**message, "content": None}, "sorted")
+            self._prefix.update(envelope)
+            salt += envelope
+            for block in content:
+                if block["type"] not in THINKING or (i >= thinking_from and not is_foreign(block)):
+                    self._add(block, salt)
+                    salt = b""
+
+    def _add(self, block: Json, salt: bytes = b"") -> None:
+        kind, inner = block["type"], inner_blocks(block)
+        markers = [marker for part in (*inner, block) if (marker := part.get("cache_control"))]
+        if markers:
+            block = _unmarked(block)
+        data = encode(block, "sorted")
+        tokens = count_tokens(block, data)
+        for name in referenced_tools(block):
+            if name in self._deferred:
+                definition = encode(self._deferred[name], "sorted")
+                data += definition
+                tokens += len(definition) // BYTES_PER_TOKEN
+        digest = sha256(data).digest()
+        if kind not in THINKING:
+            self._prefix.update(digest)
+        if kind == "tool_use":
+            salt += encode(list(block["input"]))
+        self.prompt.append(int.from_bytes(digest[:7]) ^ crc32(salt), tokens, _RUNS.get(kind, 0))
+        for marker in markers:
+            self._mark(marker)
+
+    def _mark(self, marker: Json) -> None:
+        ttl = _TTLS[marker.get("ttl", "5m")]
+        self._ttls.append(ttl)
+        self.markers[self.prompt.end] = ttl
+
+    def _finish_markers(self, automatic: Json | None) -> None:
+        if automatic:
+            explicit = self.markers.get(self.prompt.end)
+            if explicit is None:
+                self._mark(automatic)
+            elif explicit != _TTLS[automatic.get("ttl", "5m")]:
+                raise Rejected("cache_control: the top-level ttl conflicts with that of the last block")
+        if len(self._ttls) > MAX_MARKERS:
+            raise Rejected(
+                f"A maximum of {MAX_MARKERS} blocks with cache_control may be provided. Found {len(self._ttls)}."
+            )
+        if self._ttls != sorted(self._ttls, reverse=True):
+            raise Rejected("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block")
+
+
+def count_tokens(block: Json, data: bytes) -> int:
+    """The size of `block`, whose JSON is `data`."""
+    size = len(data)
+    if block["type"] in THINKING:
+        size = max(len(block.get(field, "")) for field in ("thinking", "signature", "data"))
+    for part in (block, *inner_blocks(block)):
+        if part["type"] in ("image", "document") and part["source"]["type"] == "base64":
+            size += ATTACHMENT_TOKENS * BYTES_PER_TOKEN - len(part["source"]["data"])
+    return max(1, size // BYTES_PER_TOKEN)
+
+
+def encode(value: Any, order: Literal["sorted"] | None = None) -> bytes:
+    try:
+        return msgspec.json.encode(value, order=order)
+    except UnicodeEncodeError:  # a lone surrogate, which clients do send
+        return json.dumps(value, sort_keys=bool(order), separators=(",", ":")).encode()
+
+
+def _unmarked(block: Json) -> Json:
+    bare = {key: value for key, value in block.items() if key != "cache_control"}
+    if block["type"] == "tool_result" and isinstance(block.get("content"), list):
+        bare["content"] = [_unmarked(inner) for inner in block["content"]]
+    return bare
+
+
+def _turn_start(messages: list[Json]) -> int:
+    """The index after the last assistant message that calls no tool."""
+    for i in reversed(range(len(messages))):
+        message = messages[i]
+        if message["role"] == "assistant" and all(block["type"] != "tool_use" for block in blocks(message["content"])):
+            return i + 1
+    return 0
