@@ -1,0 +1,112 @@
+"""Fields that several formats share: content, usage, times and working directories."""
+
+import re
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from traces.records import dig, unquoted
+from traces.trace import Json
+
+_REQUIRED: dict[str, dict[str, type]] = {
+    "text": {"text": str},
+    "thinking": {"thinking": str},
+    "tool_use": {"id": str, "name": str, "input": dict},
+    "tool_result": {"tool_use_id": str},
+}
+_WORKTREE = re.compile(r"/(?:\.claude/|\.)worktrees/.*")
+_LATEST_SECONDS = 1e11  # beyond it, a Unix time is in milliseconds
+
+
+def text(words: str) -> Json:
+    return {"type": "text", "text": words}
+
+
+def blocks(content: Any, warnings: Counter[str]) -> list[Json]:
+    """Content as a list of blocks, without cache markers and without the blank text that the API rejects."""
+    if not isinstance(content, list):
+        content = [text(content) if isinstance(content, str) else content] if content else []
+    kept: list[Json] = []
+    for block in content:
+        kind = dig(block, "type")
+        if not isinstance(kind, str) or not _is_whole(block, kind):
+            warnings["malformed blocks skipped"] += 1
+        elif kind != "text" or block["text"].strip():
+            block = unmarked(block)
+            if kind == "tool_result" and not isinstance(block.get("content", ""), str):
+                block = block | {"content": blocks(block["content"], warnings)}
+            kept.append(block)
+    return kept
+
+
+def _is_whole(block: Json, kind: str) -> bool:
+    return all(isinstance(block.get(key), wanted) for key, wanted in _REQUIRED.get(kind, {}).items())
+
+
+def unmarked(block: Json) -> Json:
+    if "cache_control" not in block:
+        return block
+    return {key: value for key, value in block.items() if key != "cache_control"}
+
+
+def chat_reply(message: object, warnings: Counter[str]) -> list[Json]:
+    """The blocks of an assistant's message in the Chat Completions form."""
+    calls = dig(message, "tool_calls")
+    uses = [
+        {
+            "type": "tool_use",
+            "id": dig(call, "id"),
+            "name": dig(call, "function", "name"),
+            "input": unquoted(dig(call, "function", "arguments")),
+        }
+        for call in (calls if isinstance(calls, list) else [])
+    ]
+    return blocks(dig(message, "content"), warnings) + blocks(uses, warnings)
+
+
+def tokens(usage: object, *keys: str) -> int:
+    count = dig(usage, *keys)
+    if isinstance(count, str) and count.isdecimal():
+        return int(count)
+    return int(count) if isinstance(count, int | float) and 0 < count < 2**53 else 0
+
+
+def api_usage(usage: object, ttl: int | None = None) -> Usage | None:
+    """Usage in the Messages API's form. `ttl` decides the price of writes where the record doesn't split them."""
+    written = tokens(usage, "cache_creation_input_tokens")
+    short = tokens(usage, "cache_creation", "ephemeral_5m_input_tokens")
+    long = tokens(usage, "cache_creation", "ephemeral_1h_input_tokens")
+    if ttl == ONE_HOUR:
+        long = max(long, written - short)
+    else:
+        short = max(short, written - long)
+    read, output = tokens(usage, "cache_read_input_tokens"), tokens(usage, "output_tokens")
+    result = Usage(tokens(usage, "input_tokens"), read, short, long, output)
+    return result if result.context else None
+
+
+def written_ttl(usage: Usage | None) -> int | None:
+    """The TTL of the last marker, if the call wrote anything. Short-lived markers come last."""
+    if usage and usage.write_5m:
+        return FIVE_MINUTES
+    return ONE_HOUR if usage and usage.write_1h else None
+
+
+def seconds(time: object) -> float | None:
+    """Unix seconds, from those, from milliseconds or from ISO 8601. Without a zone it is UTC, on any machine."""
+    try:
+        number = float(str(time))
+    except ValueError:
+        try:
+            moment = datetime.fromisoformat(str(time).strip().upper())
+        except ValueError:
+            return None
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    number = number / 1000 if number > _LATEST_SECONDS else number
+    return number if 0 <= number <= _LATEST_SECONDS else None
+
+
+def project_name(directory: str) -> str:
+    """The last part of a working directory, on any system. A worktree counts as the repository that holds it."""
+    return _WORKTREE.sub("", directory.replace("\\", "/")).rstrip("/").rpartition("/")[2]

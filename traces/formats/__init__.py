@@ -1,0 +1,21 @@
+"""The formats that can be read. To add one, write a module with the three names of `Format`, and list it here."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Protocol
+
+from traces.formats import claude_code, messages, openhands, swe_agent
+from traces.trace import Json, Trace
+
+
+class Format(Protocol):
+    NAME: str
+
+    def recognises(self, record: Json) -> bool:
+        """Whether this record shows that its file is in this format."""
+
+    def read(self, name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+        """The traces of a file. `warnings` is for what belongs to none of them in particular."""
+
+
+FORMATS: list[Format] = [claude_code, swe_agent, openhands, messages]

@@ -1,0 +1,136 @@
+"""Claude Code's transcripts: one JSON object a line, of which `user` and `assistant` lines were sent.
+
+- A reply is spread over lines that share `message.id`, and results may come between them.
+- The order of the file is the order of the conversation. Parallel tool calls also branch the `parentUuid` tree, so
+  the only branch that means a rewind is a second typed prompt under one parent.
+- A resumed file may repeat lines, with their old `uuid` or a new one.
+- A subagent's lines are a sidechain, in a file of its own or, in older versions, among those of its parent.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from traces.fields import api_usage, blocks, project_name, seconds
+from traces.records import shaped
+from traces.steps import Recorder, Step, to_calls
+from traces.trace import Json, Trace
+
+NAME = "claude-code"
+
+_BOOKKEEPING = ("summary", "file-history-snapshot")  # a file may hold nothing else
+
+
+class _Message(msgspec.Struct):
+    content: Any = None
+    id: str | None = None
+    model: str | None = None
+    usage: Any = None
+
+
+class _Line(msgspec.Struct, rename="camel"):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    request_id: str | None = None
+    cwd: str | None = None
+    timestamp: Any = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    message: Any = None
+
+
+def recognises(record: Json) -> bool:
+    kind = record.get("type")
+    if kind in ("user", "assistant"):
+        return isinstance(record.get("message"), dict)
+    return kind in _BOOKKEEPING or (kind is not None and "sessionId" in record)
+
+
+def read(name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+    conversations: dict[str, _Conversation] = {}
+    agents: dict[str, str] = {}  # by the uuid of each line so far
+    latest_subagent = ""
+    for record in records:
+        line = shaped(record, _Line, warnings)
+        if line is None or line.uuid in agents:
+            continue
+        agent = ""
+        if line.is_sidechain:
+            inherited = line.parent_uuid and (agents.get(line.parent_uuid) or latest_subagent)
+            agent = latest_subagent = line.agent_id or inherited or line.uuid or "sidechain"
+        if line.uuid:
+            agents[line.uuid] = agent
+        if agent not in conversations:
+            conversations[agent] = _Conversation(Trace(name, NAME, [], agent=agent), warnings)
+        conversations[agent].take(line)
+    traces = [conversations[agent].finish() for agent in sorted(conversations, key=bool)]
+    traces = [trace for trace in traces if trace.calls]
+    for trace in traces:
+        if trace.agent and len(traces) > 1:
+            trace.name += f"/agent-{trace.agent}"
+    return traces
+
+
+class _Conversation:
+    def __init__(self, trace: Trace, warnings: Counter[str]) -> None:
+        self._trace = trace
+        self._warnings = warnings
+        self._recorder = Recorder()
+        self._steps: dict[str, Step] = {}  # by message id
+        self._prompts: dict[str | None, tuple[Step | None, list[Json], bool]] = {}  # by parent: the state before it
+        self._linked = False  # lines name their parents, so one that doesn't is a new start
+
+    def take(self, line: _Line) -> None:
+        trace = self._trace
+        trace.project = trace.project or project_name(line.cwd or "")
+        trace.session = line.session_id or trace.session  # a resumed file opens with the old session's lines
+        self._linked |= bool(line.parent_uuid)
+        if line.subtype == "compact_boundary":
+            self._recorder.go_to(None, compacted=True)
+        elif line.type in ("user", "assistant") and (message := shaped(line.message, _Message, self._warnings)):
+            content = blocks(message.content, self._warnings)
+            if line.type == "user":
+                self._user(line, content)
+            elif message.model != "<synthetic>":
+                self._assistant(line, message, content)
+
+    def finish(self) -> Trace:
+        self._trace.calls = to_calls(self._recorder.steps, self._trace.warnings)
+        return self._trace
+
+    def _user(self, line: _Line, content: list[Json]) -> None:
+        recorder = self._recorder
+        if not (line.is_meta or line.is_compact_summary or any(block["type"] == "tool_result" for block in content)):
+            if self._linked and line.parent_uuid in self._prompts:
+                last, pending, compacted = self._prompts[line.parent_uuid]
+                recorder.go_to(last, pending, compacted=compacted)
+            else:
+                self._prompts.setdefault(line.parent_uuid, (recorder.last, recorder.pending[:], recorder.compacted))
+        recorder.pending += content
+
+    def _assistant(self, line: _Line, message: _Message, content: list[Json]) -> None:
+        recorder = self._recorder
+        key = message.id or line.request_id or ""
+        step = self._steps.get(key)
+        if step is None:
+            continues = not key and not recorder.pending and recorder.last
+            step = continues or recorder.add(Step(model=message.model or "", id=key))
+            if key:
+                self._steps[key] = step
+        new = [block for block in content if block not in step.reply]
+        if content and not new and step is not recorder.last:
+            recorder.go_to(step)  # repeated history leads up to where the conversation goes on
+        step.reply += new
+        if step.time is None:
+            step.time = seconds(line.timestamp)
+        # Each line has the usage as it stood when the line was written, and the count of output only grows.
+        usage = api_usage(message.usage)
+        if usage and (step.usage is None or usage.output >= step.usage.output):
+            step.usage = usage

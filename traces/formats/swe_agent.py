@@ -1,0 +1,83 @@
+"""SWE-agent's trajectories. `history` is the conversation, in the Chat Completions form, with no times or usage."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from traces.fields import blocks, chat_reply, project_name
+from traces.records import dig, shaped, unquoted
+from traces.steps import Recorder, Step, to_calls
+from traces.trace import Json, Preamble, Trace
+
+NAME = "swe-agent"
+
+_INSTANCE = re.compile(r".+?__(.+)-\d+")  # owner__repository-number
+
+
+class _Entry(msgspec.Struct):
+    role: str
+    content: Any = None
+    action: str | None = None
+    tool_call_ids: list[str] | None = None
+    tool_call_id: str | None = None
+    is_demo: bool | None = None
+
+
+def recognises(record: Json) -> bool:
+    history = record.get("history")
+    return isinstance(history, list) and any(dig(entry, "role") for entry in history)
+
+
+def read(name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+    runs = (record for record in records if recognises(record))
+    return [_trace(f"{name}/{n}" if n > 1 else name, run, warnings) for n, run in enumerate(runs, 1)]
+
+
+def _trace(name: str, run: Json, warnings: Counter[str]) -> Trace:
+    model = str(dig(unquoted(run.get("replay_config")), "agent", "model", "name") or "")
+    recorder, preamble = Recorder(), Preamble([], [])
+    text_action = None  # the id of the call that the next user message answers
+    for number, record in enumerate(run["history"]):
+        if not (entry := shaped(record, _Entry, warnings)):
+            continue
+        if entry.role == "assistant" and not entry.is_demo:
+            reply, text_action = chat_reply(record, warnings), None
+            if entry.action and not record.get("tool_calls"):
+                text_action = f"action_{number}"
+                reply = _as_tool_call(reply, entry.action.strip(), text_action)
+            recorder.add(Step(reply=reply, model=model, preamble=preamble))
+            continue
+        content = blocks(entry.content, warnings)
+        answers = next(iter(entry.tool_call_ids or ()), entry.tool_call_id or text_action)
+        if entry.role == "system":
+            preamble.system.extend(content)
+        elif answers and not entry.is_demo:
+            recorder.pending.append({"type": "tool_result", "tool_use_id": answers, "content": content})
+            text_action = None
+        else:
+            recorder.pending += content
+    # The definitions of the tools are not recorded, but a request must declare them.
+    used = {block["name"] for step in recorder.steps for block in step.reply if block["type"] == "tool_use"}
+    preamble.tools.extend({"name": tool, "input_schema": {"type": "object"}} for tool in sorted(used))
+    trace = Trace(name, NAME, [], _project(name, run))
+    trace.calls = to_calls(recorder.steps, trace.warnings)
+    return trace
+
+
+def _as_tool_call(reply: list[Json], action: str, use: str) -> list[Json]:
+    """Move the action from the text of a reply into a call, so that it is counted once."""
+    fenced = re.compile(rf"```\w*\s*{re.escape(action)}\s*```\s*$")
+    thoughts = [b | {"text": fenced.sub("", b["text"]).rstrip()} if b["type"] == "text" else b for b in reply]
+    call = {"type": "tool_use", "id": use, "name": "bash", "input": {"command": action}}
+    return [*(block for block in thoughts if block.get("text") != ""), call]
+
+
+def _project(name: str, run: Json) -> str:
+    if instance := _INSTANCE.match(name):
+        return instance[1]
+    steps = run.get("trajectory")
+    state = unquoted(dig(steps[0], "state")) if isinstance(steps, list) and steps else {}
+    return project_name(str(state.get("working_dir") or ""))

@@ -1,0 +1,64 @@
+"""Reading one file, in whichever format its content shows."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+
+from traces.formats import FORMATS
+from traces.records import NotATrace, records
+from traces.trace import Trace
+
+__all__ = ["NotATrace", "parse", "read", "repeats"]
+
+_RECORDS_TO_TELL = 1000
+_DECORATION = re.compile(r"^.*[/\\]|(?:\.(?:jsonl?|ndjson|traj|gz))+$", re.IGNORECASE)
+
+
+def read(path: Path) -> list[Trace]:
+    """The conversations of a file. A session in which the model was never called has none."""
+    try:
+        with path.open("rb") as file:
+            return _read(str(path), file if file.seekable() else io.BytesIO(file.read()))
+    except OSError as error:
+        raise NotATrace(f"Can't read {path}: {error.strerror or error}.") from error
+
+
+def parse(name: str, data: bytes) -> list[Trace]:
+    """Like `read`, for the bytes of a file that is somewhere else."""
+    return _read(name, io.BytesIO(data))
+
+
+def repeats(files: Iterable[Iterable[str]]) -> Iterator[frozenset[str]]:
+    """Given the call ids of each file, those of each that an earlier file also has.
+
+    A resumed or forked session copies calls into its own file. They are its history, but were billed only once.
+    """
+    seen: set[str] = set()
+    for file in files:
+        ids = frozenset(file) - {""}
+        yield ids & seen
+        seen |= ids
+
+
+def _read(name: str, file: BinaryIO) -> list[Trace]:
+    warnings: Counter[str] = Counter()
+    rest = records(name, file, warnings)
+    head = []
+    for record in islice(rest, _RECORDS_TO_TELL):
+        head.append(record)
+        if found := next((known for known in FORMATS if known.recognises(record)), None):
+            break
+    else:
+        names = ", ".join(known.NAME for known in FORMATS)
+        raise NotATrace.because(name, f"its JSON is in none of the known formats ({names})")
+    traces = [trace for trace in found.read(_DECORATION.sub("", name), chain(head, rest), warnings) if trace.calls]
+    if traces:
+        traces[0].warnings.update(warnings)
+    elif warnings:
+        counts = ", ".join(f"{what}: {count}" for what, count in warnings.items())
+        raise NotATrace.because(name, f"it holds no call that can be read ({counts})")
+    return traces
