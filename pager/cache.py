@@ -19,6 +19,8 @@ LOOKBACK = 20
 
 type Markers = Mapping[int, int]
 """Position in a prompt -> time to live, in seconds."""
+type Entries = dict[int, int]
+"""Key of a prefix -> time to live, in seconds."""
 
 
 class Usage(msgspec.Struct, frozen=True, array_like=True):
@@ -80,8 +82,9 @@ class PromptCache:
         entry = self._entries.get(key)
         return entry[1] if entry and now - entry[0] <= entry[1] else 0
 
-    def put(self, key: int, now: float, ttl: int) -> None:
-        self._entries[key] = (now, ttl)
+    def keep(self, entries: Entries, now: float) -> None:
+        for key, ttl in entries.items():
+            self._entries[key] = (now, ttl)
 
     def find(self, prompt: Prompt, last: int, first: int, now: float) -> int:
         """The latest position from `first` to `last` that has a live entry, or 0."""
@@ -91,13 +94,12 @@ class PromptCache:
                 return position
         return 0
 
-    def use(self, prompt: Prompt, markers: Markers, now: float, minimum: int) -> Usage:
-        """Bill a request's input, and leave the entries that it writes or renews."""
-        hit = 0
+    def preview(self, prompt: Prompt, markers: Markers, now: float, minimum: int) -> tuple[Usage, Entries]:
+        """The bill for a request's input, and the entries that it would write or renew."""
+        hit, entries = 0, {}
         for marker in markers:
             if found := self.find(prompt, marker, prompt.reach(marker), now):
-                key = prompt.keys[found]
-                self.put(key, now, self._entries[key][1])
+                entries[prompt.keys[found]] = self.ttl(prompt.keys[found], now)
                 hit = max(hit, found)
         cached, short, long = hit, 0, 0
         for marker in sorted(markers):
@@ -107,10 +109,16 @@ class PromptCache:
                     long += written
                 else:
                     short += written
-                self.put(prompt.keys[marker], now, markers[marker])
+                entries[prompt.keys[marker]] = markers[marker]
                 cached = marker
-        return Usage(prompt.tokens[-1] - prompt.tokens[cached], prompt.tokens[hit], short, long)
+        return Usage(prompt.tokens[-1] - prompt.tokens[cached], prompt.tokens[hit], short, long), entries
+
+    def use(self, prompt: Prompt, markers: Markers, now: float, minimum: int) -> Usage:
+        """Bill a request's input, and keep its entries."""
+        usage, entries = self.preview(prompt, markers, now, minimum)
+        self.keep(entries, now)
+        return usage
 
     def sweep(self, now: float) -> None:
         """Forget the entries that have expired."""
-        self._entries = {key: entry for key, entry in self._entries.items() if now - entry[0] <= entry[1]}
+        self._entries = {key: entry for key, entry in self._entries.copy().items() if now - entry[0] <= entry[1]}

@@ -1,0 +1,3 @@
+from pager.cli.main import main
+
+main(prog_name="ctxpager")

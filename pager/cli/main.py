@@ -1,0 +1,43 @@
+"""The `ctxpager` command. Other packages add to it through the entry-point group `ctxpager.commands`."""
+
+from importlib.metadata import entry_points
+from typing import Any
+
+import click
+
+from pager.cli.run import run
+from pager.cli.serve import serve
+from pager.errors import UserError
+
+PLUGINS = "ctxpager.commands"
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *sorted(entry_points(group=PLUGINS).names - self.commands.keys())]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        return next((plugin.load() for plugin in entry_points(group=PLUGINS, name=cmd_name)), None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            _complain(str(error))
+            ctx.exit(1)
+        except click.BadParameter as error:
+            _complain(error.format_message())
+            ctx.exit(error.exit_code)
+
+
+def _complain(message: str) -> None:
+    line = "".join(character if character.isprintable() else " " for character in message)
+    click.echo(f"ctxpager: {line}", err=True)
+
+
+@click.group("ctxpager", cls=_Commands, commands=[run, serve], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ctxpager", message="ctxpager %(version)s")
+def main() -> None:
+    """Page a coding agent's stale context out, and back in when the model needs it."""

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from pager.cli.options import choose_upstream, home_option, upstream_option
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--base-url", is_flag=True, help="Reach the proxy by ANTHROPIC_BASE_URL instead of HTTPS_PROXY.")
+@upstream_option
+@home_option
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- claude [ARGS]...")
+def run(base_url: bool, upstream: str | None, home: Path | None, command: tuple[str, ...]) -> None:
+    """Run an agent through a proxy of its own, and say what that saved."""
+    from pager.errors import UserError
+    from pager.home import prepare_home
+    from pager.launch.launcher import launch
+    from pager.settings import Settings
+
+    if not command:
+        raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
+    launch(Settings(upstream=choose_upstream(upstream), home=prepare_home(home)), command, base_url=base_url)

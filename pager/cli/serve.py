@@ -1,0 +1,51 @@
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import click
+
+from pager.cli.options import choose_upstream, home_option, upstream_option
+
+PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.option("--port", type=PORT, metavar="P", default=7243, help="The base-URL port; 0 is any.  [default: 7243]")
+@click.option("--https-port", type=PORT, metavar="P", help="Also listen as an HTTPS proxy, on this port; 0 is any.")
+@upstream_option
+@home_option
+@click.option("--replay-clock", is_flag=True, help="Take the time from each request's header, to replay a recording.")
+def serve(port: int, https_port: int | None, upstream: str | None, home: Path | None, replay_clock: bool) -> None:
+    """Run the proxy in the foreground, and print what to export."""
+    from pager import logs
+    from pager.home import prepare_home
+    from pager.launch import environment
+    from pager.proxy.listeners import Listeners, url_of
+    from pager.proxy.routes import Endpoint
+    from pager.settings import Settings
+
+    settings = Settings(
+        upstream=choose_upstream(upstream, (port, https_port)),
+        home=prepare_home(home),
+        port=port,
+        https_port=https_port,
+        replay_clock=replay_clock,
+    )
+    listeners = Listeners.open(settings)
+    lines = [f"# Relaying to {Endpoint.parse(settings.upstream, '--upstream')}. In the agent's shell:"]
+    if listeners.base_url:
+        lines += _exports(environment.for_base_url(url_of(listeners.base_url), os.environ))
+    if listeners.https:
+        lines += ["# Or instead, for HTTPS mode:"]
+        lines += _exports(environment.for_https(url_of(listeners.https), settings.home, os.environ))
+    lines += [f"# Ready. The log is {str(logs.log_path(settings.home))!r}."]
+    logs.configure(settings.home, echo=sys.stderr.isatty())
+
+    from pager.proxy import server
+
+    server.serve(settings, listeners, on_ready=lambda _: click.echo("\n".join(lines)))
+
+
+def _exports(variables: dict[str, str]) -> list[str]:
+    return [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]

@@ -1,0 +1,1 @@
+"""Wire formats. Nothing outside this package knows one."""

@@ -1,0 +1,53 @@
+"""What the engine and the service need from a wire format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pager.cache import Usage
+from pager.history import Block, Caller, Message, Request, Role
+
+
+class Undecodable(Exception):
+    """A body that we can't read. The message says why, and quotes nothing from it."""
+
+
+class Unpageable(Exception):
+    """A sound request that holds no conversation for us to page. The message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a copy of the response says."""
+
+    usage: Usage | None = None
+    model: str = ""
+    error: str = ""
+
+
+class Dialect(Protocol):
+    def decode(self, body: bytes, caller: Caller, earlier: Request | None) -> Request:
+        """Read a request. Whatever it shares with `earlier` is not read again, and is the same objects."""
+
+    def encode(self, request: Request, tools: Sequence[Block], messages: Sequence[Message]) -> bytes:
+        """The request's body with these tools and messages."""
+
+    def reply(self, body: bytes) -> Reply:
+        """Read a response, streamed or plain, whole or cut short."""
+
+    def block(self, wire: bytes) -> Block: ...
+
+    def text(self, text: str) -> Block: ...
+
+    def tool(self, name: str, description: str, schema: str) -> Block: ...
+
+    def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+        """A tool call of our own, with an id made from `label`."""
+
+    def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False) -> Block: ...
+
+    def message(self, role: Role, blocks: Sequence[Block], like: Message | None = None) -> Message:
+        """A message of these blocks, with any other fields of `like`."""
+
+    def marked(self, block: Block, ttl: int) -> Block:
+        """The block with a cache marker of this time to live."""

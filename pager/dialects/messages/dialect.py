@@ -1,0 +1,71 @@
+"""The dialect's face to the engine, and the writing of what we put into a view."""
+
+import dataclasses
+from collections.abc import Buffer, Mapping, Sequence
+from typing import Any
+
+from pager.cache import ONE_HOUR
+from pager.dialects import rawjson
+from pager.dialects.base import Reply
+from pager.dialects.messages.blocks import read_block, read_tool
+from pager.dialects.messages.requests import read_request
+from pager.dialects.messages.responses import read_reply
+from pager.history import Block, Caller, Kind, Message, Request, Role
+from pager.models import Models
+
+
+class Messages:
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._image_limit = models[""].image_tokens
+
+    def decode(self, body: bytes, caller: Caller, earlier: Request | None) -> Request:
+        return read_request(body, caller, earlier, self._models)
+
+    def encode(self, request: Request, tools: Sequence[Block], messages: Sequence[Message]) -> bytes:
+        parts = {"tools": [tool.wire for tool in tools], "messages": [message.wire for message in messages]}
+        return rawjson.record({**request.envelope, **{key: rawjson.array(wires) for key, wires in parts.items()}})
+
+    def reply(self, body: bytes) -> Reply:
+        return read_reply(body)
+
+    def block(self, wire: bytes) -> Block:
+        return read_block(wire, self._image_limit)
+
+    def text(self, text: str) -> Block:
+        return self.block(rawjson.dump({"type": "text", "text": text}))
+
+    def tool(self, name: str, description: str, schema: str) -> Block:
+        fields = {"name": rawjson.dump(name), "description": rawjson.dump(description), "input_schema": schema.encode()}
+        return read_tool(rawjson.record(fields))
+
+    def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+        return self.block(rawjson.dump({"type": "tool_use", "id": f"toolu_{label}", "name": tool, "input": arguments}))
+
+    def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False) -> Block:
+        fields: dict[str, Buffer] = {"type": b'"tool_result"', "tool_use_id": rawjson.dump(call_id)}
+        if len(parts) == 1 and parts[0].kind is Kind.TEXT:
+            fields["content"] = rawjson.dump(parts[0].text)
+        else:
+            fields["content"] = rawjson.array([_with_marker(part, 0) if part.markers else part.wire for part in parts])
+        if error:
+            fields["is_error"] = b"true"
+        return self.block(rawjson.record(fields))
+
+    def message(self, role: Role, blocks: Sequence[Block], like: Message | None = None) -> Message:
+        opaque = bool(like and like.opaque)
+        fields = rawjson.members(like.wire) if like and opaque else {"role": rawjson.dump(role)}
+        fields["content"] = rawjson.array([block.wire for block in blocks])
+        return Message(role, tuple(blocks), rawjson.record(fields), opaque)
+
+    def marked(self, block: Block, ttl: int) -> Block:
+        return dataclasses.replace(block, wire=_with_marker(block, ttl), markers=(ttl,))
+
+
+def _with_marker(block: Block, ttl: int) -> bytes:
+    fields = rawjson.members(block.wire)
+    marker = rawjson.load(fields.pop("cache_control", b"null")) or {"type": "ephemeral"}
+    marker.pop("ttl", None)
+    if ttl:
+        fields["cache_control"] = rawjson.dump(marker | {"ttl": "1h"} if ttl == ONE_HOUR else marker)
+    return rawjson.record(fields)

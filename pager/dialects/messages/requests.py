@@ -1,0 +1,96 @@
+"""Reading a request's body. The work follows what is new in it: the rest was read one call ago."""
+
+import re
+from collections.abc import Buffer, Mapping, Sequence
+from typing import Any
+
+from pager.dialects import rawjson
+from pager.dialects.base import Undecodable, Unpageable
+from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
+from pager.history import Block, Caller, Link, Request, chain
+from pager.models import Models
+
+_SEPARATOR = re.compile(rb"[\s,]*")
+_ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
+_CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the API defines and the client runs
+
+
+def read_request(body: bytes, caller: Caller, earlier: Request | None, models: Models) -> Request:
+    envelope = rawjson.members(body)
+    if _member(envelope, "thread"):
+        raise Unpageable("the history is in a message thread on the server")
+    model = _member(envelope, "model")
+    if not isinstance(model, str) or "messages" not in envelope:
+        raise Undecodable("it has no model or no messages")
+    tools = _read_tools(envelope, earlier)
+    if earlier and earlier.model != model:
+        earlier = None  # images have another size
+    image_limit = models[model].image_tokens
+    history = _read_history(bytes(envelope["messages"]), earlier.history if earlier else (), image_limit)
+    max_output = _member(envelope, "max_tokens")
+    return Request(
+        model,
+        tools,
+        _read_system(envelope, earlier.system if earlier else (), image_limit),
+        history,
+        caller,
+        guarded=_member(envelope, "safeguards") is not None,
+        forced=_type_of(envelope, "tool_choice") in ("any", "tool"),
+        manual_thinking=_type_of(envelope, "thinking") == "enabled",
+        auto_marker=marker_ttl(_member(envelope, "cache_control")),
+        max_output=max_output if isinstance(max_output, int) else 0,
+        # Without the messages, and copied, so that a request kept for the next one doesn't keep its whole body.
+        envelope={key: b"" if key == "messages" else bytes(value) for key, value in envelope.items()},
+    )
+
+
+def _member(envelope: Mapping[str, Buffer], key: str) -> Any:
+    return rawjson.load(envelope[key]) if key in envelope else None
+
+
+def _type_of(envelope: Mapping[str, Buffer], key: str) -> Any:
+    value = _member(envelope, key)
+    return value.get("type") if isinstance(value, dict) else None
+
+
+def _read_tools(envelope: Mapping[str, Buffer], earlier: Request | None) -> tuple[Block, ...]:
+    wire = bytes(envelope.get("tools", b"null"))
+    if earlier and earlier.envelope.get("tools") == wire:
+        return earlier.tools
+    tools = () if wire == b"null" else tuple([read_tool(part) for part in rawjson.items(wire)])
+    if all(tool.opaque and not rawjson.load(tool.wire)["type"].startswith(_CLIENT_RUN) for tool in tools):
+        raise Unpageable("the request has no tools")
+    return tools
+
+
+def _read_system(envelope: Mapping[str, Buffer], earlier: Sequence[Block], image_limit: int) -> tuple[Block, ...]:
+    wire = bytes(envelope.get("system", b"null"))
+    blocks = []
+    for part in map(bytes, [] if wire == b"null" else content_parts(wire)):
+        block = next((known for known in earlier if known.wire == part), None) or read_block(part, image_limit)
+        if not block.text.startswith(_ATTRIBUTION):
+            blocks.append(block)
+    return tuple(blocks)
+
+
+def _read_history(array: bytes, earlier: Sequence[Link], image_limit: int) -> list[Link]:
+    """`array` is valid JSON, so an earlier message's bytes at the start of an item are that whole item."""
+    if not array.startswith(b"["):
+        raise Undecodable("its messages are not a list")
+    history, offset = [], _next_item(array, 1)
+    for link in earlier:
+        if not array.startswith(link.message.wire, offset):
+            break
+        history.append(link)
+        offset = _next_item(array, offset + len(link.message.wire))
+    for wire in rawjson.items(b"[" + array[offset:]):
+        chain(history, read_message(bytes(wire), image_limit))
+    if not history:
+        raise Undecodable("it has no messages")
+    return history
+
+
+def _next_item(array: bytes, offset: int) -> int:
+    separator = _SEPARATOR.match(array, offset)
+    assert separator
+    return separator.end()

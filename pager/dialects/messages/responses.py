@@ -1,0 +1,47 @@
+"""Reading the usage or the error from a copy of a response."""
+
+import re
+from typing import Any
+
+from pager.cache import Usage
+from pager.dialects import rawjson
+from pager.dialects.base import Reply, Undecodable
+
+# In a JSON string these quotes would be escaped, so the model's own text can't match.
+_TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error)"\s*:.*)$', re.MULTILINE)
+
+
+def read_reply(body: bytes) -> Reply:
+    plain = body.lstrip()[:1] == b"{"
+    counts: dict[str, Any] = {}
+    model = error = ""
+    for data in [body] if plain else _TELLING_EVENT.findall(body):
+        try:
+            event = rawjson.load(data)
+        except Undecodable:
+            continue  # cut short
+        match event:
+            case {"error": {"message": str(message)}}:
+                error = message
+            case {"message": {"usage": dict(usage)} as whole} | ({"usage": dict(usage)} as whole):
+                # Later events restate totals; they don't add to them.
+                counts |= {key: value for key, value in usage.items() if value is not None}
+                model = str(whole.get("model", model))
+    return Reply(read_usage(counts) if counts else None, model, error)
+
+
+def read_usage(usage: dict[str, Any]) -> Usage:
+    written = _count(usage, "cache_creation_input_tokens")
+    long = min(written, _count(usage.get("cache_creation"), "ephemeral_1h_input_tokens"))
+    return Usage(
+        _count(usage, "input_tokens"),
+        _count(usage, "cache_read_input_tokens"),
+        written - long,
+        long,
+        _count(usage, "output_tokens"),
+    )
+
+
+def _count(counts: Any, key: str) -> int:
+    value = counts.get(key) if isinstance(counts, dict) else None
+    return value if isinstance(value, int) and 0 < value < 1 << 40 else 0

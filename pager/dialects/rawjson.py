@@ -1,0 +1,76 @@
+"""Taking JSON apart and putting it together again, while each part keeps its bytes."""
+
+import json
+from collections.abc import Buffer, Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from pager.dialects.base import Undecodable
+
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
+# Clients cut strings in the middle of surrogate pairs, which msgspec refuses even where it only skips. So the escapes
+# are hidden behind bytes that UTF-8 never holds, and brought back in the parts.
+_MASKS = ((b"\\ud", b"\\n\xff"), (b"\\uD", b"\\n\xfe"))
+
+
+def members(data: Buffer) -> dict[str, Buffer]:
+    try:
+        return {**_MEMBERS.decode(data)}
+    except (ValueError, RecursionError):
+        return {key: _unmask(value) for key, value in _decode_masked(_MEMBERS, data).items()}
+
+
+def items(data: Buffer) -> list[Buffer]:
+    try:
+        return [*_ITEMS.decode(data)]
+    except (ValueError, RecursionError):
+        return [_unmask(item) for item in _decode_masked(_ITEMS, data)]
+
+
+def load(data: Buffer) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        try:
+            return json.loads(bytes(data).decode())
+        except (ValueError, RecursionError) as error:
+            raise Undecodable("it is not JSON in UTF-8, or is nested too deeply") from error
+
+
+def dump(value: Any, *, sort: bool = False) -> bytes:
+    try:
+        return msgspec.json.encode(value, order="sorted" if sort else None)
+    except UnicodeEncodeError:
+        return json.dumps(value, sort_keys=sort, separators=(",", ":")).encode()
+
+
+def array(parts: Iterable[Buffer]) -> bytes:
+    return b"[%b]" % b",".join(parts)
+
+
+def record(parts: Mapping[str, Buffer]) -> bytes:
+    pieces: list[Buffer] = []
+    for key, value in parts.items():
+        pieces += (b",", dump(key), b":", value)
+    return b"".join([b"{", *pieces[1:], b"}"])
+
+
+def _decode_masked[T](decoder: msgspec.json.Decoder[T], data: Buffer) -> T:
+    masked = bytes(data)
+    if b"\xff" in masked or b"\xfe" in masked:
+        raise Undecodable("it is not UTF-8")
+    for escape, mask in _MASKS:
+        masked = masked.replace(escape, mask)
+    try:
+        return decoder.decode(masked)
+    except (ValueError, RecursionError) as error:
+        raise Undecodable("it is not JSON of the expected shape") from error
+
+
+def _unmask(part: Buffer) -> bytes:
+    data = bytes(part)
+    for escape, mask in _MASKS:
+        data = data.replace(mask, escape)
+    return data

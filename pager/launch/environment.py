@@ -1,0 +1,31 @@
+"""The variables that lead an agent through the proxy."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pager.proxy.authority import ensure_authority
+from pager.proxy.listeners import LOOPBACK
+from pager.proxy.routes import proxy_variable
+from pager.proxy.trust import trusting
+
+CLAUDE_CODE = {
+    "CLAUDE_CODE_TETHER_LIVE": "0",  # with message threads, a request would hold only the newest messages
+    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",  # tells main requests from compactions and side requests
+}
+
+
+def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    variables = {"ANTHROPIC_BASE_URL": url, **CLAUDE_CODE}
+    # Behind any base URL, older versions turn tool search off. Behind the user's own it was off already, and their
+    # gateway may not know it.
+    if not environ.get("ANTHROPIC_BASE_URL") and "ENABLE_TOOL_SEARCH" not in environ:
+        variables["ENABLE_TOOL_SEARCH"] = "true"
+    exempt = proxy_variable(environ, "no_proxy")
+    if exempt != "*" and any(proxy_variable(environ, f"{scheme}_proxy") for scheme in ("http", "https", "all")):
+        # The user's own proxy could not reach ours.
+        variables["NO_PROXY"] = variables["no_proxy"] = f"{exempt},{LOOPBACK}".lstrip(",")
+    return variables
+
+
+def for_https(url: str, home: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    return {"HTTPS_PROXY": url, "https_proxy": url, **trusting(ensure_authority(home), home, environ), **CLAUDE_CODE}

@@ -1,0 +1,90 @@
+"""Logs: JSON lines in a private file of bounded size, which all the proxies of one home share.
+
+No credential and none of a conversation's text may reach them. An exception's message can quote either, and so can a
+library's own log record, so of those only the kind and the place in the code are kept.
+"""
+
+import logging
+import os
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import structlog
+from structlog.typing import EventDict, WrappedLogger
+
+from pager.events import Event
+from pager.home import private_directory
+
+MAX_BYTES = 5_000_000  # of the log, and of the one older file that is kept
+
+
+def log_path(home: Path) -> Path:
+    return home / "logs" / "proxy.log"
+
+
+def configure(home: Path, *, echo: bool = False) -> None:
+    """Send this process's logs to the home's file, and with `echo` to stderr too."""
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            _exception_without_message,
+            _LogFile(log_path(home)),
+            structlog.dev.ConsoleRenderer(sort_keys=False) if echo else _drop,
+        ],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(handlers=[_LibraryErrors()], level=logging.ERROR, force=True)
+
+
+def log_request(event: Event) -> None:
+    fields = msgspec.to_builtins(event) | {"status": event.status}
+    del fields["time"]
+    if event.usage:
+        fields["usage"] = msgspec.structs.asdict(event.usage)
+    structlog.get_logger().log(logging.WARNING if event.failures else logging.INFO, "request", **fields)
+
+
+class _LogFile:
+    """Opens the file for each line, because another process may have rotated it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __call__(self, _logger: WrappedLogger, _method: str, entry: EventDict) -> EventDict:
+        line = structlog.processors.JSONRenderer()(None, "", entry)
+        with suppress(OSError):  # a full disk must not fail a request
+            private_directory(self._path.parent)
+            with open(
+                self._path, "a", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as file:
+                print(line, file=file)
+                full = file.tell() > MAX_BYTES
+            if full:
+                self._path.replace(self._path.with_suffix(".log.1"))
+        return entry
+
+
+class _LibraryErrors(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        structlog.get_logger().error("library error", at=f"{record.name}:{record.lineno}", exc_info=record.exc_info)
+
+
+def _exception_without_message(_logger: WrappedLogger, _method: str, entry: EventDict) -> EventDict:
+    match entry.pop("exc_info", None):
+        case (BaseException() as error) | (_, BaseException() as error, _):
+            pass
+        case True if error := sys.exception():
+            pass
+        case _:
+            return entry
+    entry["exception"] = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+    return entry
+
+
+def _drop(_logger: WrappedLogger, _method: str, _entry: EventDict) -> EventDict:
+    raise structlog.DropEvent

@@ -1,0 +1,190 @@
+"""The mitmproxy addon: it sends API requests to the upstream, by way of the engine if the engine wants them.
+
+- mitmproxy forwards a request as it came if a hook raises. That would undo the view, so the hooks fail closed.
+- A response is relayed chunk by chunk, and the engine reads a copy. Only a 400 is held back, for its retry header.
+- Every API request ends in exactly one event, however it ends.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import msgspec
+import structlog
+from mitmproxy import connection, http, tcp
+
+from pager.events import Event
+from pager.logs import log_request
+from pager.proxy.layers import UNREACHABLE, is_api, via
+from pager.proxy.routes import Routes, is_loopback
+from pager.service import Service, Transit
+
+log = structlog.get_logger()
+
+
+class _Call(msgspec.Struct):
+    """An API request that is under way."""
+
+    path: str  # as the client sent it
+    wanted: bool
+    transit: Transit | None = None
+    status: int = 0
+
+
+class Pager:
+    def __init__(self, service: Service, routes: Routes, workers: Executor, base_url_port: int | None) -> None:
+        self._service = service
+        self._routes = routes
+        self._workers = workers
+        self._base_url_port = base_url_port
+        self._calls: dict[http.HTTPFlow, _Call] = {}
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request = flow.request
+        by_base_url = flow.client_conn.sockname[1] == self._base_url_port
+        if by_base_url and _is_foreign(request):
+            flow.response = _api_error(403, "permission_error", "only programs on this machine may use this port.")
+            return
+        with _failing_closed(flow):
+            for name in ("proxy-authorization", "proxy-connection"):
+                request.headers.pop(name, None)
+            wanted = False
+            if by_base_url or is_api(request):
+                wanted = self._service.wants(request.method, request.path)
+                self._calls[flow] = _Call(request.path, wanted)
+                self._redirect(request)
+            proxy = via(self._routes, request.scheme, request.host, request.port)
+            flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
+            request.stream = not wanted
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        call = self._calls.get(flow)
+        if not call or not call.wanted or flow.response:
+            return
+        request = flow.request
+        with _failing_closed(flow):
+            call.transit = await asyncio.get_running_loop().run_in_executor(
+                self._workers, self._service.begin, call.path, _lower(request.headers), request.raw_content or b""
+            )
+            if (view := call.transit.body) is not None:
+                request.raw_content = view
+                for name in ("content-encoding", "transfer-encoding"):
+                    request.headers.pop(name, None)
+                request.headers["content-length"] = str(len(view))
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        response = flow.response
+        assert response
+        response.stream = True
+        flow.request.raw_content = None  # it has been sent, and a response can take minutes
+        if not (call := self._calls.get(flow)):
+            return
+        call.status = response.status_code
+        if call.transit:
+            response.stream = response.status_code != 400 and self._tap(flow, call.transit, response)
+            with _logging_errors():
+                call.transit.respond(response.status_code, _lower(response.headers))
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        assert flow.response
+        call = self._calls.get(flow)
+        if call and call.transit and flow.response.raw_content:
+            with _logging_errors():
+                call.transit.feed(flow.response.raw_content)
+        if self._finish(flow):
+            flow.response.headers["x-should-retry"] = "true"
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        if flow in self._calls and flow.error and flow.metadata.get(UNREACHABLE):
+            reason = f"can't reach the upstream {self._routes.upstream}: {flow.error.msg}"
+            flow.response = _api_error(502, "api_error", reason)
+        self._finish(flow)
+
+    def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
+        if authorization := self._routes.proxy_authorization(flow.server_conn.address):
+            flow.request.headers["proxy-authorization"] = authorization
+
+    def tcp_message(self, flow: tcp.TCPFlow) -> None:
+        flow.messages.clear()  # mitmproxy would keep all that passes after an upgrade, to a WebSocket for one
+
+    def done(self) -> None:
+        for flow in list(self._calls):
+            self._finish(flow)
+
+    def _redirect(self, request: http.Request) -> None:
+        upstream = self._routes.upstream
+        request.authority = ""
+        request.scheme, request.host, request.port = upstream.scheme, upstream.host, upstream.port
+        request.host_header = upstream.authority
+        request.path = upstream.target(request.path)
+        if upstream.authorization:
+            request.headers.setdefault("authorization", upstream.authorization)
+
+    def _tap(self, flow: http.HTTPFlow, transit: Transit, response: http.Response) -> Callable[[bytes], list[bytes]]:
+        length = response.headers.get("content-length", "")
+        remaining = int(length) if length.isdecimal() else -1
+
+        def relay(chunk: bytes) -> list[bytes]:
+            nonlocal remaining
+            if not chunk:  # the end: an empty chunk must not be sent
+                return []
+            with _logging_errors():
+                transit.feed(chunk)
+            remaining -= len(chunk)
+            if remaining == 0:  # the client may send its next request as soon as it has this chunk
+                self._finish(flow)
+            return [chunk]
+
+        return relay
+
+    def _finish(self, flow: http.HTTPFlow) -> bool:
+        """Whether the client should be told to retry."""
+        if call := self._calls.pop(flow, None):
+            with _logging_errors():
+                if call.transit:
+                    return call.transit.finish()
+                log_request(Event(time.time(), call.path.partition("?")[0], call.status, untouched="relayed"))
+        return False
+
+
+def _is_foreign(request: http.Request) -> bool:
+    """Whether a web page made the request, from another origin or under a name rebound to this machine."""
+    host = request.headers.get("host", "localhost")
+    try:
+        local = is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        local = False
+    return (
+        not local
+        or request.headers.get("origin", f"http://{host}") != f"http://{host}"
+        or request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    )
+
+
+def _api_error(status: int, kind: str, reason: str) -> http.Response:
+    body = msgspec.json.encode({"type": "error", "error": {"type": kind, "message": f"ctxpager: {reason}"}})
+    # mitmproxy remembers a failed upstream for as long as the client's connection lasts, so a retry needs a new one.
+    return http.Response.make(status, body, {"content-type": "application/json", "connection": "close"})
+
+
+def _lower(headers: http.Headers) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}  # type: ignore[no-untyped-call]
+
+
+@contextmanager
+def _failing_closed(flow: http.HTTPFlow) -> Iterator[None]:
+    flow.response = _api_error(500, "api_error", "an internal error kept this request from being sent. See its log.")
+    with _logging_errors():
+        yield
+        flow.response = None
+
+
+@contextmanager
+def _logging_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("internal error")

@@ -1,0 +1,113 @@
+"""Where requests go: the upstream, and the user's own proxy on the way to it or to any other host."""
+
+import base64
+import ipaddress
+import re
+from collections.abc import Collection, Mapping
+from typing import Literal, Self
+from urllib.parse import quote, unquote_to_bytes, urlsplit
+
+import msgspec
+
+from pager.errors import UserError
+
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Endpoint(msgspec.Struct, frozen=True):
+    """A checked URL."""
+
+    scheme: Literal["http", "https"]
+    host: str
+    port: int
+    prefix: str = ""
+    query: str = ""
+    authorization: str = ""  # from the URL's user and password
+
+    @classmethod
+    def parse(cls, url: str, source: str) -> Self:
+        """`source` names the flag or variable in an error, which never quotes the URL: it may hold a credential."""
+        try:
+            parts = urlsplit(url.strip())
+            host = (parts.hostname or "").encode("idna").decode()
+            if parts.scheme not in DEFAULT_PORTS or parts.port == 0 or not re.fullmatch(r"[\w.:-]+", host):
+                raise ValueError
+        except ValueError:
+            raise UserError(f"{source} is not a usable URL. Write it as http(s)://host[:port][/path].") from None
+        login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}") if parts.username else b""
+        return cls(
+            "https" if parts.scheme == "https" else "http",
+            host,
+            parts.port or DEFAULT_PORTS[parts.scheme],
+            _escape(parts.path.rstrip("/")),
+            _escape(parts.query),
+            f"Basic {base64.b64encode(login).decode()}" if login else "",
+        )
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
+
+    def __repr__(self) -> str:
+        """The part that is safe to show: gateways put keys in paths, too."""
+        return f"{self.scheme}://{self.authority}"
+
+    def target(self, path: str) -> str:
+        """A client's path and query, under this URL."""
+        separator = "&" if "?" in path else "?"
+        return self.prefix + path + (separator + self.query if self.query else "")
+
+    def is_local(self, ports: Collection[int | None]) -> bool:
+        return is_loopback(self.host) and self.port in ports
+
+
+class Routes:
+    def __init__(self, upstream: str, environ: Mapping[str, str], own_ports: Collection[int | None] = ()) -> None:
+        self.upstream = Endpoint.parse(upstream, "The upstream")
+        if self.upstream.is_local(own_ports):
+            raise UserError("The upstream is this proxy's own port. Give the API's address with --upstream.")
+        self._exempt = proxy_variable(environ, "no_proxy")
+        self._proxies: dict[str, Endpoint] = {}
+        for scheme in DEFAULT_PORTS:
+            if url := proxy_variable(environ, f"{scheme}_proxy"):
+                proxy = Endpoint.parse(url if "://" in url else f"http://{url}", f"{scheme.upper()}_PROXY")
+                if not proxy.is_local(own_ports):  # the shell may still hold what an earlier `serve` printed
+                    self._proxies[scheme] = proxy
+
+    def proxy_for(self, scheme: str, host: str, port: int) -> Endpoint | None:
+        if is_loopback(host) and (host, port) == (self.upstream.host, self.upstream.port):
+            return None  # another machine can't reach it
+        return None if is_exempt(host, port, self._exempt) else self._proxies.get(scheme)
+
+    def proxy_authorization(self, address: tuple[str, int] | None) -> str:
+        return next((p.authorization for p in self._proxies.values() if (p.host, p.port) == address), "")
+
+
+def proxy_variable(environ: Mapping[str, str], name: str) -> str:
+    return environ.get(name) or environ.get(name.upper(), "")
+
+
+def is_exempt(host: str, port: int, no_proxy: str) -> bool:
+    """Whether a NO_PROXY list covers a host: by `*`, by a domain with or without a port, or by a network."""
+    host = host.lower()
+    for entry in no_proxy.lower().replace(",", " ").split():
+        name = entry.removesuffix(f":{port}").lstrip("*.").strip("[]")
+        if entry == "*" or f".{host}".endswith(f".{name}") or _in_network(host, name):
+            return True
+    return False
+
+
+def is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or _in_network(host, "127.0.0.0/8")
+
+
+def _in_network(host: str, network: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
+    except ValueError:
+        return False
+
+
+def _escape(text: str) -> str:
+    return quote(text, safe="%/:=&?+,;@!$'()*", errors="surrogateescape")

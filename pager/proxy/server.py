@@ -1,0 +1,103 @@
+"""One proxy: mitmproxy as a library, on sockets that are already listening."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+
+from mitmproxy.addons.disable_h2c import DisableH2C
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.addons.tlsconfig import TlsConfig
+from mitmproxy.master import Master
+from mitmproxy.options import Options
+from mitmproxy.proxy.layers.http import HTTPMode
+from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
+from mitmproxy.proxy.mode_specs import ProxyMode
+
+from pager.events import Event
+from pager.logs import log_request
+from pager.proxy.addon import Pager
+from pager.proxy.authority import ensure_authority
+from pager.proxy.layers import Http
+from pager.proxy.listeners import Listeners
+from pager.proxy.routes import Routes
+from pager.proxy.trust import upstream_bundle
+from pager.service import Service
+from pager.settings import Settings
+
+WORKERS = 32  # requests in the engine at once: a slow one must not hold up the others
+IDLE_SECONDS = 7 * 24 * 3600  # when to give up on a silent connection is for its two ends to decide
+READ_BUFFER = 1 << 20
+
+type Stop = Callable[[], None]
+"""Ends `serve`, from any thread."""
+
+
+def serve(
+    settings: Settings,
+    listeners: Listeners,
+    on_ready: Callable[[Stop], None],
+    on_event: Callable[[Event], None] = lambda _: None,
+) -> None:
+    """Run until stopped or signalled. `on_event` is told of each request that went through the engine."""
+
+    def report(event: Event) -> None:
+        log_request(event)
+        on_event(event)
+
+    os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
+    routes = Routes(settings.upstream, os.environ, listeners.ports)
+    service = Service(settings.home, report, replay_clock=settings.replay_clock)
+    with closing(service), ThreadPoolExecutor(WORKERS) as workers:
+        addon = Pager(service, routes, workers, listeners.base_url.getsockname()[1] if listeners.base_url else None)
+        asyncio.run(_run(settings, listeners, routes, addon, on_ready))
+
+
+async def _run(
+    settings: Settings, listeners: Listeners, routes: Routes, addon: Pager, on_ready: Callable[[Stop], None]
+) -> None:
+    options = Options(
+        confdir=str(ensure_authority(settings.home).parent),
+        ssl_verify_upstream_trusted_ca=str(upstream_bundle(settings.home, os.environ)),
+        upstream_cert=False,
+        server=False,  # the sockets are ours
+        http2=False,
+        websocket=False,  # relayed as bytes
+        tcp_timeout=IDLE_SECONDS,
+    )
+    master = Master(options)
+    master.addons.add(Proxyserver(), TlsConfig(), DisableH2C(), addon)  # type: ignore[no-untyped-call]
+    options.update(connection_strategy="lazy")  # type: ignore[no-untyped-call]
+
+    async def accept(mode: HTTPMode, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):  # asyncio sets this only on sockets that it has made
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        handler = ProxyConnectionHandler(master, reader, writer, options, ProxyMode.parse("regular"))  # type: ignore[no-untyped-call]
+        context = handler.layer.context
+        if mode is HTTPMode.transparent:
+            context.server.address = (routes.upstream.host, routes.upstream.port)
+        handler.layer = Http(context, mode, routes)
+        with suppress(asyncio.CancelledError):  # at shutdown, where asyncio would log it as an error
+            await handler.handle_client()
+
+    servers = [
+        await asyncio.start_server(partial(accept, mode), sock=listener, limit=READ_BUFFER, backlog=socket.SOMAXCONN)
+        for mode, listener in ((HTTPMode.transparent, listeners.base_url), (HTTPMode.regular, listeners.https))
+        if listener
+    ]
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task
+            loop.add_signal_handler(number, master.should_exit.set)
+    gc.freeze()  # so that a full pass of Python's collector doesn't walk all that has been imported
+    loop.call_soon(on_ready, master.shutdown)
+    try:
+        await master.run()
+    finally:
+        for server in servers:
+            server.close()

@@ -1,0 +1,24 @@
+"""What a proxy is told when it starts."""
+
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+API_HOST = "api.anthropic.com"
+PUBLIC_API = f"https://{API_HOST}"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    home: Path
+    upstream: str = PUBLIC_API  # may hold a credential: keep it out of logs, messages and command lines
+    port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener
+    https_port: int | None = None  # likewise, for HTTPS mode
+    replay_clock: bool = False
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self, enc_hook=str)
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Self:
+        return msgspec.json.decode(text, type=cls, dec_hook=lambda kind, value: kind(value))

@@ -1,0 +1,80 @@
+"""The table of client traits (data/clients.toml), and who a request's headers say is calling."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from pager.history import Caller, Purpose
+from policies import Action
+
+OPT_IN_HEADER = "x-ctxpager-session"
+
+
+class Client(msgspec.Struct, frozen=True):
+    name: str
+    user_agent: str
+    session_header: str
+    agent_header: str = ""
+    class_header: str = ""
+    side_classes: tuple[str, ...] = ()
+
+
+class Tool(msgspec.Struct, frozen=True):
+    action: Action = "other"
+    target: str = ""
+    hook: str = ""  # the argument that says more than the result
+    partial: tuple[str, ...] = ()  # arguments that ask for only a part of the file
+    holds: Literal["", "always", "newest", "task"] = ""
+
+
+class _Table(msgspec.Struct):
+    clients: list[Client]
+    tools: dict[str, Tool]
+    wording: dict[str, list[str]]
+
+
+_TABLE = msgspec.convert(tomllib.loads((Path(__file__).with_name("data") / "clients.toml").read_text("utf-8")), _Table)
+_UNKNOWN_TOOL = Tool()
+
+
+def _wording(name: str) -> re.Pattern[str]:
+    return re.compile("|".join(_TABLE.wording[name]), re.DOTALL)
+
+
+TRAP = _wording("trap")
+UNCHANGED = _wording("unchanged")
+CLEARED = _wording("cleared")
+REMINDER = _wording("reminder")
+DISPOSABLE = _wording("disposable")
+INSTRUCTION_FILE = _wording("instruction_file")
+TASK_NUMBER = _wording("task_number")
+TASK_DONE = _wording("task_done")
+THINKING_REJECTED = _wording("thinking_rejected")
+NOT_OURS = _wording("not_ours")
+# One by one, because a pattern that starts with plain text is found many times faster than a choice of several.
+_PERSONAL = [re.compile(pattern) for pattern in _TABLE.wording["personal"]]
+
+
+def tool(name: str) -> Tool:
+    return _TABLE.tools.get(name, _UNKNOWN_TOOL)
+
+
+def is_personal(text: str) -> bool:
+    return any(pattern.search(text) for pattern in _PERSONAL)
+
+
+def identify(headers: Mapping[str, str], *, counting: bool = False) -> Caller | None:
+    """None for a client that might not survive a call to the recall tool."""
+    purpose = Purpose.COUNT if counting else Purpose.MAIN
+    for client in _TABLE.clients:
+        if headers.get("user-agent", "").startswith(client.user_agent) or client.session_header in headers:
+            if not counting and headers.get(client.class_header) in client.side_classes:
+                purpose = Purpose.SIDE
+            return Caller(headers.get(client.session_header, ""), headers.get(client.agent_header, ""), purpose)
+    if OPT_IN_HEADER in headers:
+        return Caller(headers[OPT_IN_HEADER], purpose=purpose)
+    return None

@@ -1,0 +1,66 @@
+"""All that a policy sees and all that it may decide.
+
+The engine keeps the promises, so a policy can't break one: it is only offered pages that may leave, and only when
+they may. Time is counted in calls, and money in uncached input tokens.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+type Action = Literal["read", "edit", "write", "search", "run", "delegate", "recall", "other"]
+
+
+@dataclass(slots=True, eq=False)
+class Page:
+    """One tool call with its result. A policy reads it and changes nothing."""
+
+    tool: str
+    action: Action
+    target: str  # the file, command or pattern
+    tokens: int  # about how many leave the view with it
+    born: int  # the call that made it
+    turn: int
+    error: bool = False
+    used: int = 0  # the last call that quoted from it or went back to its file, if any did
+    uses: int = 0
+    faulted: int = 0  # the last call at which it, or its file, had to be brought back
+    superseded: bool = False  # a later call has read or written all of its file, or was the same call
+
+
+class Quote(NamedTuple):
+    """What a collection would do."""
+
+    freed: int  # tokens, thinking included
+    price: float  # what this request would cost more than without it; negative if the cache has expired anyway
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """A request that is about to be sent."""
+
+    call: int
+    turn: int
+    turn_start: bool
+    context: int  # tokens in the view
+    rent: float  # the price of keeping one token for one call
+    pages: Sequence[Page]  # those that may leave now, oldest first
+    frontier: int  # a page born before this call is in the folded part: taking it out rewrites that part too
+    ledger_tokens: int
+    collected: int  # the call of the last collection
+    faults: Sequence[int]  # the calls that faulted, oldest first
+    quote: Callable[[Sequence[Page], bool], Quote]  # for these pages, in a major collection or not
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """The default is to change nothing."""
+
+    fold: Sequence[Page] = ()
+    major: bool = False  # also shorten the old ledgers to a line each
+    reason: str = ""
+
+
+class Policy(Protocol):
+    def decide(self, moment: Moment) -> Decision:
+        """Called once for each new request, from any thread. It keeps no state: branches share one policy."""
