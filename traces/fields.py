@@ -41,7 +41,8 @@ def blocks(content: Any, warnings: Counter[str]) -> list[Json]:
 
 
 def _is_whole(block: Json, kind: str) -> bool:
-    return all(isinstance(block.get(key), wanted) for key, wanted in _REQUIRED.get(kind, {}).items())
+    required = _REQUIRED.get(kind, {})
+    return all(map(isinstance, map(block.get, required), required.values()))
 
 
 def unmarked(block: Json) -> Json:
@@ -65,18 +66,18 @@ def chat_reply(message: object, warnings: Counter[str]) -> list[Json]:
     return blocks(dig(message, "content"), warnings) + blocks(uses, warnings)
 
 
-def tokens(usage: object, *keys: str) -> int:
-    count = dig(usage, *keys)
+def tokens(usage: object, key: str) -> int:
+    count = usage.get(key) if isinstance(usage, dict) else None
     if isinstance(count, str) and count.isdecimal():
-        return int(count)
-    return int(count) if isinstance(count, int | float) and 0 < count < 2**53 else 0
+        count = float(count)
+    return int(count) if isinstance(count, (int, float)) and 0 < count < 2**53 else 0
 
 
 def api_usage(usage: object, ttl: int | None = None) -> Usage | None:
     """Usage in the Messages API's form. `ttl` decides the price of writes where the record doesn't split them."""
     written = tokens(usage, "cache_creation_input_tokens")
-    short = tokens(usage, "cache_creation", "ephemeral_5m_input_tokens")
-    long = tokens(usage, "cache_creation", "ephemeral_1h_input_tokens")
+    split = dig(usage, "cache_creation")
+    short, long = tokens(split, "ephemeral_5m_input_tokens"), tokens(split, "ephemeral_1h_input_tokens")
     if ttl == ONE_HOUR:
         long = max(long, written - short)
     else:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pager.errors import UserError
 from traces.fields import project_name
 from traces.read import read
-from traces.records import NotATrace, records
+from traces.records import NotATrace, objects, records
 from traces.trace import Json
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj")
@@ -83,6 +83,6 @@ def _belongs(file: Path, project: str) -> bool:
 def _first_records(file: Path, count: int) -> list[Json]:
     try:
         with file.open("rb") as stream:
-            return list(islice(records(file.name, stream, Counter()), count))
+            return list(islice(objects(records(file.name, stream, Counter()), Counter()), count))
     except (OSError, NotATrace):
         return []

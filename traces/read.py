@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from traces.formats import FORMATS
-from traces.records import NotATrace, records
+from traces.records import NotATrace, objects, records
 from traces.trace import Trace
 
 __all__ = ["NotATrace", "parse", "read", "repeats"]
 
+_BUFFER = 1 << 18  # lines are long
 _RECORDS_TO_TELL = 1000
 _DECORATION = re.compile(r"^.*[/\\]|(?:\.(?:jsonl?|ndjson|traj|gz))+$", re.IGNORECASE)
 
@@ -21,7 +22,7 @@ _DECORATION = re.compile(r"^.*[/\\]|(?:\.(?:jsonl?|ndjson|traj|gz))+$", re.IGNOR
 def read(path: Path) -> list[Trace]:
     """The conversations of a file. A session in which the model was never called has none."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", _BUFFER) as file:
             return _read(str(path), file if file.seekable() else io.BytesIO(file.read()))
     except OSError as error:
         raise NotATrace(f"Can't read {path}: {error.strerror or error}.") from error
@@ -50,7 +51,8 @@ def _read(name: str, file: BinaryIO) -> list[Trace]:
     head = []
     for record in islice(rest, _RECORDS_TO_TELL):
         head.append(record)
-        if found := next((known for known in FORMATS if known.recognises(record)), None):
+        candidates = (known for value in objects([record], Counter()) for known in FORMATS if known.recognises(value))
+        if found := next(candidates, None):
             break
     else:
         names = ", ".join(known.NAME for known in FORMATS)

@@ -2,6 +2,8 @@
 
 A file is JSON Lines, which is streamed, or else one or more documents. An array stands for its elements. Either may
 be gzipped, in any Unicode encoding, with any line ending. What can't be read is counted, and the rest goes on.
+
+Records stay bytes until a reader says which fields it wants, because most of a transcript was never sent.
 """
 
 import gzip
@@ -9,6 +11,7 @@ import io
 import json
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -34,22 +37,40 @@ class NotATrace(UserError):
         return cls(f"{name} is not a trace: {reason}.")
 
 
-def records(name: str, file: BinaryIO, warnings: Counter[str]) -> Iterator[Json]:
+def records(name: str, file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes]:
+    """The JSON text of each record, which may yet turn out to be broken."""
     lines = _lines(file, warnings)
     head = list(islice(lines, _LINES_TO_TELL))
-    opening = "".join(head).lstrip(_PADDING)[:1]
-    if not opening:
+    opening = _text(b"".join(line[:100] for line in head))[:1]
+    if not head:
         raise NotATrace.because(name, "its gzip data is damaged" if warnings else "it is empty")
     if opening != "[" and any(map(_is_record, head)):
-        return _json_lines(chain(head, lines), warnings)
-    if opening in "{[":
-        return _documents(name, "".join(chain(head, lines)).strip(_PADDING), warnings)
+        return chain(head, lines)
+    if opening in ("{", "["):
+        return _documents(name, _text(b"\n".join(chain(head, lines))), warnings)
     raise NotATrace.because(name, "it is not JSON")
 
 
-def shaped[T](record: object, shape: type[T], warnings: Counter[str]) -> T | None:
+def decoded[T](records: Iterable[bytes], shape: type[T], warnings: Counter[str]) -> Iterator[T]:
+    """Each record as a `shape`. The fields that it lacks are passed over, which is much faster than decoding them."""
+    decode = msgspec.json.Decoder(shape, strict=False).decode
+    for record in records:
+        try:
+            yield decode(record)
+        except (ValueError, RecursionError):
+            if (mended := _mended(_text(record), warnings)) is None:
+                warnings["broken lines skipped"] += 1
+            elif (value := shaped(mended, shape, warnings)) is not None:
+                yield value
+
+
+def objects(records: Iterable[bytes], warnings: Counter[str]) -> Iterator[Json]:
+    return decoded(records, dict, warnings)
+
+
+def shaped[T](value: object, shape: type[T], warnings: Counter[str]) -> T | None:
     try:
-        return msgspec.convert(record, shape, strict=False)
+        return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError:
         warnings["malformed records skipped"] += 1
         return None
@@ -58,10 +79,7 @@ def shaped[T](record: object, shape: type[T], warnings: Counter[str]) -> T | Non
 def unquoted(value: object) -> Json:
     """An object that may have been stored as a string of JSON. Empty if it is none."""
     if isinstance(value, str):
-        try:
-            value = _decode(value, Counter())
-        except (ValueError, RecursionError):
-            return {}
+        return next(objects([value.encode()], Counter()), {})
     return value if isinstance(value, dict) else {}
 
 
@@ -72,14 +90,25 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
-def _lines(file: BinaryIO, warnings: Counter[str]) -> Iterator[str]:
+def digest(value: object) -> int:
+    """The same for equal JSON values, within one process."""
+    return hash(msgspec.json.encode(value, order="sorted"))
+
+
+def _lines(file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes]:
+    """In UTF-8, and without the blank ones."""
     try:
         stream = gzip.GzipFile(fileobj=file) if _start(file).startswith(_GZIP) else file
         encoding = json.detect_encoding(_start(stream))
-        # Escaped bytes fail the fast decoder, and so get counted.
-        errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-        with io.TextIOWrapper(stream, encoding, errors) as text:
-            yield from (line for line in text if not line.isspace())
+        stream.read(len(BOM_UTF8) if encoding == "utf-8-sig" else 0)
+        lines: Iterable[bytes] = stream
+        if not encoding.startswith("utf-8"):
+            lines = map(str.encode, io.TextIOWrapper(stream, encoding, "replace"))
+        for line in lines:
+            if b"\r" in line:
+                yield from filter(bytes.strip, line.splitlines())
+            elif not line.isspace():
+                yield line
     except (EOFError, zlib.error, gzip.BadGzipFile):
         warnings["damaged gzip files read in part"] += 1
 
@@ -90,47 +119,39 @@ def _start(file: BinaryIO | gzip.GzipFile) -> bytes:
     return start
 
 
-def _is_record(line: str) -> bool:
+def _text(data: bytes) -> str:
+    """Bytes that are no UTF-8 become surrogates, and so get counted when they are mended."""
+    return data.decode(errors="surrogateescape").strip(_PADDING)
+
+
+def _is_record(line: bytes) -> bool:
     """Objects inside an indented document don't start their line."""
-    return line.startswith("{") and bool(unquoted(line))
+    return not line[:1].isspace() and any(objects([line], Counter()))
 
 
-def _json_lines(lines: Iterable[str], warnings: Counter[str]) -> Iterator[Json]:
-    for line in lines:
-        try:
-            record = _decode(line, warnings)
-        except (ValueError, RecursionError):
-            record = None
-        if isinstance(record, dict):
-            yield record
-        else:
-            warnings["broken lines skipped"] += 1
-
-
-def _documents(name: str, text: str, warnings: Counter[str]) -> Iterator[Json]:
-    """Elements are decoded one by one, so a torn array yields all that it has."""
+def _documents(name: str, text: str, warnings: Counter[str]) -> Iterator[bytes]:
+    """Elements are found one by one, so a torn array yields all that it has."""
     decoder, position, found = json.JSONDecoder(), 0, False
     while (gap := _BETWEEN_OBJECTS.match(text, position)) and gap.end() < len(text):
         try:
-            _, position = decoder.raw_decode(text, gap.end())
-            record = _decode(text[gap.end() : position], warnings)
+            value, position = decoder.raw_decode(text, gap.end())
         except (ValueError, RecursionError) as error:
             if not found:
                 raise NotATrace.because(name, "its JSON is broken or cut off") from error
             warnings["broken documents read in part"] += 1
             return
-        if isinstance(record, dict):
+        if isinstance(value, dict):
             found = True
-            yield record
+            yield text[gap.end() : position].encode(errors="surrogateescape")
 
 
-def _decode(text: str, warnings: Counter[str]) -> object:
+def _mended(text: str, warnings: Counter[str]) -> Json | None:
+    """Clients cut text in the middle of an emoji. The half that is left can't be encoded, so nothing could use it."""
     try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError):
-        value = json.loads(text.strip(_PADDING))
-    # Clients cut text in the middle of an emoji. The half that is left can't be encoded, so nothing could use it.
-    mended, count = _SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
+        mended, count = _SURROGATE.subn("\ufffd", json.dumps(json.loads(text), ensure_ascii=False))
+        value = json.loads(mended)
+    except (ValueError, RecursionError):
+        return None
     if count:
         warnings["records with invalid characters mended"] += 1
-    return json.loads(mended)
+    return value if isinstance(value, dict) else None

@@ -14,7 +14,7 @@ class Format(Protocol):
     def recognises(self, record: Json) -> bool:
         """Whether this record shows that its file is in this format."""
 
-    def read(self, name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+    def read(self, name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Trace]:
         """The traces of a file. `warnings` is for what belongs to none of them in particular."""
 
 

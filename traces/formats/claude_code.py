@@ -13,8 +13,8 @@ from typing import Any
 
 import msgspec
 
-from traces.fields import api_usage, blocks, project_name, seconds
-from traces.records import shaped
+from traces.fields import api_usage, blocks, project_name, seconds, tokens
+from traces.records import decoded, shaped
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Json, Trace
 
@@ -53,13 +53,12 @@ def recognises(record: Json) -> bool:
     return kind in _BOOKKEEPING or (kind is not None and "sessionId" in record)
 
 
-def read(name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Trace]:
     conversations: dict[str, _Conversation] = {}
     agents: dict[str, str] = {}  # by the uuid of each line so far
     latest_subagent = ""
-    for record in records:
-        line = shaped(record, _Line, warnings)
-        if line is None or line.uuid in agents:
+    for line in decoded(records, _Line, warnings):
+        if line.uuid in agents:
             continue
         agent = ""
         if line.is_sidechain:
@@ -131,6 +130,5 @@ class _Conversation:
         if step.time is None:
             step.time = seconds(line.timestamp)
         # Each line has the usage as it stood when the line was written, and the count of output only grows.
-        usage = api_usage(message.usage)
-        if usage and (step.usage is None or usage.output >= step.usage.output):
-            step.usage = usage
+        if step.usage is None or tokens(message.usage, "output_tokens") > step.usage.output:
+            step.usage = api_usage(message.usage) or step.usage

@@ -18,7 +18,7 @@ import msgspec
 
 from pager.cache import FIVE_MINUTES, ONE_HOUR
 from traces.fields import api_usage, blocks, seconds, unmarked
-from traces.records import dig, shaped, unquoted
+from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Json, Preamble, Trace
 
@@ -51,9 +51,9 @@ def recognises(record: Json) -> bool:
     return dig(messages[0], "role") == "user" and not any(dig(message, "role") == "tool" for message in messages)
 
 
-def read(name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Trace]:
     log = _Log(warnings)
-    for record in records:
+    for record in objects(records, warnings):
         log.take(record)
     conversations = log.conversations()
     traces = []
@@ -101,7 +101,7 @@ class _Log:
         answered = {place for place, step in self._calls if step.reply}
         grouped: defaultdict[Step, list[Step]] = defaultdict(list)
         for place, step in self._calls:
-            reply = step.id or _digest(step.reply)
+            reply = step.id or digest(step.reply)
             if reply in replies[place] or (place in answered and not step.reply):
                 self._warnings["repeated requests skipped"] += 1
             else:
@@ -127,14 +127,14 @@ class _Log:
 
     def _attach(self, steps: list[Step]) -> tuple[int, Step]:
         """Hang a request on the history that is already known. Returns its place, and the request."""
-        opening = _digest(steps[0].before)
+        opening = digest(steps[0].before)
         parent = None
         for depth, step in enumerate(steps):
-            step.parent, before = parent, _digest(step.before)
+            step.parent, before = parent, digest(step.before)
             # A place ignores the middle of the history, which some clients shorten as they go.
-            place = hash((opening, depth, _digest(parent.reply[-1]) if parent else 0, before))
+            place = hash((opening, depth, digest(parent.reply[-1]) if parent else 0, before))
             if step is not steps[-1]:
-                key = (parent, before, _digest(step.reply))
+                key = (parent, before, digest(step.reply))
                 if key not in self._history:
                     self._history[key] = self._answer(place, step)
                     self._roots[self._history[key]] = self._roots.get(parent, self._history[key])
@@ -154,7 +154,7 @@ class _Log:
     def _preamble(self, request: _Request) -> Preamble:
         system = [b for b in blocks(request.system, self._warnings) if not str(b.get("text")).startswith(_ATTRIBUTION)]
         tools = [unmarked(tool) for tool in request.tools or ()]
-        return self._preambles.setdefault(_digest([system, tools]), Preamble(system, tools))
+        return self._preambles.setdefault(digest([system, tools]), Preamble(system, tools))
 
 
 def _unwrap(record: Json, keys: tuple[str, ...], *signs: str) -> Json:
@@ -167,10 +167,6 @@ def _unwrap(record: Json, keys: tuple[str, ...], *signs: str) -> Json:
 def _ending(step: Step) -> list[object]:
     """What tells replies apart even after the client has normalised their tool inputs."""
     return [block.get("id", block) for block in step.reply[-1:]]
-
-
-def _digest(value: object) -> int:
-    return hash(msgspec.json.encode(value, order="sorted"))
 
 
 def _ttl(request: _Request) -> int:

@@ -12,7 +12,7 @@ import msgspec
 
 from pager.cache import Usage
 from traces.fields import blocks, chat_reply, project_name, seconds, tokens
-from traces.records import dig, shaped
+from traces.records import dig, digest, objects, shaped
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Json, Preamble, Trace
 
@@ -38,13 +38,18 @@ def recognises(record: Json) -> bool:
     return _is_event(record) or any(map(_is_event, _history(record)))
 
 
-def read(name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
+def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Trace]:
     traces: list[Trace] = []
     loose = _Run(warnings)
-    for record in records:
+    seen: set[int] = set()
+    for record in objects(records, warnings):
         if _is_event(record):
             loose.take(record)
         elif history := _history(record):
+            if (key := digest([record.get("instance_id"), history])) in seen:
+                warnings["repeated runs skipped"] += 1
+                continue
+            seen.add(key)
             run = _Run(warnings, str(dig(record, "metadata", "llm_config", "model") or ""))
             for event in history:
                 run.take(event)
@@ -151,7 +156,7 @@ def _tools(declared: object) -> list[Json]:
 
 def _usage(usage: object) -> Usage | None:
     """LiteLLM's `prompt_tokens` includes cache reads and, where it is large enough to, cache writes."""
-    read = tokens(usage, "cache_read_input_tokens") or tokens(usage, "prompt_tokens_details", "cached_tokens")
+    read = tokens(usage, "cache_read_input_tokens") or tokens(dig(usage, "prompt_tokens_details"), "cached_tokens")
     written = tokens(usage, "cache_creation_input_tokens")
     rest = max(0, tokens(usage, "prompt_tokens") - read)
     result = Usage(rest - written if rest >= written else rest, read, written, 0, tokens(usage, "completion_tokens"))

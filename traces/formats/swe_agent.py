@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from traces.fields import blocks, chat_reply, project_name
-from traces.records import dig, shaped, unquoted
+from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Json, Preamble, Trace
 
@@ -31,9 +31,14 @@ def recognises(record: Json) -> bool:
     return isinstance(history, list) and any(dig(entry, "role") for entry in history)
 
 
-def read(name: str, records: Iterable[Json], warnings: Counter[str]) -> list[Trace]:
-    runs = (record for record in records if recognises(record))
-    return [_trace(f"{name}/{n}" if n > 1 else name, run, warnings) for n, run in enumerate(runs, 1)]
+def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Trace]:
+    traces: dict[int, Trace] = {}
+    for run in filter(recognises, objects(records, warnings)):
+        if (key := digest(run["history"])) in traces:
+            warnings["repeated runs skipped"] += 1
+        else:
+            traces[key] = _trace(f"{name}/{len(traces) + 1}" if traces else name, run, warnings)
+    return list(traces.values())
 
 
 def _trace(name: str, run: Json, warnings: Counter[str]) -> Trace:

@@ -1,0 +1,37 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from replay.standin.shape import check_shape
+from traces.read import parse
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """One short conversation of three calls, in each format."""
+    return Path(__file__).with_name("samples")
+
+
+@pytest.fixture(scope="session")
+def check():
+    """Raises unless the API would accept the shape of every history of a trace."""
+
+    def check(trace):
+        for _, history in trace.histories():
+            check_shape({"messages": history, "tools": [{"name": "Deferred"}]})
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def load(check):
+    """The traces of a file with these records, checked."""
+
+    def load(*records):
+        traces = parse("file.jsonl", "\n".join(map(json.dumps, records)).encode())
+        for trace in traces:
+            check(trace)
+        return traces
+
+    return load
