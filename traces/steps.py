@@ -10,7 +10,7 @@ care whether the record is whole. Here it is mended, and each repair is counted:
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pager.cache import FIVE_MINUTES, Usage
@@ -34,6 +34,9 @@ class Step:
     ttl: int | None = None  # where markers were recorded
 
 
+type Mark = tuple[Step | None, list[Json], int, bool]
+
+
 class Recorder:
     """Makes the steps of a conversation that is told one event after another."""
 
@@ -50,8 +53,15 @@ class Recorder:
         self.go_to(step)
         return step
 
-    def go_to(self, step: Step | None, pending: Iterable[Json] = (), *, compacted: bool = False) -> None:
-        self.last, self.pending, self.compacted = step, list(pending), compacted
+    def go_to(self, step: Step | None, *, compacted: bool = False) -> None:
+        self.last, self.pending, self.compacted = step, [], compacted
+
+    def mark(self) -> Mark:
+        return self.last, self.pending, len(self.pending), self.compacted  # the list only grows, so it needs no copy
+
+    def go_back(self, mark: Mark) -> None:
+        self.last, pending, length, self.compacted = mark
+        self.pending = pending[:length]
 
 
 def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:

@@ -14,8 +14,8 @@ from typing import Any
 import msgspec
 
 from traces.fields import api_usage, blocks, project_name, seconds, tokens
-from traces.records import decoded, shaped
-from traces.steps import Recorder, Step, to_calls
+from traces.records import decoded, dig, shaped
+from traces.steps import Mark, Recorder, Step, to_calls
 from traces.trace import Json, Trace
 
 NAME = "claude-code"
@@ -83,7 +83,7 @@ class _Conversation:
         self._warnings = warnings
         self._recorder = Recorder()
         self._steps: dict[str, Step] = {}  # by message id
-        self._prompts: dict[str | None, tuple[Step | None, list[Json], bool]] = {}  # by parent: the state before it
+        self._prompts: dict[str | None, Mark] = {}  # by parent: where the conversation stood before it
         self._linked = False  # lines name their parents, so one that doesn't is a new start
 
     def take(self, line: _Line) -> None:
@@ -93,7 +93,10 @@ class _Conversation:
         self._linked |= bool(line.parent_uuid)
         if line.subtype == "compact_boundary":
             self._recorder.go_to(None, compacted=True)
-        elif line.type in ("user", "assistant") and (message := shaped(line.message, _Message, self._warnings)):
+        elif line.type not in ("user", "assistant"):
+            if dig(line.message, "role"):
+                self._warnings["messages of an unknown type skipped"] += 1
+        elif message := shaped(line.message, _Message, self._warnings):
             content = blocks(message.content, self._warnings)
             if line.type == "user":
                 self._user(line, content)
@@ -108,10 +111,9 @@ class _Conversation:
         recorder = self._recorder
         if not (line.is_meta or line.is_compact_summary or any(block["type"] == "tool_result" for block in content)):
             if self._linked and line.parent_uuid in self._prompts:
-                last, pending, compacted = self._prompts[line.parent_uuid]
-                recorder.go_to(last, pending, compacted=compacted)
+                recorder.go_back(self._prompts[line.parent_uuid])
             else:
-                self._prompts.setdefault(line.parent_uuid, (recorder.last, recorder.pending[:], recorder.compacted))
+                self._prompts.setdefault(line.parent_uuid, recorder.mark())
         recorder.pending += content
 
     def _assistant(self, line: _Line, message: _Message, content: list[Json]) -> None:

@@ -10,7 +10,7 @@ Every request repeats its history, and conversations may be interleaved, so they
 Each message is kept once, so memory grows with the conversations and not with the log.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -69,7 +69,7 @@ class _Log:
         self._warnings = warnings
         self._calls: list[tuple[int, Step]] = []  # with the place of each
         self._history: dict[tuple[Step | None, int, int], Step] = {}  # by parent, `before` and reply
-        self._unanswered: defaultdict[int, list[Step]] = defaultdict(list)  # by place
+        self._unanswered: defaultdict[int, dict[int, deque[Step]]] = defaultdict(dict)  # by place, then by ending
         self._roots: dict[Step | None, Step] = {}
         self._preambles: dict[int, Preamble] = {}
 
@@ -94,7 +94,7 @@ class _Log:
         step.reply, step.id = blocks(response.get("content"), self._warnings), str(response.get("id") or "")
         step.usage = api_usage(response.get("usage") or record.get("usage"), step.ttl)
         self._calls.append((place, step))
-        self._unanswered[place].append(step)
+        self._unanswered[place].setdefault(_ending(step), deque()).append(step)
 
     def conversations(self) -> list[list[Step]]:
         replies: defaultdict[int, set[str | int]] = defaultdict(set)
@@ -146,8 +146,10 @@ class _Log:
         waiting = self._unanswered.get(place)
         if not waiting:
             return step
-        request = next((other for other in waiting if _ending(other) == _ending(step)), waiting[0])
-        waiting.remove(request)
+        ending = _ending(step) if _ending(step) in waiting else next(iter(waiting))
+        request = waiting[ending].popleft()
+        if not waiting[ending]:
+            del waiting[ending]
         request.reply = step.reply
         return request if request.parent is step.parent else step
 
@@ -164,9 +166,9 @@ def _unwrap(record: Json, keys: tuple[str, ...], *signs: str) -> Json:
     return next((found for key in keys if key in record if (found := _unwrap(unquoted(record[key]), keys, *signs))), {})
 
 
-def _ending(step: Step) -> list[object]:
+def _ending(step: Step) -> int:
     """What tells replies apart even after the client has normalised their tool inputs."""
-    return [block.get("id", block) for block in step.reply[-1:]]
+    return digest([block.get("id", block) for block in step.reply[-1:]])
 
 
 def _ttl(request: _Request) -> int:

@@ -18,6 +18,7 @@ from traces.trace import Json, Preamble, Trace
 
 NAME = "openhands"
 
+_SOURCES = ("agent", "user", "environment")
 _NOT_REPLIES = ("change_agent_state", "null", "recall", "condensation_request")
 
 
@@ -97,6 +98,8 @@ class _Run:
             self._preamble = Preamble(blocks(args.get("content"), self._warnings), _tools(args.get("tools")))
         elif event.action == "condensation":
             self._warnings["condensations ignored"] += 1
+        elif event.action and event.source not in _SOURCES:
+            self._warnings["malformed records skipped"] += 1
         elif event.source == "agent" and event.action and event.action not in _NOT_REPLIES:
             self._act(event, args)
         elif event.action == "message":
@@ -156,8 +159,9 @@ def _tools(declared: object) -> list[Json]:
 
 def _usage(usage: object) -> Usage | None:
     """LiteLLM's `prompt_tokens` includes cache reads and, where it is large enough to, cache writes."""
+    if not (prompt := tokens(usage, "prompt_tokens")):
+        return None
     read = tokens(usage, "cache_read_input_tokens") or tokens(dig(usage, "prompt_tokens_details"), "cached_tokens")
     written = tokens(usage, "cache_creation_input_tokens")
-    rest = max(0, tokens(usage, "prompt_tokens") - read)
-    result = Usage(rest - written if rest >= written else rest, read, written, 0, tokens(usage, "completion_tokens"))
-    return result if result.context else None
+    rest = max(0, prompt - read)
+    return Usage(rest - written if rest >= written else rest, read, written, 0, tokens(usage, "completion_tokens"))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -15,10 +15,11 @@ from traces.trace import Json, Preamble, Trace
 NAME = "swe-agent"
 
 _INSTANCE = re.compile(r".+?__(.+)-\d+")  # owner__repository-number
+_OPENING_FENCE = re.compile(r"```\w*\s*$")
 
 
 class _Entry(msgspec.Struct):
-    role: str
+    role: Literal["system", "user", "assistant", "tool"]
     content: Any = None
     action: str | None = None
     tool_call_ids: list[str] | None = None
@@ -50,7 +51,7 @@ def _trace(name: str, run: Json, warnings: Counter[str]) -> Trace:
             continue
         if entry.role == "assistant" and not entry.is_demo:
             reply, text_action = chat_reply(record, warnings), None
-            if entry.action and not record.get("tool_calls"):
+            if entry.action and entry.action.strip() and not record.get("tool_calls"):
                 text_action = f"action_{number}"
                 reply = _as_tool_call(reply, entry.action.strip(), text_action)
             recorder.add(Step(reply=reply, model=model, preamble=preamble))
@@ -74,10 +75,15 @@ def _trace(name: str, run: Json, warnings: Counter[str]) -> Trace:
 
 def _as_tool_call(reply: list[Json], action: str, use: str) -> list[Json]:
     """Move the action from the text of a reply into a call, so that it is counted once."""
-    fenced = re.compile(rf"```\w*\s*{re.escape(action)}\s*```\s*$")
-    thoughts = [b | {"text": fenced.sub("", b["text"]).rstrip()} if b["type"] == "text" else b for b in reply]
+    thoughts = [b | {"text": _without(action, b["text"])} if b["type"] == "text" else b for b in reply]
     call = {"type": "tool_use", "id": use, "name": "bash", "input": {"command": action}}
     return [*(block for block in thoughts if block.get("text") != ""), call]
+
+
+def _without(action: str, said: str) -> str:
+    before, _, after = said.rpartition(action)
+    opening = _OPENING_FENCE.search(before)
+    return before[: opening.start()].rstrip() if opening and after.strip() == "```" else said
 
 
 def _project(name: str, run: Json) -> str:

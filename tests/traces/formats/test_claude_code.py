@@ -82,6 +82,11 @@ def test_what_was_never_sent_is_left_out(load):
     assert words(trace) == ["ab"]
 
 
+def test_a_message_in_a_line_of_an_unknown_type_is_counted(load):
+    [trace] = load(user(text("a"), type="whisper"), *turn("b"))
+    assert (words(trace), trace.warnings["messages of an unknown type skipped"]) == (["b"], 1)
+
+
 def test_gaps_are_mended_and_counted(load):
     thinking = {"type": "thinking", "thinking": "", "signature": "c2ln"}
     [trace] = load(reply("m", use("a")), user(result("stray"), text("stop")), reply("n", thinking), *turn("b"))

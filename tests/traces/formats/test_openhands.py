@@ -1,7 +1,9 @@
 import json
 
+import pytest
+
 from pager.cache import Usage
-from traces.read import read
+from traces.read import NotATrace, parse, read
 
 PROMPT = {"id": 0, "source": "user", "action": "message", "args": {"content": "Fix it."}}
 FINISH = {"id": 9, "source": "agent", "action": "finish", "args": {"final_thought": "Done."}}
@@ -47,3 +49,13 @@ def test_without_function_calling_the_action_is_the_call(load):
         ],
         [{"type": "text", "text": "Done."}],
     ]
+
+
+def test_usage_without_a_count_of_the_prompt_is_no_usage(samples):
+    [trace] = parse("events", (samples / "openhands-events.json").read_bytes().replace(b'"prompt_tokens"', b'"other"'))
+    assert trace.warnings == {"calls without usage": 3}
+
+
+def test_actions_of_an_unknown_source_are_not_dropped_silently(load):
+    with pytest.raises(NotATrace, match="malformed records skipped: 1"):
+        load(PROMPT, action(1, source="robot"))

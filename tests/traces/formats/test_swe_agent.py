@@ -34,3 +34,10 @@ def test_a_text_action_and_its_observation_become_a_call_and_its_result(load):
 @pytest.mark.parametrize(("name", "project"), [("sam__tea-shop-12.traj", "tea-shop"), ("run.traj", "cafe")])
 def test_the_project_comes_from_the_instance_or_the_working_directory(samples, name, project):
     assert parse(name, (samples / "swe-agent.traj").read_bytes())[0].project == project
+
+
+def test_an_entry_of_an_unknown_role_is_counted(load):
+    roles = ("user", "critic", "assistant")
+    [trace] = load({"history": [{"role": role, "content": role} for role in roles]})
+    assert trace.calls[0].added[0]["content"] == [{"type": "text", "text": "user"}]
+    assert trace.warnings["malformed records skipped"] == 1
