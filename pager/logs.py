@@ -6,6 +6,7 @@ library's own log record, so of those only the kind and the place in the code ar
 
 import logging
 import os
+import re
 import sys
 import traceback
 from contextlib import suppress
@@ -33,7 +34,7 @@ def configure(home: Path, *, echo: bool = False) -> None:
             structlog.processors.TimeStamper(fmt="iso"),
             _exception_without_message,
             _LogFile(log_path(home)),
-            structlog.dev.ConsoleRenderer(sort_keys=False) if echo else _drop,
+            structlog.dev.ConsoleRenderer(sort_keys=False, repr_native_str=True) if echo else _drop,
         ],
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
@@ -42,11 +43,16 @@ def configure(home: Path, *, echo: bool = False) -> None:
 
 
 def log_request(event: Event) -> None:
-    fields = msgspec.to_builtins(event) | {"status": event.status}
+    fields = msgspec.to_builtins(event) | {"status": event.status, "path": _without_identifiers(event.path)}
     del fields["time"]
     if event.usage:
         fields["usage"] = msgspec.structs.asdict(event.usage)
     structlog.get_logger().log(logging.WARNING if event.failures else logging.INFO, "request", **fields)
+
+
+def _without_identifiers(path: str) -> str:
+    """A gateway's path can hold a key. The API's own are made of plain words."""
+    return "/".join(part if re.fullmatch(r"[a-z_]{0,15}|v\d", part) else "*" for part in path.split("/")[:8])
 
 
 class _LogFile:

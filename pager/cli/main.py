@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pager.cli.output import say
 from pager.cli.run import run
 from pager.cli.serve import serve
 from pager.errors import UserError
@@ -25,16 +26,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UserError as error:
-            _complain(str(error))
+            say(str(error))
             ctx.exit(1)
         except click.BadParameter as error:
-            _complain(error.format_message())
+            say(error.format_message())
             ctx.exit(error.exit_code)
-
-
-def _complain(message: str) -> None:
-    line = "".join(character if character.isprintable() else " " for character in message)
-    click.echo(f"ctxpager: {line}", err=True)
 
 
 @click.group("ctxpager", cls=_Commands, commands=[run, serve], context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,8 +1,11 @@
+import os
 from pathlib import Path
 
 import click
 
 from pager.cli.options import choose_upstream, home_option, upstream_option
+from pager.cli.output import say
+from pager.errors import UserError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -12,11 +15,13 @@ from pager.cli.options import choose_upstream, home_option, upstream_option
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- claude [ARGS]...")
 def run(base_url: bool, upstream: str | None, home: Path | None, command: tuple[str, ...]) -> None:
     """Run an agent through a proxy of its own, and say what that saved."""
-    from pager.errors import UserError
+    if not command:
+        raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
+    if os.name != "posix":
+        raise UserError("`run` needs Linux, macOS or WSL. Here, use `ctxpager serve`.")
+
     from pager.home import prepare_home
     from pager.launch.launcher import launch
     from pager.settings import Settings
 
-    if not command:
-        raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
-    launch(Settings(upstream=choose_upstream(upstream), home=prepare_home(home)), command, base_url=base_url)
+    launch(Settings(upstream=choose_upstream(upstream), home=prepare_home(home)), command, say, base_url=base_url)

@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from pager.launch.agents import AGENTS
 from pager.proxy.authority import ensure_authority
 from pager.proxy.listeners import LOOPBACK
 from pager.proxy.routes import proxy_variable
 from pager.proxy.trust import trusting
 
-CLAUDE_CODE = {
-    "CLAUDE_CODE_TETHER_LIVE": "0",  # with message threads, a request would hold only the newest messages
-    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",  # tells main requests from compactions and side requests
-}
+# Every agent's, because any program may start one.
+FOR_AGENTS = {name: value for agent in AGENTS for name, value in agent.variables.items()}
 
 
 def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
-    variables = {"ANTHROPIC_BASE_URL": url, **CLAUDE_CODE}
+    variables = {"ANTHROPIC_BASE_URL": url, **FOR_AGENTS}
     # Behind any base URL, older versions turn tool search off. Behind the user's own it was off already, and their
     # gateway may not know it.
     if not environ.get("ANTHROPIC_BASE_URL") and "ENABLE_TOOL_SEARCH" not in environ:
@@ -28,4 +27,4 @@ def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def for_https(url: str, home: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    return {"HTTPS_PROXY": url, "https_proxy": url, **trusting(ensure_authority(home), home, environ), **CLAUDE_CODE}
+    return {"HTTPS_PROXY": url, "https_proxy": url, **trusting(ensure_authority(home), home, environ), **FOR_AGENTS}

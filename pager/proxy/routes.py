@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 import msgspec
 
 from pager.errors import UserError
+from pager.settings import API_HOST
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -76,12 +77,20 @@ class Routes:
                     self._proxies[scheme] = proxy
 
     def proxy_for(self, scheme: str, host: str, port: int) -> Endpoint | None:
-        if is_loopback(host) and (host, port) == (self.upstream.host, self.upstream.port):
+        if is_exempt(host, port, self._exempt):
+            return None
+        if (host, port) != (self.upstream.host, self.upstream.port):
+            return self._proxies.get(scheme)
+        if is_loopback(host):
             return None  # another machine can't reach it
-        return None if is_exempt(host, port, self._exempt) else self._proxies.get(scheme)
+        return self._proxies.get(scheme) or self._proxies.get("http")  # as the agent would have done
 
     def proxy_authorization(self, address: tuple[str, int] | None) -> str:
         return next((p.authorization for p in self._proxies.values() if (p.host, p.port) == address), "")
+
+
+def is_public_api(url: str) -> bool:
+    return url.strip().rstrip("/").lower() in (f"https://{API_HOST}", f"https://{API_HOST}:443")
 
 
 def proxy_variable(environ: Mapping[str, str], name: str) -> str:

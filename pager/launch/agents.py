@@ -1,0 +1,75 @@
+"""What the launcher knows of each agent. To add one, add an entry to AGENTS."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+
+class Agent(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    programs: tuple[str, ...]
+    variables: dict[str, str] = {}  # set in both modes
+    recall_flags: tuple[str, ...] = ()  # they go first, and start the recall server
+    recall_forbidden_by: tuple[str, ...] = ()  # where one of these files exists, the agent would refuse those flags
+    providers: dict[str, str] = {}  # a variable that takes the agent's requests elsewhere, and where
+    client_certificate: str = ""  # the variable that names one
+    detaching: tuple[str, ...] = ()  # flags and subcommands that leave the agent running after it returns
+    folder: tuple[str, str] = ("", "")  # the variable that names the folder of its settings, and the default
+    settings: tuple[str, ...] = ()  # JSON files whose "env" overrides the agent's environment, weakest first
+    settings_flag: str = ""  # gives one more, as a path or as JSON
+
+    def with_recall(self, command: Sequence[str]) -> list[str]:
+        """Without the flags a recall still works, and only looks like a failed call. So in doubt they are left out."""
+        program, *arguments = command
+        # Behind any flag some subcommands are taken for a prompt, and each version brings new ones.
+        may_be_subcommand = arguments and re.fullmatch(r"[a-z][a-z-]*", arguments[0])
+        if may_be_subcommand or any(Path(path).exists() for path in self.recall_forbidden_by):
+            return list(command)
+        return [program, *self.recall_flags, *arguments]
+
+
+_RECALL_SERVER = {"command": sys.executable, "args": ["-I", "-S", str(Path(__file__).with_name("recall_server.py"))]}
+_MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+
+CLAUDE_CODE = Agent(
+    name="Claude Code",
+    programs=("claude", "claude.exe"),
+    variables={
+        "CLAUDE_CODE_TETHER_LIVE": "0",  # with message threads, a request would hold only the newest messages
+        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",  # tells main requests from compactions and side requests
+    },
+    # Both flags take a list. Written with "=" they take one value, and add it to the user's own.
+    recall_flags=(
+        "--mcp-config=" + json.dumps({"mcpServers": {"ctxpager": _RECALL_SERVER | {"alwaysLoad": True}}}),
+        "--allowedTools=mcp__ctxpager__recall",
+    ),
+    recall_forbidden_by=(f"{_MANAGED}/managed-mcp.json",),
+    providers={
+        "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
+        "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock",
+        "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS",
+        "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
+        "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Google Cloud",
+        "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
+        "ANTHROPIC_UNIX_SOCKET": "a Unix socket",
+    },
+    client_certificate="CLAUDE_CODE_CLIENT_CERT",
+    detaching=("--bg", "--background", "--desktop", "agents", "attach", "respawn"),
+    folder=("CLAUDE_CONFIG_DIR", "~/.claude"),
+    settings=(
+        "{folder}/settings.json",
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        f"{_MANAGED}/managed-settings.json",
+    ),
+    settings_flag="--settings",
+)
+AGENTS = (CLAUDE_CODE,)
+
+
+def recognise(program: str) -> Agent | None:
+    return next((agent for agent in AGENTS if Path(program).name in agent.programs), None)

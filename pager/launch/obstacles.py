@@ -1,0 +1,68 @@
+"""What would keep an agent's requests from the proxy, found before it starts."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from pager.launch.agents import Agent
+from pager.proxy.routes import is_exempt, is_public_api, proxy_variable
+from pager.settings import API_HOST
+
+ROUTING = ("HTTPS_PROXY", "https_proxy", "NODE_EXTRA_CA_CERTS")
+
+
+class Obstacle(NamedTuple):
+    reason: str  # names variables and files, but no value: it may hold a credential
+    breaks: bool = False  # the agent would not just bypass the proxy, but fail behind it
+
+
+def obstacles(agent: Agent, arguments: Sequence[str], environ: Mapping[str, str], *, https: bool) -> Iterator[Obstacle]:
+    own, sources = _own_variables(agent, arguments, environ)
+    variables = {**environ, **own}
+    for word in (*arguments[:1], *(argument for argument in arguments if argument.startswith("-"))):
+        if word in agent.detaching:
+            yield Obstacle(f"with {word}, {agent.name} would outlive the proxy (use `ctxpager serve`)", breaks=True)
+    if variables.get(agent.client_certificate):
+        yield Obstacle(f"the proxy can't present the certificate in {agent.client_certificate}", breaks=True)
+    # The proxy does not take these over: a project's settings may not be trusted with the user's credentials.
+    for name in ROUTING:
+        if own.get(name) and (https or own[name] != environ.get(name)):
+            yield Obstacle(f"{sources[name]} sets {name} (set it in the shell instead)", breaks=True)
+    for name, provider in agent.providers.items():
+        if variables.get(name, "").lower() not in ("", "0", "false", "no", "off"):
+            yield Obstacle(f"{name} sends {agent.name} to {provider}")
+    if (url := own.get("ANTHROPIC_BASE_URL")) and not (https and is_public_api(url)):
+        yield Obstacle(f"{sources['ANTHROPIC_BASE_URL']} sets ANTHROPIC_BASE_URL (set it in the shell instead)")
+    if https and is_exempt(API_HOST, 443, proxy_variable(variables, "no_proxy")):
+        yield Obstacle(f"NO_PROXY covers {API_HOST} (use --base-url)")
+
+
+def _own_variables(
+    agent: Agent, arguments: Sequence[str], environ: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The variables that the agent's settings set, and where each is set."""
+    folder = environ.get(agent.folder[0]) or os.path.expanduser(agent.folder[1])  # noqa: PTH111 (pathlib's may raise)
+    places = [(path, path) for path in (template.format(folder=folder) for template in agent.settings)]
+    words = [part for argument in arguments for part in argument.split("=", argument.startswith("--"))]
+    places += [(flag, value) for flag, value in pairwise(words) if flag == agent.settings_flag]
+    values: dict[str, str] = {}
+    sources: dict[str, str] = {}
+    for source, place in places:
+        for name, value in _read(place).items():
+            values[name], sources[name] = str(value or ""), source
+    return values, sources
+
+
+def _read(place: str) -> dict[str, object]:
+    """Settings that we can't read are for the agent to complain of. A pipe is left for the agent to read."""
+    with suppress(OSError, ValueError, RecursionError):
+        inline = place.lstrip().startswith("{")
+        if inline or (Path(place).is_file() and not place.startswith("/dev/")):
+            match json.loads(place if inline else Path(place).read_bytes()):
+                case {"env": dict(variables)}:
+                    return variables
+    return {}

@@ -1,0 +1,15 @@
+import pytest
+
+from replay.standin import StandIn
+
+
+@pytest.fixture(params=["base-url", "https"])
+def mode(request):
+    """How a client reaches the proxy."""
+    return request.param
+
+
+@pytest.fixture
+def standin():
+    with StandIn() as standin:
+        yield standin

@@ -1,0 +1,154 @@
+"""The real Claude Code under `ctxpager run`, with the stand-in as its API."""
+
+import json
+import re
+import shlex
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from pager.launch import recall_server
+from replay.standin.shape import blocks, inner_blocks
+from tests.support.network import REQUEST, CorporateProxy
+from tests.support.programs import CTXPAGER, execute, log_of, missing
+
+CLAUDE = Path(__file__).parents[2] / "clients" / "node_modules" / ".bin" / "claude"
+RECALL = "mcp__ctxpager__recall"
+OWN_SERVER = {"mcpServers": {"own": {"command": sys.executable, "args": [recall_server.__file__], "alwaysLoad": True}}}
+
+
+class User:
+    """Someone with a project and a scratch home, on a network that leads only to the stand-in."""
+
+    def __init__(self, folder, standin, firewall):
+        self.folder, self.standin, self.home = folder, standin, folder / "pager"
+        self.session = ["--session-id", str(uuid.uuid4())]
+        self.variables = {
+            "ANTHROPIC_API_KEY": "fake",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": 1,
+            "CLAUDE_CODE_TMPDIR": folder,
+            "HTTPS_PROXY": f"http://{firewall.address}",
+        }
+
+    def type(self, *command, **variables):
+        done = execute(*command, folder=self.folder, **self.variables | variables)
+        assert self.standin.rejections == []
+        return done
+
+    def run(self, *arguments, mode="https"):
+        options = ["--home", self.home, "--upstream", self.standin.url, *["--base-url"] * (mode == "base-url")]
+        return self.type(*CTXPAGER, "run", *options, "--", CLAUDE, *arguments)
+
+    def turn(self, steps, *arguments, mode="https"):
+        """The next turn of one conversation, in which the model makes one call for each step."""
+        replies = iter([[{"type": "thinking", "thinking": "Next."}, step] for step in steps])
+        self.standin.model = lambda _: next(replies, [{"type": "text", "text": "Done."}])
+        done = self.run("-p", "Go on.", *self.session, *arguments, mode=mode)
+        self.session[0] = "--resume"
+        assert (done.returncode, done.stdout) == (0, "Done.\n"), done.stderr
+        assert "Failures" not in done.stderr
+        return done.stderr
+
+    def reads(self, numbers):
+        for number in numbers:
+            path = self.folder / f"module_{number}.py"
+            path.write_text("".join(f'value_{number}_{line} = "é\\t{line * 7919:x} <&>"\n' for line in range(700)))
+            yield call("Read", id=f"toolu_read{number}", file_path=str(path))
+
+    def seen(self, kind, key):
+        """The blocks of one kind in the last request that the upstream got."""
+        messages = self.standin.calls[-1].json["messages"]
+        return {block[key]: block for each in messages for block in blocks(each["content"]) if block["type"] == kind}
+
+    def results(self):
+        found = self.seen("tool_result", "tool_use_id").items()
+        return {use: "".join(inner.get("text", "") for inner in inner_blocks(block)) for use, block in found}
+
+
+def call(name, id, **arguments):
+    return {"type": "tool_use", "id": id, "name": name, "input": arguments}
+
+
+@pytest.fixture
+def user(tmp_path, standin):
+    if not CLAUDE.exists():
+        missing("Claude Code, which scripts/test installs where there is npm")
+    with CorporateProxy() as firewall:
+        yield User(tmp_path, standin, firewall)
+
+
+def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, mode):
+    user.turn(user.reads(range(6)), mode=mode)
+    original = user.results()["toolu_read1"]
+    assert "value_1_699" in original
+    user.turn(user.reads(range(6, 12)), mode=mode)
+    user.turn([call("Bash", f"toolu_echo{n}", command=f"echo {n}") for n in range(4)], mode=mode)
+    assert "value_1_699" not in str(user.results())
+
+    [handle] = re.findall(r"^\W*(\w+)\W+Read\b.*module_1\.py", "\n".join(user.results().values()), re.MULTILINE)
+    closing = user.turn([call(RECALL, "toolu_recall", page=handle)], mode=mode)
+    assert original in user.results()["toolu_recall"]
+    assert not user.seen("tool_result", "tool_use_id")["toolu_recall"].get("is_error")
+    assert re.fullmatch(r"ctxpager: context down \d+%, (saved|lost) \$[\d.]+ net .* 1 fault in 2 requests.*\n", closing)
+    assert {each.headers["x-claude-code-request-class"] for each in user.standin.calls} == {"main"}
+    assert len([entry for entry in log_of(user.home) if entry.get("usage")]) == len(user.standin.calls)
+
+
+def test_auto_mode_brings_every_call_back_and_leaving_it_changes_nothing(user):
+    reads = {f"toolu_read{number}" for number in range(12)}
+    user.turn(user.reads(range(12)))
+    user.turn([])
+    assert "toolu_read0" not in user.seen("tool_use", "id")
+
+    user.turn([], "--permission-mode", "auto")
+    assert user.standin.calls[-1].json["safeguards"]
+    assert user.seen("tool_use", "id").keys() >= reads
+    assert "value_0_699" not in str(user.results())
+    in_auto_mode = user.results()
+
+    user.turn([call(RECALL, "toolu_recall", page="toolu_read0")], "--permission-mode", "manual")
+    assert "safeguards" not in user.standin.calls[-1].json
+    assert user.results().items() >= in_auto_mode.items()
+    assert "value_0_699" in user.results()["toolu_recall"]
+
+
+def test_a_bare_prompt_reaches_the_users_own_base_url(user):
+    url = f"{user.standin.url}/gateway"
+    done = user.type(*CTXPAGER, "run", "--home", user.home, "--", CLAUDE, "a prompt", ANTHROPIC_BASE_URL=url)
+    assert (done.returncode, done.stdout) == (0, "OK.\n")
+    [request] = user.standin.calls
+    assert request.path.startswith("/gateway/v1/messages")
+    assert b'"a prompt"' in request.raw
+    assert "in 1 request" in done.stderr
+
+
+@pytest.mark.parametrize("subcommand", [("mcp", "list"), ("logs", "none")], ids=" ".join)
+def test_a_subcommand_works_as_without_us(user, subcommand):
+    user.type(CLAUDE, "mcp", "add-json", "own", json.dumps(OWN_SERVER["mcpServers"]["own"]))
+    direct, through = user.type(CLAUDE, *subcommand), user.run(*subcommand)
+    assert "Connected" in direct.stdout or "No session" in direct.stderr
+    assert (through.returncode, through.stdout) == (direct.returncode, direct.stdout)
+    assert user.standin.calls == []
+
+
+def test_the_users_own_servers_and_permissions_stay_as_they_are(user):
+    steps = [call("mcp__own__recall", "toolu_own"), call("Bash", "toolu_bash", command="touch made")]
+    flags = ("--mcp-config", json.dumps(OWN_SERVER), "--allowedTools", "mcp__own__recall")
+    user.turn([*steps, call(RECALL, "toolu_recall", query="x")], "--permission-mode", "manual", *flags)
+    assert user.results()["toolu_own"].startswith(recall_server.ANSWER)
+    assert not (user.folder / "made").exists()
+    [transcript] = user.folder.glob(".claude/projects/*/*.jsonl")
+    [recall] = (line for line in transcript.read_text().splitlines() if '"tool_use_id":"toolu_recall"' in line)
+    assert recall_server.ANSWER in recall  # the user saw an ordinary call
+    assert list(user.folder.rglob("settings*.json")) == []
+
+
+def test_a_script_that_the_agent_starts_can_call_the_api_itself(user):
+    request = REQUEST | {"tools": []}
+    script = f"import anthropic; print(anthropic.Anthropic(api_key='own').messages.create(**{request}).content[0].text)"
+    (user.folder / "script.py").write_text(script)
+    user.turn([call("Bash", "toolu_bash", command=f"{shlex.quote(sys.executable)} script.py")], "--allowedTools=Bash")
+    assert user.results()["toolu_bash"].startswith("Done.")
+    assert [each.json for each in user.standin.calls if each.headers["x-api-key"] == "own"] == [request]
