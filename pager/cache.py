@@ -21,6 +21,8 @@ type Markers = Mapping[int, int]
 """Position in a prompt -> time to live, in seconds."""
 type Entries = dict[int, int]
 """Key of a prefix -> time to live, in seconds."""
+type Timed = dict[int, tuple[float, int]]
+"""Key of a prefix -> the time of its last use, and its time to live."""
 
 
 class Usage(msgspec.Struct, frozen=True, array_like=True):
@@ -74,8 +76,8 @@ class Prompt:
 class PromptCache:
     """The entries of one workspace."""
 
-    def __init__(self) -> None:
-        self._entries: dict[int, tuple[float, int]] = {}  # key -> (last use, time to live)
+    def __init__(self, entries: Timed | None = None) -> None:
+        self._entries: Timed = {} if entries is None else entries
 
     def ttl(self, key: int, now: float) -> int:
         """The time to live of the entry under `key`, or 0 if there is none alive."""

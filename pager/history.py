@@ -97,13 +97,14 @@ class Link:
     head: bytes  # the digest of the history up to and including it
     parent: bytes
     replies: int  # assistant messages so far; so for an assistant message, the number of its call
+    calls: int  # tool calls so far
 
 
 def chain(history: list[Link], message: Message) -> None:
     """Append `message` to `history`."""
-    parent, replies = (history[-1].head, history[-1].replies) if history else (b"", 0)
+    parent, replies, calls = (history[-1].head, history[-1].replies, history[-1].calls) if history else (b"", 0, 0)
     head = hashlib.sha256(parent + message.digest).digest()[:16]
-    history.append(Link(message, head, parent, replies + (message.role == "assistant")))
+    history.append(Link(message, head, parent, replies + (message.role == "assistant"), calls + len(message.calls)))
 
 
 class Purpose(enum.StrEnum):
@@ -134,3 +135,8 @@ class Request:
     auto_marker: int = 0  # the time to live of a marker that the API itself puts on the last block
     max_output: int = 0
     envelope: Mapping[str, Buffer] = field(default_factory=dict)  # the body's members, for the dialect
+
+    @property
+    def is_main(self) -> bool:
+        """It is a step of the conversation itself."""
+        return self.caller.purpose is Purpose.MAIN and not self.forced

@@ -43,6 +43,7 @@ class Moment:
     turn: int
     turn_start: bool
     context: int  # tokens in the view
+    cached: int  # those of them that the cache still holds
     rent: float  # the price of keeping one token for one call
     pages: Sequence[Page]  # those that may leave now, oldest first
     frontier: int  # a page born before this call is in the folded part: taking it out rewrites that part too

@@ -35,7 +35,10 @@ class Priced:
             gain = moment.rent * freed * self.horizon - price
             large = freed >= (self.least_gain if moment.turn_start else self.loop_gain)
             if large and paid >= self.patience * price and gain > most:
-                best, most = Decision(pages, major, "cache expired" if price <= 0 else "rent"), gain
+                best, most = (
+                    Decision(pages, major, "cache expired" if moment.cached < moment.context / 2 else "rent"),
+                    gain,
+                )
         return best
 
     def _pinned(self, page: Page, call: int) -> bool:

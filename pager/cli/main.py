@@ -28,7 +28,9 @@ class _Commands(click.Group):
         except UserError as error:
             say(str(error))
             ctx.exit(1)
-        except click.BadParameter as error:
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
             say(error.format_message())
             ctx.exit(error.exit_code)
 

@@ -23,6 +23,7 @@ class Reply:
     usage: Usage | None = None
     model: str = ""
     error: str = ""
+    tools: tuple[str, ...] = ()  # those that the model called
 
 
 class Dialect(Protocol):

@@ -39,8 +39,8 @@ def read_message(wire: bytes, image_limit: int) -> Message:
 
 def content_parts(content: Buffer) -> list[Buffer]:
     """The blocks of a message's content or of the system prompt, either of which may be a plain string."""
-    if memoryview(content)[:1] == b'"':
-        return [b'{"type":"text","text":%b}' % content]
+    if bytes(memoryview(content)[:1]) == b'"':
+        return [b'{"type":"text","text":%b}' % bytes(content)]
     return rawjson.items(content)
 
 

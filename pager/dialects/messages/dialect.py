@@ -23,8 +23,8 @@ class Messages:
         return read_request(body, caller, earlier, self._models)
 
     def encode(self, request: Request, tools: Sequence[Block], messages: Sequence[Message]) -> bytes:
-        parts = {"tools": [tool.wire for tool in tools], "messages": [message.wire for message in messages]}
-        return rawjson.record({**request.envelope, **{key: rawjson.array(wires) for key, wires in parts.items()}})
+        view = {"tools": rawjson.array([t.wire for t in tools]), "messages": rawjson.array([m.wire for m in messages])}
+        return rawjson.record({**request.envelope, **view})
 
     def reply(self, body: bytes) -> Reply:
         return read_reply(body)

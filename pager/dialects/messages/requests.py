@@ -58,7 +58,7 @@ def _read_tools(envelope: Mapping[str, Buffer], earlier: Request | None) -> tupl
     if earlier and earlier.envelope.get("tools") == wire:
         return earlier.tools
     tools = () if wire == b"null" else tuple([read_tool(part) for part in rawjson.items(wire)])
-    if all(tool.opaque and not rawjson.load(tool.wire)["type"].startswith(_CLIENT_RUN) for tool in tools):
+    if all(tool.opaque and not str(rawjson.load(tool.wire)["type"]).startswith(_CLIENT_RUN) for tool in tools):
         raise Unpageable("the request has no tools")
     return tools
 

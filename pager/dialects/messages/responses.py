@@ -8,13 +8,14 @@ from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
-_TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error)"\s*:.*)$', re.MULTILINE)
+_TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
 
 
 def read_reply(body: bytes) -> Reply:
     plain = body.lstrip()[:1] == b"{"
     counts: dict[str, Any] = {}
     model = error = ""
+    blocks: list[Any] = []
     for data in [body] if plain else _TELLING_EVENT.findall(body):
         try:
             event = rawjson.load(data)
@@ -27,7 +28,11 @@ def read_reply(body: bytes) -> Reply:
                 # Later events restate totals; they don't add to them.
                 counts |= {key: value for key, value in usage.items() if value is not None}
                 model = str(whole.get("model", model))
-    return Reply(read_usage(counts) if counts else None, model, error)
+                blocks += content if isinstance(content := whole.get("content"), list) else []
+            case {"content_block": block}:
+                blocks.append(block)
+    tools = [str(b.get("name")) for b in blocks if isinstance(b, dict) and b.get("type") == "tool_use"]
+    return Reply(read_usage(counts) if counts else None, model, error, tuple(tools))
 
 
 def read_usage(usage: dict[str, Any]) -> Usage:

@@ -1,0 +1,41 @@
+"""What is worth keeping in memory between one request of a conversation and the next."""
+
+from collections.abc import Iterator, Sequence
+
+from pager.dialects.base import Dialect
+from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.records import Records
+from pager.engine.table import PageTable
+from pager.engine.view import View
+from pager.history import Link, chain
+
+
+class Branch:
+    """Only a cache: any request may be given any branch, or a new one, and gets the same view."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._earlier: dict[bytes, PageTable] = {}
+        self.view = View(dialect)
+        self.plain = View(dialect)  # the history as it would be sent without us
+        self.table = PageTable(dialect)
+
+    def follow(self, history: Sequence[Link], plan: Plan, *, anew: bool = False) -> PageTable:
+        table, self.table = self.table, PageTable(self._dialect)  # an exception must not leave half a table
+        if anew or not table.leads_to(history, plan):
+            table = PageTable(self._dialect)
+        table.follow(history, plan)
+        self.table = table
+        return table
+
+    def earlier(self, records: Records, conversation: str, plan: Plan) -> Iterator[PageTable]:
+        """The pages of the histories that the client replaced, newest first, read when they are first needed."""
+        self._earlier = {head: table for head, table in self._earlier.items() if head in plan.earlier}
+        for head in plan.earlier:
+            if head not in self._earlier:
+                history: list[Link] = []
+                for role, blocks in records.history(conversation, head):
+                    chain(history, self._dialect.message(role, [self._dialect.block(block) for block in blocks]))
+                self._earlier[head] = PageTable(self._dialect)
+                self._earlier[head].follow(history, NO_PLAN)
+            yield self._earlier[head]

@@ -1,0 +1,43 @@
+"""Carrying a plan over to a history that the client has reshaped or replaced. Pages are matched by their ids."""
+
+from msgspec.structs import replace
+
+from pager.engine import ledger
+from pager.engine.plan import RENDERING, Change, Plan
+from pager.engine.table import PageTable
+from pager.engine.wording import WORDING
+
+MAX_EARLIER = 16  # replaced histories that recall can still see
+
+
+def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> Change:
+    """The first change of the new history's plan. `table` is that history's."""
+    outs = {call_id: out for (_, call_id), out in donor.out.items()}
+    answers = {call_id: answer for (_, call_id), answer in donor.answers.items()}
+    born, anchor = donor.changes[donor.id].anchor
+    shift = table.by_name[anchor].born - born if anchor in table.by_name else None
+    newest = table.entries[-1].exchange if table.entries else None
+    # A reshaping can move instructions into a result, which must then come back.
+    leaving = {e for e in table.entries if e.call.call_id in outs and not e.held and e.exchange is not newest}
+    out = {}
+    for entry in table.entries:
+        if entry in leaving:
+            was = replace(outs[entry.call.call_id], left=outs[entry.call.call_id].left + (shift or 0))
+            whole = leaving.issuperset(entry.exchange.entries)
+            out[entry.key] = was if whole or not was.run else replace(was, line=ledger.outcome(entry), run=0)
+    if shift is None:
+        thinking = [(1, replies)]  # whatever it was bound to is gone
+    else:
+        ranges = [span for change in donor.changes.values() for span in change.thinking]
+        thinking = [(first + shift, last + shift) for first, last in ranges]
+    return Change(
+        rendering=RENDERING,
+        anchor=table.anchor,
+        collected=max(donor.collected + shift, 0) if shift is not None and donor.collected else 0,
+        wording=donor.wording or WORDING,
+        out=out,
+        answers={entry.key: answers[entry.call.call_id] for entry in table.entries if entry.call.call_id in answers},
+        thinking=tuple(thinking),
+        calls_stay=donor.calls_stay,
+        earlier=(replaced, *donor.earlier)[:MAX_EARLIER],
+    )

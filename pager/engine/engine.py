@@ -1,0 +1,149 @@
+"""One request, from history to view:
+
+    find the plan -> answer faults -> ask the policy -> commit -> render
+
+Sending the original history is never a fallback. It may be far past the window, and it would undo our edits, which
+invalidates the thinking made since. Whatever fails, the plan stays as it was.
+"""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from pager.cache import PromptCache, Timed
+from pager.dialects.base import Dialect, Reply, Unpageable
+from pager.engine.branch import Branch
+from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
+from pager.engine.markers import client_markers, spare_marker, with_markers
+from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.planner import Planner
+from pager.engine.records import Conversation, Head, Record, Records, Unwritable
+from pager.engine.savings import Forecast
+from pager.engine.settling import MAX_STRIKES, settle
+from pager.engine.step import Outcome, Step
+from pager.engine.view import View
+from pager.engine.wording import WORDING
+from pager.history import Purpose, Request, digest
+from pager.models import Models
+from policies import Policy
+
+
+class Engine:
+    """It has no state of its own. Threads may share it, as long as each has a branch to itself."""
+
+    def __init__(self, dialect: Dialect, records: Records, policy: Policy, models: Models) -> None:
+        self._dialect = dialect
+        self._records = records
+        self._policy = policy
+        self._models = models
+        self._our_tool = dialect.tool(*WORDING.recall.fields).digest
+
+    def step(self, branch: Branch, request: Request, now: float) -> Step:
+        """Raises `Unpageable` for a request that should go on as it came."""
+        lineage, planner = self._begin(branch, request, now)
+        inherited, is_new = planner.plan, not lineage.head
+        planner.read_pages(anew=bool(lineage.donor))
+        if is_new:
+            planner.answer(lineage)
+        planner.guard()
+        required = planner.plan
+        if request.caller.purpose is not Purpose.COUNT and planner.conversation.strikes < MAX_STRIKES:
+            if is_new and request.is_main:
+                planner.consult(self._policy)
+            planner.fit()
+        step = self._finish(planner, self._record(lineage, planner, inherited, required))
+        step.collection = next(
+            (change.reason for change in planner.plan.since(inherited) or () if change.collected), ""
+        )
+        step.pages_out = len(planner.plan.out) - len(inherited.out)
+        if is_new and request.is_main:
+            step.faults = dict(Counter([fault.kind for fault in branch.table.faults.at(request.history[-1].replies)]))
+        return step
+
+    def frozen_step(self, request: Request, now: float) -> Step:
+        """The inherited plan and nothing more, for when `step` has failed."""
+        lineage, planner = self._begin(Branch(self._dialect), request, now)
+        if request.guarded and any(out.run for out in planner.plan.out.values()):
+            raise Unpageable("its tool calls could not be brought back for auto mode")
+        return self._finish(planner, self._record(lineage, planner, planner.plan, planner.plan))
+
+    def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
+        return settle(self._records, step, status, reply)
+
+    def _begin(self, branch: Branch, request: Request, now: float) -> tuple[Lineage, Planner]:
+        if request.tools and request.tools[0].digest == self._our_tool:
+            raise Unpageable("another ctxpager has already rendered it")
+        lineage = find_lineage(self._records, request, branch.view.plan)
+        if not lineage.conversation and not request.is_main:
+            raise Unpageable("it is a side request, and no part of a conversation")
+        name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
+        caller, model = request.caller, self._models[request.model]
+        conversation = self._records.conversation(name) or Conversation(name, now, now, caller.session, caller.agent)
+        planner = Planner(self._dialect, self._records, branch, request, model, conversation, now)
+        planner.inherit(lineage)
+        branch.plain.render(request, NO_PLAN, model)
+        if conversation.cache is None:
+            warm = _last_request(branch.view, request, now), _last_request(branch.plain, request, now)
+            planner.conversation = replace(conversation, cache=warm[0], cache_without=warm[1])
+            if caller.purpose is not Purpose.COUNT:
+                self._records.note(planner.conversation)
+        return lineage, planner
+
+    def _record(self, lineage: Lineage, planner: Planner, inherited: Plan, required: Plan) -> Record:
+        """If the plan can't be made durable, no page leaves, and what had to change is held in memory."""
+        request, last = planner.request, planner.request.history[-1]
+        lane = lane_key(request) if request.is_main and last.replies else b""
+        fallback = inherited.id if lineage.donor else lineage.fallback
+
+        def record() -> Record:
+            revision = lineage.head.revision + (planner.plan is not inherited) if lineage.head else 0
+            head = Head(planner.conversation.id, planner.plan.id, fallback, revision)
+            return Record(head_keys(request, last), head, planner.plan, request.history, lane)
+
+        if request.caller.purpose is Purpose.COUNT:
+            return record()
+        # A move to another branch is committed too, or a crash could leave the abandoned one as this one's donor.
+        latest = self._records.latest(lane) if lane else None
+        if planner.plan is lineage.plan and (not latest or latest.plan == planner.plan.id):
+            self._records.note(record())
+            return record()
+        try:
+            winner = self._records.commit(record())
+        except Unwritable as error:
+            planner.failures.append(str(error))
+            planner.switch_to(required)
+            self._records.note(record())
+            return record()
+        if winner.plan != planner.plan.id:  # another process was given the same request first
+            planner.switch_to(load_plan(self._records, winner.conversation, winner.plan, inherited) or planner.plan)
+            planner.guard()
+        return record()
+
+    def _finish(self, planner: Planner, record: Record) -> Step:
+        request, conversation, now = planner.request, planner.conversation, planner.now
+        view, plain, minimum = planner.branch.view, planner.branch.plain, planner.model.cache_minimum
+        cache, cache_without = PromptCache(conversation.cache), PromptCache(conversation.cache_without)
+        ours = spare_marker(view, request, cache, now) if record.plan.wording else {}
+        markers = client_markers(view, request) | ours
+        return Step(
+            request,
+            planner.model,
+            now,
+            conversation,
+            record,
+            view.tools,
+            with_markers(self._dialect, view, ours),
+            markers,
+            Forecast(*cache.preview(view.prompt, markers, now, minimum)),
+            Forecast(*cache_without.preview(plain.prompt, client_markers(plain, request), now, minimum)),
+            failures=planner.failures,
+        )
+
+
+def _last_request(view: View, request: Request, now: float) -> Timed:
+    """Knowing nothing of the cache, we take it to hold the last request. To take it for empty would be to collect."""
+    markers, replies = client_markers(view, request), request.history[-1].replies
+    if not markers or not replies:
+        return {}
+    positions = [*[marker for marker in markers if marker <= view.starts[0]], view.position_before(replies)]
+    return {view.prompt.keys[position]: (now, min(markers.values())) for position in positions}

@@ -1,0 +1,60 @@
+"""Records in memory, for replay."""
+
+from pager.engine.plan import Change
+from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage
+from pager.history import Kind, Link, Message
+
+
+def stored(message: Message) -> StoredMessage:
+    return message.role, [bytes(block.wire) for block in message.blocks if block.kind is not Kind.THINKING]
+
+
+class MemoryRecords:
+    def __init__(self) -> None:
+        self.heads: dict[bytes, Head] = {}
+        self.lanes: dict[bytes, Latest] = {}
+        self.changes: dict[tuple[str, bytes], Change] = {}
+        self.conversations: dict[str, Conversation] = {}
+        self.links: dict[tuple[str, bytes], Link] = {}
+
+    def head(self, key: bytes) -> Head | None:
+        return self.heads.get(key)
+
+    def latest(self, lane: bytes) -> Latest | None:
+        return self.lanes.get(lane)
+
+    def change(self, conversation: str, plan: bytes) -> Change | None:
+        return self.changes.get((conversation, plan))
+
+    def conversation(self, conversation: str) -> Conversation | None:
+        return self.conversations.get(conversation)
+
+    def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
+        messages = []
+        while link := self.links.get((conversation, head)):
+            messages.append(stored(link.message))
+            head = link.parent
+        return messages[::-1]
+
+    def commit(self, record: Record) -> Head:
+        self.note(record)
+        return self.heads[record.keys[0]]
+
+    def note(self, record: Record | Conversation) -> None:
+        if isinstance(record, Conversation):
+            self.conversations[record.id] = record
+            return
+        conversation = record.head.conversation
+        for key in record.keys:
+            if key not in self.heads or self.heads[key].yields_to(record.head):
+                self.heads[key] = record.head
+        if record.lane:
+            self.lanes[record.lane] = Latest(conversation, record.history[-1].head, record.head.plan)
+        for plan, change in reversed(record.plan.changes.items()):
+            if (conversation, plan) in self.changes:
+                break
+            self.changes[conversation, plan] = change
+        for link in reversed(record.history):
+            if (conversation, link.head) in self.links:
+                break
+            self.links[conversation, link.head] = link

@@ -1,0 +1,57 @@
+"""A page as the engine knows it."""
+
+import base64
+from dataclasses import dataclass, field
+
+from pager import traits
+from pager.engine.plan import PageKey
+from pager.history import Block, digest
+from policies import Page
+
+HANDLE_LENGTH = 7
+
+
+def handle_of(*identity: str) -> str:
+    """It depends on the history alone, so a handle can be resolved even after the store is lost."""
+    return base64.b32encode(digest(*identity)[:5])[:HANDLE_LENGTH].decode().lower()
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    call: int
+    link: int  # where its reply is in the history
+    narration: list[Block]
+    entries: list["Entry"] = field(default_factory=list)
+
+    @property
+    def narration_tokens(self) -> int:
+        return sum([block.tokens for block in self.narration])
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Entry(Page):
+    """A line of the page table."""
+
+    key: PageKey
+    handle: str
+    call: Block
+    result: Block  # as the client sent it
+    shown: Block  # as the model saw it: with our answer, if we gave one
+    exchange: Exchange
+    held: bool = False  # it may not leave, for now or for good
+
+    @property
+    def file(self) -> str:
+        return self.target if self.action in ("read", "edit", "write", "recall") else ""
+
+    @property
+    def unchanged(self) -> bool:
+        """The client answered a read by pointing to an earlier one."""
+        return self.action == "read" and bool(traits.UNCHANGED.match(self.result.text))
+
+    @property
+    def whole(self) -> bool:
+        """It shows all of its file."""
+        if self.error or self.action not in ("read", "write") or self.unchanged:
+            return False
+        return not any(argument in self.call.arguments for argument in traits.tool(self.tool).partial)

@@ -1,0 +1,132 @@
+"""Deciding the plan for one request: first what must change, and then what may."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pager.cache import PromptCache
+from pager.dialects.base import Dialect
+from pager.engine.answers import answer_faults
+from pager.engine.branch import Branch
+from pager.engine.carry import carry_over
+from pager.engine.collector import Collector
+from pager.engine.lineage import Lineage
+from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
+from pager.engine.records import Conversation, Records
+from pager.engine.wording import OUR_TOOLS, WORDING
+from pager.history import Link, Request
+from pager.models import Model
+from policies import Page, Policy
+
+_HEADROOM = 0.97  # of the window: our sizes are estimates
+_AFTER_OVERFLOW = 0.6  # a forced collection goes down to this share of the limit, so that the next is far off
+
+
+@dataclass
+class Planner:
+    dialect: Dialect
+    records: Records
+    branch: Branch
+    request: Request
+    model: Model
+    conversation: Conversation
+    now: float
+    plan: Plan = NO_PLAN
+    failures: list[str] = field(default_factory=list)
+
+    def inherit(self, lineage: Lineage) -> None:
+        history = self.request.history
+        self.plan = lineage.plan
+        if lineage.donor:
+            table = self.branch.follow(history, NO_PLAN)
+            self.plan = NO_PLAN.then(carry_over(lineage.donor, lineage.replaced, table, history[-1].replies))
+        self.branch.view.render(self.request, self.plan, self.model)
+
+    def read_pages(self, *, anew: bool) -> None:
+        self.branch.follow(self.request.history, self.plan, anew=anew)
+
+    def answer(self, lineage: Lineage) -> None:
+        """Declare the recall tool where it is due, and answer the faults."""
+        table, replies = self.branch.table, self.request.history[-1].replies
+        answers = answer_faults(
+            self.dialect,
+            table,
+            self.plan,
+            lineage.settled,
+            lambda: self.branch.earlier(self.records, self.conversation.id, self.plan),
+        )
+        opening = not lineage.conversation and not replies
+        declare = not self.plan.wording and (opening or _mentions_us(self.request.history, lineage.settled))
+        if not answers and not declare:
+            return
+        start = 0 if declare else min(born for born, _ in answers)
+        self._apply(
+            Change(
+                rendering=RENDERING,
+                anchor=table.anchor,
+                start=start,
+                wording=WORDING if declare else None,
+                answers=answers,
+                # Only after the store was lost does this reach behind the newest reply.
+                thinking=((start + 1, replies),) if start < replies and self.model.binds_thinking else (),
+            )
+        )
+
+    def guard(self) -> None:
+        if self.request.guarded and not self.plan.calls_stay:
+            self._apply(self._collector().unfold())
+
+    def consult(self, policy: Policy) -> None:
+        collector = self._collector()
+        if not collector.is_safe or not collector.candidates:
+            return
+        try:
+            decision = policy.decide(collector.moment())
+            pages, major, reason = list(decision.fold), bool(decision.major), str(decision.reason)
+        except TimeoutError:
+            self.failures.append("the policy was too slow, so the plan was kept")
+        except Exception as error:
+            self.failures.append(f"the policy raised {type(error).__name__}, so the plan was kept")
+        else:
+            if pages or major:
+                self._apply(collector.collect(pages, major, reason or "policy"))
+
+    def fit(self) -> None:
+        """Collect at once, whatever the turn or the policy, if the view is too large."""
+        limit = self.model.window * _HEADROOM / self.conversation.scale
+        view = self.branch.view
+        if view.tokens <= limit:
+            return
+        collector = self._collector()
+        excess = view.tokens - _AFTER_OVERFLOW * limit - sum([thought.tokens for thought in view.thoughts])
+        pages: list[Page] = []
+        for page in collector.candidates:
+            if excess > 0 or not pages:
+                pages.append(page)
+                excess -= page.tokens
+        self._apply(collector.collect(pages, excess > 0 and view.ledger_tokens > 0, "window"))
+        if view.tokens > limit:
+            self.failures.append("what can never be paged out nearly fills the window: compact the conversation")
+
+    def switch_to(self, plan: Plan) -> None:
+        self.plan = plan
+        self.branch.follow(self.request.history, plan)
+        self.branch.view.render(self.request, plan, self.model)
+
+    def _apply(self, change: Change | None) -> None:
+        if change:
+            self.switch_to(self.plan.then(change))
+
+    def _collector(self) -> Collector:
+        cache = PromptCache(self.conversation.cache)
+        return Collector(self.request, self.model, self.branch.view, self.branch.table, cache, self.now)
+
+
+def _mentions_us(history: Sequence[Link], settled: int) -> bool:
+    """Whether new messages call a tool of ours or refer to one, which must then be declared."""
+    for link in reversed(history):
+        if link.replies <= settled and settled:
+            break
+        for block in link.message.blocks:
+            if block.tool.startswith(OUR_TOOLS) or (block.opaque and OUR_TOOLS.encode() in bytes(block.wire)):
+                return True
+    return False

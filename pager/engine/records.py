@@ -1,0 +1,82 @@
+"""What the engine remembers between requests, and the interface of whatever keeps it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from pager.cache import Timed
+from pager.engine.plan import Change, Plan
+from pager.history import Link, Role
+
+type StoredMessage = tuple[Role, Sequence[bytes]]
+"""A role, and blocks as they were on the wire. Thinking is not kept."""
+
+
+class Unwritable(Exception):
+    """Records can't be made durable. The message says why."""
+
+
+class Head(msgspec.Struct, frozen=True, array_like=True):
+    """Which plan a history was sent with."""
+
+    conversation: str
+    plan: bytes
+    fallback: bytes  # the last plan on this branch that the API accepted; `plan` itself once it has
+    revision: int = 0  # of two records for one history, the higher revision wins, and else the first
+
+    def yields_to(self, other: "Head") -> bool:
+        return other.revision > self.revision or (other.revision == self.revision and other.plan == self.plan)
+
+
+class Latest(msgspec.Struct, frozen=True, array_like=True):
+    """The newest request of one agent in one session."""
+
+    conversation: str
+    head: bytes
+    plan: bytes
+
+
+class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the branches of a conversation share. Losing it can cost money, but changes no view."""
+
+    id: str
+    started: float
+    used: float
+    session: str = ""
+    agent: str = ""
+    strikes: int = 0  # new plans that the API rejected
+    scale: float = 1.0  # reported tokens for each estimated one
+    cache: Timed | None = None  # what we believe the prompt cache to hold; None if we have no idea
+    cache_without: Timed | None = None  # and what it would hold without us
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """All that one request leaves behind."""
+
+    keys: Sequence[bytes]
+    head: Head
+    plan: Plan
+    history: Sequence[Link]
+    lane: bytes  # the key under which it is the latest; empty if it is not
+
+
+class Records(Protocol):
+    def head(self, key: bytes) -> Head | None: ...
+
+    def latest(self, lane: bytes) -> Latest | None: ...
+
+    def change(self, conversation: str, plan: bytes) -> Change | None: ...
+
+    def conversation(self, conversation: str) -> Conversation | None: ...
+
+    def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
+        """As much of the history as is known."""
+
+    def commit(self, record: Record) -> Head:
+        """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""
+
+    def note(self, record: Record | Conversation) -> None:
+        """Keep it. It can be read at once, and is written when that is possible."""

@@ -1,0 +1,68 @@
+"""What a response teaches us: that a plan was accepted or rejected, and what the cache now holds."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from pager import traits
+from pager.dialects.base import Reply
+from pager.engine import savings
+from pager.engine.lineage import load_plan
+from pager.engine.records import Conversation, Head, Records, Unwritable
+from pager.engine.step import Outcome, Step
+from pager.engine.wording import OUR_TOOLS
+from pager.history import Purpose
+
+MAX_STRIKES = 3
+_SCALES = (0.5, 4.0)  # a report outside these bounds is not about this prompt alone
+
+
+def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
+    if step.request.caller.purpose is Purpose.COUNT:
+        return Outcome()
+    head = step.record.head
+    conversation = records.conversation(head.conversation) or step.conversation
+    if status == 400:
+        return _step_back(records, step, conversation, reply.error)
+    if status == 200 and head.fallback != head.plan:
+        records.note(dataclasses.replace(step.record, head=replace(head, fallback=head.plan), lane=b""))
+    if not (usage := reply.usage) or not usage.context:
+        return Outcome()
+    # Without us there would have been no such call, and the next one would have paid for its writes.
+    round_trip = bool(reply.tools) and all(tool.startswith(OUR_TOOLS) for tool in reply.tools)
+    written_without = {} if round_trip else step.forecast_without.entries
+    scale = usage.context / max(step.forecast.usage.context, 1)
+    records.note(
+        replace(
+            conversation,
+            used=step.time,
+            scale=scale if _SCALES[0] <= scale <= _SCALES[1] else conversation.scale,
+            cache=savings.remembered(conversation.cache, step.forecast.entries, step.time),
+            cache_without=savings.remembered(conversation.cache_without, written_without, step.time),
+        )
+    )
+    if round_trip:
+        return Outcome()
+    edited = bool(step.record.plan.out or step.record.plan.answers)
+    cost, context = savings.without_us(usage, step.forecast, step.forecast_without, step.model, edited=edited)
+    return Outcome(cost_without=cost, context_without=context)
+
+
+def _step_back(records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
+    if traits.THINKING_REJECTED.search(error):
+        return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
+    head = records.head(step.record.keys[0]) or step.record.head
+    if head.plan == head.fallback or traits.NOT_OURS.search(error) or conversation.strikes >= MAX_STRIKES:
+        return Outcome()
+    if not (accepted := load_plan(records, head.conversation, head.fallback, step.record.plan)):
+        return Outcome()
+    strikes = conversation.strikes + 1
+    records.note(replace(conversation, strikes=strikes))
+    back = Head(head.conversation, accepted.id, accepted.id, head.revision + 1)
+    record = dataclasses.replace(step.record, head=back, plan=accepted)
+    try:
+        records.commit(record)
+    except Unwritable:
+        records.note(record)
+    frozen = ", and nothing more of this conversation is paged out" * (strikes == MAX_STRIKES)
+    return Outcome(retry=True, failure=f"the API rejected a new view, so the last accepted one is used{frozen}")

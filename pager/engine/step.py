@@ -1,0 +1,34 @@
+"""What the engine makes of one request, and of its response."""
+
+from dataclasses import dataclass, field
+
+from pager.engine.records import Conversation, Record
+from pager.engine.savings import Forecast
+from pager.history import Block, Message, Request
+from pager.models import Model
+
+
+@dataclass(slots=True)
+class Step:
+    request: Request
+    model: Model
+    time: float
+    conversation: Conversation
+    record: Record
+    tools: list[Block]
+    messages: list[Message]
+    markers: dict[int, int]  # all of them, by position in the view's prompt
+    forecast: Forecast
+    forecast_without: Forecast
+    collection: str = ""  # the reason for it
+    pages_out: int = 0  # that left at this step
+    faults: dict[str, int] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    retry: bool = False  # we have stepped back, and the client should send the request again
+    cost_without: float = 0.0
+    context_without: int = 0
+    failure: str = ""

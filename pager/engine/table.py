@@ -1,0 +1,133 @@
+"""The page table: every page of one history, and what has become of each.
+
+It is derived from the history and the plan, and never stored. It grows with the history, and is built again after
+a fork or a rewind.
+"""
+
+from collections.abc import Sequence
+
+from pager import traits
+from pager.dialects.base import Dialect
+from pager.engine.faults import Faults
+from pager.engine.holds import Holds, is_ordinary
+from pager.engine.pages import Entry, Exchange, handle_of
+from pager.engine.plan import NO_PLAN, PageKey, Plan
+from pager.engine.view import answered
+from pager.engine.wording import RECALL
+from pager.history import Block, Kind, Link
+
+
+class PageTable:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._holds = Holds()
+        self._plan = NO_PLAN
+        self._end = 0  # the links read: up to the newest reply
+        self._mark: tuple[bytes, ...] = ()
+        self.entries: list[Entry] = []
+        self.by_key: dict[PageKey, Entry] = {}
+        self.by_name: dict[str, Entry] = {}  # by handle and by id
+        self.resident: list[Entry] = []
+        self.faults = Faults(self.by_name)
+        self.turn = 1
+        self.turn_began = 1  # the first call of the running turn
+
+    def leads_to(self, history: Sequence[Link], plan: Plan) -> bool:
+        """Whether `follow` can go on from here. If not, a new table is needed."""
+        if not self._end:
+            return True
+        return len(history) >= self._end and _mark(history, self._end) == self._mark and self._is_behind(plan)
+
+    def follow(self, history: Sequence[Link], plan: Plan) -> None:
+        self._adopt(plan)
+        # What follows the newest reply's results is left for later, since side requests end in words of their own.
+        for index in range(self._end, len(history)):
+            if history[index].message.role == "assistant":
+                for link in history[self._end : index]:
+                    self.faults.hear([block for block in link.message.blocks if block.kind is Kind.TEXT])
+                self._read_reply(history, index)
+                self._end = index + 1
+        self._mark = _mark(history, self._end) if self._end else ()
+
+    @property
+    def anchor(self) -> PageKey:
+        return self.entries[-1].key if self.entries else (0, "")
+
+    def since(self, call: int) -> list[Entry]:
+        """The pages made after `call`."""
+        start = len(self.entries)
+        while start and self.entries[start - 1].born > call:
+            start -= 1
+        return self.entries[start:]
+
+    def _is_behind(self, plan: Plan) -> bool:
+        """Faults depend on what was out at the time, so a change that was made before the newest call comes too late."""
+        changes = plan.since(self._plan)
+        newest = self.entries[-1].born if self.entries else 0
+        return changes is not None and all(change.anchor[0] >= newest for change in changes)
+
+    def _adopt(self, plan: Plan) -> None:
+        changes, self._plan = plan.since(self._plan) or (), plan
+        for change in changes:
+            for key in change.answers.keys() & self.by_key.keys():
+                self._show_answer(self.by_key[key])
+                self.faults.index(self.by_key[key])
+            if change.out:
+                self.resident = [entry for entry in self.resident if entry.key not in plan.out]
+
+    def _read_reply(self, history: Sequence[Link], index: int) -> None:
+        link, reply = history[index], history[index].message
+        results = history[index + 1].message if index + 1 < len(history) else None
+        if not reply.calls:
+            self.faults.hear([block for block in reply.blocks if block.kind is Kind.TEXT])
+            self.turn, self.turn_began = self.turn + 1, link.replies + 1
+        if not reply.calls or not results:
+            return
+        exchange = Exchange(link.replies, index, [block for block in reply.blocks if block.kind is Kind.TEXT])
+        answers = {result.call_id: result for result in results.results}
+        ordinary = is_ordinary(reply, results)
+        for call in reply.calls:
+            if call.call_id in answers:
+                exchange.entries.append(self._add(exchange, call, answers[call.call_id], held=not ordinary))
+        self.faults.see(exchange, self._plan)
+
+    def _add(self, exchange: Exchange, call: Block, result: Block, *, held: bool) -> Entry:
+        handle = handle_of(call.call_id)
+        if handle in self.by_name:
+            handle = handle_of(call.call_id, str(len(self.entries)))
+        tool = traits.tool(call.tool)
+        target = call.arguments.get(tool.target)
+        entry = Entry(
+            call.tool,
+            "recall" if call.tool == RECALL else tool.action,
+            target if isinstance(target, str) else "",
+            tokens=0,
+            born=exchange.call,
+            turn=self.turn,
+            error=result.error,
+            key=(exchange.call, call.call_id),
+            handle=handle,
+            call=call,
+            result=result,
+            shown=result,
+            exchange=exchange,
+            held=held,
+        )
+        self._show_answer(entry)
+        self._holds.note(entry)
+        self.entries.append(entry)
+        self.by_key[entry.key] = self.by_name[handle] = self.by_name[call.call_id] = entry
+        if entry.key not in self._plan.out:
+            self.resident.append(entry)
+        return entry
+
+    def _show_answer(self, entry: Entry) -> None:
+        if (answer := self._plan.answers.get(entry.key)) and answer.fits(entry.result):
+            entry.shown, _ = answered(self._dialect, entry.result, answer)
+            entry.error = False
+            entry.held |= entry.shown.opaque
+
+
+def _mark(history: Sequence[Link], end: int) -> tuple[bytes, ...]:
+    results = history[end].message.results if end < len(history) else ()
+    return history[end - 1].head, *[result.digest for result in results]

@@ -1,0 +1,218 @@
+"""The view: what goes upstream. It is a pure function of a history and a plan.
+
+A `View` is kept from one request to the next only for speed: it renders again from the first message, or the first
+part of the plan, that differs. Any change to what it produces for an existing plan breaks the cache and the thinking
+of running conversations. See `RENDERING`.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pager.cache import Prompt
+from pager.dialects.base import Dialect
+from pager.engine.plan import NO_PLAN, Answer, Out, Plan, Wording
+from pager.engine.wording import OUR_TOOLS
+from pager.history import Block, Kind, Link, Message, Request, digest
+from pager.models import Model
+
+_RUNS = {Kind.CALL: 1, Kind.RESULT: 2}
+_ROLES = {"user": 1, "assistant": 2, "system": 3}
+
+
+class Span(NamedTuple):
+    """Something in the view that a collection cares about."""
+
+    position: int  # in the prompt
+    call: int
+    tokens: int
+
+
+class _Unit(NamedTuple):
+    """Where a message, or a run of folded exchanges, starts."""
+
+    link: int
+    call: int
+    message: int
+    position: int
+
+
+class View:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._request: Request | None = None
+        self._counts_thinking = True
+        self._units: list[_Unit] = []
+        self.plan = NO_PLAN
+        self.tools: list[Block] = []
+        self.messages: list[Message] = []
+        self.starts: list[int] = []  # the position before each message
+        self.prompt = Prompt()
+        self.markers: list[tuple[int, int]] = []  # the client's: position and time to live
+        self.thoughts: list[Span] = []
+        self.folds: list[Span] = []  # ledgers and masked results, with what a major collection would free so far
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt.tokens[-1]
+
+    @property
+    def frontier(self) -> Span:
+        return self.folds[-1] if self.folds else Span(0, 0, 0)
+
+    @property
+    def ledger_tokens(self) -> int:
+        return self.frontier.tokens
+
+    def position_before(self, call: int) -> int:
+        """Where the reply to `call` starts, or the ledger that starts with it."""
+        return self._units[bisect_left(self._units, call, key=lambda unit: unit.call)].position
+
+    def render(self, request: Request, plan: Plan, model: Model) -> None:
+        earlier, self._request = self._request, None  # an exception must not leave half a view to build on
+        changes = plan.since(self.plan)
+        if earlier and changes is not None and _same_preamble(earlier, request) and plan.wording == self.plan.wording:
+            index = _shared(earlier.history, request.history) - 2  # a run may now reach further
+            for change in changes:
+                index = min(index, bisect_left(request.history, change.start, key=lambda link: link.replies) - 1)
+            index = self._rewind(index)
+        else:
+            index = self._begin(request, plan.wording, model)
+        self.plan = plan
+        while index < len(request.history):
+            link = request.history[index]
+            self._units.append(_Unit(index, link.replies, len(self.messages), self.prompt.end))
+            if not (after := self._add_ledger(request.history, index)):
+                self._add_link(link)
+            index = after or index + 1
+        self._request = request
+
+    def _begin(self, request: Request, wording: Wording | None, model: Model) -> int:
+        self._counts_thinking = model.keeps_thinking
+        self._units, self.messages, self.starts, self.markers, self.thoughts, self.folds = [], [], [], [], [], []
+        self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
+        # Ours goes first, where no server that connects later can move it.
+        self.tools = [self._dialect.tool(*wording.recall.fields)] if wording else []
+        for tool in request.tools:
+            if not tool.tool.startswith(OUR_TOOLS):
+                self.tools.append(tool)
+            elif tool.markers and (shown := [i for i, other in enumerate(self.tools) if not other.deferred]):
+                self.tools[shown[-1]] = self._dialect.marked(self.tools[shown[-1]], tool.markers[-1])
+        for block in [*self.tools, *request.system]:
+            if not block.deferred:
+                self._add_block(block, 0, 0)
+        return 0
+
+    def _rewind(self, index: int) -> int:
+        """Drop the unit that holds the link at `index`, and all after it. Returns the link to go on from."""
+        kept = max(bisect_left(self._units, index + 1, key=lambda unit: unit.link) - 1, 0)
+        unit = self._units[kept]
+        del self._units[kept:], self.messages[unit.message :], self.starts[unit.message :]
+        self.prompt.truncate(unit.position)
+        for spans in (self.markers, self.thoughts, self.folds):
+            while spans and spans[-1][0] > unit.position:
+                spans.pop()
+        return unit.link
+
+    def _add_link(self, link: Link) -> None:
+        message, plan = link.message, self.plan
+        blocks: list[Block] | None = None
+        masked = False
+        if message.thinking and link.replies in plan.thoughtless:
+            assert plan.wording
+            blocks = [block for block in message.blocks if block.kind is not Kind.THINKING]
+            blocks = blocks or [self._dialect.text(plan.wording.filler)]
+        elif message.results and (plan.out or plan.answers):
+            keys = [(link.replies, result.call_id) for result in message.results]
+            masked = any(key in plan.out for key in keys)
+            if masked or any(key in plan.answers for key in keys):
+                blocks = self._replace_results(link)
+        self._add(self._dialect.message(message.role, blocks, message) if blocks else message, link.replies)
+        if masked:
+            self.folds.append(Span(self.prompt.end, link.replies, self.ledger_tokens))
+
+    def _replace_results(self, link: Link) -> list[Block]:
+        blocks, moved = [], []
+        for block in link.message.blocks:
+            shown, key = block, (link.replies, block.call_id)
+            if block.kind is Kind.RESULT and (out := self.plan.out.get(key)):
+                assert self.plan.wording
+                mask = self._dialect.text(self.plan.wording.mask.format(handle=out.handle, line=out.line))
+                shown = self._dialect.result(block.call_id, [mask], error=block.error)
+            elif block.kind is Kind.RESULT and (answer := self.plan.answers.get(key)) and answer.fits(block):
+                shown, apart = answered(self._dialect, block, answer)
+                moved += apart
+            blocks.append(shown if shown is block else self._keeping_markers(shown, [block]))
+        results = len(link.message.results)
+        return [*blocks[:results], *moved, *blocks[results:]]
+
+    def _add_ledger(self, history: Sequence[Link], start: int) -> int:
+        """Render the run of folded exchanges that starts at `start`. Returns the link after it, or 0 for none."""
+        pages: list[Out] = []
+        rest: Sequence[Block] = ()
+        end = start
+        while not rest and (folded := self._folded(history, end)) and (not pages or folded[0].run == pages[0].run):
+            pages += folded
+            rest = [block for block in history[end + 1].message.blocks if block.kind is not Kind.RESULT]
+            end += 2
+        if not pages:
+            return 0
+        wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
+        assert wording
+        span = pages[0].handle if len(pages) == 1 else f"{pages[0].handle}..{pages[-1].handle}"
+        call = self._dialect.call(f"ctxpager_{first}_{pages[0].handle}", wording.recall.name, {"page": span})
+        lines = [f"{page.handle} {page.line}" for page in pages if page.line]
+        ledger = self._dialect.result(call.call_id, [self._dialect.text("\n".join([wording.header, *lines]))])
+        gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
+        self._add(self._dialect.message("assistant", [call]), first)
+        self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
+        spare = ledger.tokens * max(len(lines) - 2, 0) // (len(lines) + 2)
+        self.folds.append(Span(self.prompt.end, last, self.ledger_tokens + spare))
+        return end
+
+    def _folded(self, history: Sequence[Link], index: int) -> list[Out]:
+        """The pages of the exchange at `index`, if it is folded."""
+        if index + 1 >= len(history) or not self.plan.out:
+            return []
+        link = history[index]
+        pages = [out for call in link.message.calls if (out := self.plan.out.get((link.replies, call.call_id)))]
+        return pages if len(pages) == len(link.message.calls) and all(page.run for page in pages) else []
+
+    def _keeping_markers(self, block: Block, replaced: Sequence[Block]) -> Block:
+        markers = [ttl for other in replaced for ttl in other.markers]
+        return self._dialect.marked(block, markers[-1]) if markers else block
+
+    def _add(self, message: Message, call: int) -> None:
+        self.messages.append(message)
+        self.starts.append(self.prompt.end)
+        for block in message.blocks:
+            self._add_block(block, _ROLES[message.role], call)
+
+    def _add_block(self, block: Block, role: int, call: int) -> None:
+        tokens = block.tokens if self._counts_thinking or block.kind is not Kind.THINKING else 0
+        self.prompt.append(block.fingerprint + role, tokens, _RUNS.get(block.kind, 0))
+        if block.kind is Kind.THINKING:
+            self.thoughts.append(Span(self.prompt.end, call, tokens))
+        for ttl in block.markers:
+            self.markers.append((self.prompt.end, ttl))
+
+
+def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, list[Block]]:
+    """A result with our answer in it, and what the client appended if that must follow the results instead."""
+    parts = [dialect.block(part) for part in answer.parts]
+    rest = result.text[answer.length :]
+    appended = [dialect.text(rest)] if rest.strip() else []
+    if any(part.kind is Kind.OTHER for part in parts):
+        return dialect.result(result.call_id, parts), appended
+    return dialect.result(result.call_id, [*parts, *appended]), []
+
+
+def _same_preamble(one: Request, other: Request) -> bool:
+    return one.model == other.model and one.tools == other.tools and one.system == other.system
+
+
+def _shared(one: Sequence[Link], other: Sequence[Link]) -> int:
+    length = min(len(one), len(other))
+    while length and one[length - 1] is not other[length - 1]:
+        length -= 1
+    return length

@@ -1,0 +1,46 @@
+"""The proxy's memory of its running conversations. It only saves work, so it can be dropped at any time."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pager.dialects.base import Dialect
+from pager.engine.branch import Branch
+from pager.history import Request
+
+MAX_BYTES = 12 << 20  # of the requests remembered; each takes about five times its size
+MAX_LANES = 64
+_KEPT = 2  # however large they are: a conversation and its subagent
+
+
+@dataclass(slots=True)
+class Lane:
+    branch: Branch
+    request: Request | None = None
+    size: int = 0
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self._idle: OrderedDict[Hashable, Lane] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def using(self, key: Hashable, dialect: Dialect) -> Iterator[Lane]:
+        """Nobody waits for a lane: while it is in use, another request of the same caller gets a new one."""
+        with self._lock:
+            lane = self._idle.pop(key, None) or Lane(Branch(dialect))
+        try:
+            yield lane
+        finally:
+            with self._lock:
+                if lane.request and (key not in self._idle or self._idle[key].size <= lane.size):
+                    self._idle[key] = lane
+                self._trim()
+
+    def _trim(self) -> None:
+        size = sum([lane.size for lane in self._idle.values()])
+        while len(self._idle) > MAX_LANES or (size > MAX_BYTES and len(self._idle) > _KEPT):
+            size -= self._idle.popitem(last=False)[1].size

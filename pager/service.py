@@ -1,0 +1,152 @@
+"""The engine with its store, its clock and its bytes: all that a proxy needs, and nothing of how it is connected."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import structlog
+
+from pager import traits
+from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
+from pager.dialects.compression import MAX_BODY, decompress
+from pager.dialects.messages import Messages
+from pager.engine.engine import Engine
+from pager.engine.lineage import NewerPlan
+from pager.engine.step import Step
+from pager.events import Event
+from pager.history import Caller
+from pager.lanes import Lanes
+from pager.models import bundled_models
+from pager.store import Store
+from pager.watchdog import Watched
+from policies import Policy
+from policies.priced import Priced
+
+CLOCK_HEADER = "x-replay-time"
+_MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
+
+log = structlog.get_logger()
+
+
+class Transit:
+    """One request on its way, from before it is forwarded until its response has passed."""
+
+    def __init__(self, event: Event, settle: Callable[["Transit"], bool]) -> None:
+        self.event = event
+        self.body: bytes | None = None  # what to forward instead; None to forward it as it came
+        self.step: Step | None = None
+        self._settle = settle
+        self._encoding = ""
+        self._response = bytearray()
+
+    def respond(self, status: int, headers: Mapping[str, str]) -> None:
+        self.event.status = status
+        self._encoding = headers.get("content-encoding", "")
+
+    def feed(self, chunk: bytes) -> None:
+        if len(self._response) < MAX_BODY:
+            self._response += chunk
+
+    def finish(self) -> bool:
+        """Returns whether the client should be told to retry."""
+        return self._settle(self)
+
+    def reply(self, dialect: Dialect) -> Reply:
+        try:
+            return dialect.reply(decompress(bytes(self._response), self._encoding))
+        except Undecodable:
+            return Reply()
+
+
+class Service:
+    """Threads may share it. `report` is told of each request when its response has passed."""
+
+    def __init__(
+        self, home: Path, report: Callable[[Event], None], *, replay_clock: bool = False, policy: Policy | None = None
+    ) -> None:
+        self._report = report
+        self._replay_clock = replay_clock
+        self._models = bundled_models()
+        self._dialect = Messages(self._models)
+        self._lanes = Lanes()
+        self.store = Store(home)
+        self._engine = Engine(self._dialect, self.store, Watched(policy or Priced()), self._models)
+
+    def wants(self, method: str, path: str) -> bool:
+        return method == "POST" and path.partition("?")[0].endswith((_MESSAGES, _COUNT))
+
+    def begin(self, path: str, headers: Mapping[str, str], body: bytes) -> Transit:
+        """Header names are in lower case. It never raises."""
+        started = time.perf_counter()
+        counting = path.partition("?")[0].endswith(_COUNT)
+        # Not the path as it came: a gateway's prefix may hold a credential.
+        transit = Transit(Event(self._now(headers), _COUNT if counting else _MESSAGES), self._settle)
+        event = transit.event
+        try:
+            if not (caller := traits.identify(headers, counting=counting)):
+                raise Unpageable("the client is not known to survive a call to the recall tool")
+            self._render(transit, caller, decompress(body, headers.get("content-encoding", "")))
+        except Unpageable as reason:
+            event.untouched = str(reason)
+        except Undecodable as reason:
+            event.untouched = f"the body can't be read: {reason}"
+            event.failures.append(f"a request went on as it came, because {reason}")
+        except NewerPlan:
+            event.untouched = "a newer ctxpager has paged this conversation"
+            event.failures.append(f"{event.untouched}: upgrade to go on paging it")
+        except Exception:
+            log.exception("no view could be rendered")
+            event.untouched = "an internal error"
+            event.failures.append("an internal error made a request go on as it came; see the log")
+        event.added_ms = round((time.perf_counter() - started) * 1000, 2)
+        return transit
+
+    def close(self) -> None:
+        self.store.close()
+
+    def _render(self, transit: Transit, caller: Caller, body: bytes) -> None:
+        event = transit.event
+        with self._lanes.using((caller.session, caller.agent), self._dialect) as lane:
+            request = self._dialect.decode(body, caller, lane.request)
+            event.model = request.model
+            try:
+                step = self._engine.step(lane.branch, request, event.time)
+            except (Unpageable, NewerPlan):
+                raise
+            except Exception:
+                log.exception("the engine failed")
+                lane.request = None
+                step = self._engine.frozen_step(request, event.time)
+                step.failures.append("an internal error kept the plan from changing; see the log")
+            else:
+                lane.request, lane.size = request, len(body)
+        transit.step, transit.body = step, self._dialect.encode(request, step.tools, step.messages)
+        event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
+        event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
+        event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
+        event.failures += step.failures
+
+    def _settle(self, transit: Transit) -> bool:
+        event, reply, retry = transit.event, transit.reply(self._dialect), False
+        model = self._models[event.model or reply.model]
+        if reply.usage:
+            event.usage, event.assumed_prices = reply.usage, model.assumed
+            event.cost = event.cost_without = model.cost(reply.usage)
+            event.context_without = reply.usage.context
+        if transit.step:
+            outcome = self._engine.settle(transit.step, event.status, reply)
+            event.cost_without, event.context_without = outcome.cost_without, outcome.context_without
+            event.failures += [failure for failure in (outcome.failure, self.store.trouble) if failure]
+            event.failures = list(dict.fromkeys(event.failures))
+            retry = outcome.retry
+            self.store.note(event)
+        self._report(event)
+        return retry
+
+    def _now(self, headers: Mapping[str, str]) -> float:
+        try:
+            recorded = float(headers[CLOCK_HEADER]) if self._replay_clock else math.nan
+        except (KeyError, ValueError):
+            recorded = math.nan
+        return recorded if math.isfinite(recorded) else time.time()

@@ -1,0 +1,86 @@
+"""What has been noted and not yet written. While the store can't be written, it is all that we have."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from pager.engine.plan import Plan
+from pager.engine.records import Conversation, Head, Latest, Record
+from pager.events import Event
+from pager.history import Link
+from pager.store.tables import Tables, prefix
+
+# What is dropped past these limits changes no view, and the client still has it.
+_MAX_HISTORIES = 64
+_MAX_EVENTS = 10_000
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self.heads: dict[bytes, Head] = {}
+        self.lanes: dict[bytes, Latest] = {}
+        self.conversations: dict[str, Conversation] = {}
+        # Only the tips, under their conversation and their id: each holds all that leads to it.
+        self.plans: dict[tuple[str, bytes], Plan] = {}
+        self.histories: dict[tuple[str, bytes], Sequence[Link]] = {}
+        self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
+
+    def __bool__(self) -> bool:
+        return bool(self.heads or self.conversations or self.events)
+
+    def add(self, item: Record | Conversation | Event) -> None:
+        if isinstance(item, Conversation):
+            self.conversations[item.id] = item
+        elif isinstance(item, Event):
+            self.events.append(item)
+        else:
+            for key in item.keys:
+                self._add_head(key, item.head)
+            if item.lane:
+                self.lanes[item.lane] = Latest(item.head.conversation, item.history[-1].head, item.head.plan)
+            self._add_plan(item.head.conversation, item.plan)
+            self._add_history(item.head.conversation, item.history)
+
+    def absorb(self, newer: "Backlog") -> None:
+        for key, head in newer.heads.items():
+            self._add_head(key, head)
+        self.lanes |= newer.lanes
+        self.conversations |= newer.conversations
+        self.events += newer.events
+        for (conversation, _), plan in newer.plans.items():
+            self._add_plan(conversation, plan)
+        for (conversation, _), history in newer.histories.items():
+            self._add_history(conversation, history)
+
+    def write(self, tables: Tables, clock: float) -> None:
+        for key, head in self.heads.items():
+            tables.add_head(key, head)
+        for lane, latest in self.lanes.items():
+            tables.put("lanes", lane, latest)
+        for name, conversation in self.conversations.items():
+            tables.put("conversations", prefix(name), conversation)
+        for (name, _), plan in self.plans.items():
+            tables.add_plan(name, plan)
+        for (name, _), history in self.histories.items():
+            tables.add_history(name, history)
+        for event in self.events:
+            tables.add_event(event)
+        names = {*self.conversations, *[name for name, _ in self.plans], *[event.conversation for event in self.events]}
+        for name in names:
+            tables.put("touched", prefix(name), clock)
+
+    def _add_head(self, key: bytes, head: Head) -> None:
+        if key not in self.heads or self.heads[key].yields_to(head):
+            self.heads[key] = head
+
+    def _add_plan(self, conversation: str, plan: Plan) -> None:
+        for key in [key for key in self.plans if key[0] == conversation and key[1] in plan.changes]:
+            del self.plans[key]
+        self.plans[conversation, plan.id] = plan
+
+    def _add_history(self, conversation: str, history: Sequence[Link]) -> None:
+        for key, other in list(self.histories.items()):
+            if key[0] == conversation and len(other) <= len(history) and history[len(other) - 1].head == key[1]:
+                del self.histories[key]
+        self.histories[conversation, history[-1].head] = history
+        if len(self.histories) > _MAX_HISTORIES:
+            del self.histories[next(iter(self.histories))]
