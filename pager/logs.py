@@ -84,8 +84,8 @@ def _exception_without_message(_logger: WrappedLogger, _method: str, entry: Even
     match entry.pop("exc_info", None):
         case (BaseException() as error) | (_, BaseException() as error, _):
             pass
-        case True if error := sys.exception():
-            pass
+        case True if current := sys.exception():
+            error = current
         case _:
             return entry
     entry["exception"] = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__

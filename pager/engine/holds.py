@@ -12,7 +12,7 @@ def is_ordinary(reply: Message, results: Message) -> bool:
         results.role == "user"
         and answers == results.results
         and sorted([call.call_id for call in reply.calls]) == sorted({answer.call_id for answer in answers})
-        and not any(part.opaque for message in (reply, results) for part in (message, *message.blocks))
+        and not any(message.opaque or any(block.opaque for block in message.blocks) for message in (reply, results))
     )
 
 

@@ -61,7 +61,7 @@ class PageTable:
         return self.entries[start:]
 
     def _is_behind(self, plan: Plan) -> bool:
-        """Faults depend on what was out at the time, so a change that was made before the newest call comes too late."""
+        """Faults depend on what was out at the time, so a change made before the newest call comes too late."""
         changes = plan.since(self._plan)
         newest = self.entries[-1].born if self.entries else 0
         return changes is not None and all(change.anchor[0] >= newest for change in changes)

@@ -41,9 +41,8 @@ class Store:
         try:
             self.database.read(lambda _: None)
         except (lmdb.Error, OSError) as error:
-            raise UserError(
-                f"Can't open the store in {self.database.folder}: {_reason(error)}. Move it away, or use another --home."
-            ) from error
+            remedy = "Move it away, or use another --home"
+            raise UserError(f"Can't open the store in {self.database.folder}: {_reason(error)}. {remedy}.") from error
         self._writer = threading.Thread(target=self._write_behind, name="store", daemon=True)
         self._writer.start()
 

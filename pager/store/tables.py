@@ -33,8 +33,6 @@ FORMAT = 1
 BY_CONVERSATION = ("conversations", "touched", "changes", "links", "messages", "events")
 TABLES = ("meta", "heads", "lanes", *BY_CONVERSATION)
 
-_MESSAGE = tuple[Role, list[bytes]]
-
 
 class Damaged(lmdb.Error):
     """A value that can't be read."""
@@ -90,7 +88,7 @@ class Tables:
         start = prefix(conversation)
         messages: list[StoredMessage] = []
         while link := self.get("links", start + head, tuple[bytes, bytes]):
-            if not (message := self.get("messages", start + link[1], _MESSAGE, packed=True)):
+            if not (message := self.get("messages", start + link[1], tuple[Role, list[bytes]], packed=True)):
                 break
             messages.append(message)
             head = link[0]

@@ -127,7 +127,8 @@ def test_a_bare_prompt_reaches_the_users_own_base_url(user):
 @pytest.mark.parametrize("subcommand", [("mcp", "list"), ("logs", "none")], ids=" ".join)
 def test_a_subcommand_works_as_without_us(user, subcommand):
     user.type(CLAUDE, "mcp", "add-json", "own", json.dumps(OWN_SERVER["mcpServers"]["own"]))
-    direct, through = user.type(CLAUDE, *subcommand), user.run(*subcommand)
+    direct = user.type(CLAUDE, *subcommand, ANTHROPIC_BASE_URL=user.standin.url, NO_PROXY="127.0.0.1")
+    through = user.run(*subcommand)
     assert "Connected" in direct.stdout or "No session" in direct.stderr
     assert (through.returncode, through.stdout) == (direct.returncode, direct.stdout)
     assert user.standin.calls == []
@@ -151,4 +152,5 @@ def test_a_script_that_the_agent_starts_can_call_the_api_itself(user):
     (user.folder / "script.py").write_text(script)
     user.turn([call("Bash", "toolu_bash", command=f"{shlex.quote(sys.executable)} script.py")], "--allowedTools=Bash")
     assert user.results()["toolu_bash"].startswith("Done.")
+    print([(e.headers, e.raw[:80]) for e in user.standin.calls if "x-api-key" not in e.headers])
     assert [each.json for each in user.standin.calls if each.headers["x-api-key"] == "own"] == [request]

@@ -100,7 +100,7 @@ def test_the_agent_has_the_terminal_and_can_suspend_itself(run, tmp_path):
     login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
     with subprocess.Popen([sys.executable, "-c", login, *command], env=environment(tmp_path), stdin=terminal):
         os.close(terminal)
-        with open(screen, "r+b", buffering=0) as keys:
+        with os.fdopen(screen, "r+b", buffering=0) as keys:
             next(line for line in keys if b"suspended" in line)
             keys.write(b"words\n")
             said = [next(keys).strip() for _ in range(4)]

@@ -1,0 +1,1 @@
+"""The commands that replay adds to `ctxpager`, through the entry-point group `ctxpager.commands`."""

@@ -1,0 +1,54 @@
+"""Installed outside the checkout, with no extras and no lock file, the package has all that the demo needs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BIN = "Scripts" if os.name == "nt" else "bin"
+
+pytestmark = pytest.mark.timeout(600)  # the first run downloads every dependency
+
+
+def run(*command, cwd):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "GIT_"))}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture
+def uv():
+    """The one that scripts/uv would run."""
+    for path in (shutil.which("uv"), shutil.which("uv", path=ROOT / ".tools" / "uv" / "bin")):
+        if path and subprocess.run([path, "--version"], cwd=ROOT, capture_output=True).returncode == 0:
+            return path
+    return missing("uv")
+
+
+def wheel(uv, folder):
+    run(uv, "build", "--wheel", "--out-dir", folder, cwd=ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(uv, folder):
+    if not (ROOT / ".git").exists():
+        missing("a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_runs_the_demo(uv, tmp_path, source):
+    venv = tmp_path / "venv"
+    run(uv, "venv", "--python", sys.executable, venv, cwd=ROOT)
+    run(uv, "pip", "install", "--python", venv, source(uv, tmp_path), cwd=ROOT)
+    screen = run(venv / BIN / "ctxpager", "demo", cwd=tmp_path)
+    assert all(section in screen for section in ("Context", "Ledger", "Fault", "Bill"))
