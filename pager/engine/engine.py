@@ -15,6 +15,7 @@ from pager.dialects.base import Dialect, Reply, Unpageable
 from pager.engine.branch import Branch
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
 from pager.engine.markers import client_markers, spare_marker, with_markers
+from pager.engine.options import Options
 from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.planner import Planner
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
@@ -31,7 +32,17 @@ from policies import Policy
 class Engine:
     """It has no state of its own. Threads may share it, as long as each has a branch to itself."""
 
-    def __init__(self, dialect: Dialect, records: Records, policy: Policy, models: Models) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        records: Records,
+        policy: Policy,
+        models: Models,
+        options: Options = Options(),
+        *,
+        savings: bool = True,
+    ) -> None:
+        self._options = options
         self._dialect = dialect
         self._records = records
         self._policy = policy

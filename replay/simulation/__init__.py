@@ -1,0 +1,1 @@
+"""Playing a trace against the engine and the cache model. It does no I/O."""

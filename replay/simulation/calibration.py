@@ -1,0 +1,105 @@
+"""Making a script's sizes and cache agree with the recorded usage.
+
+- One scale for the whole trace stands for its tokenizer. Sizes stay in the engine's estimated tokens, so that a ledger
+  and a recalled page are scaled like everything else.
+- What is new in each call is then stretched to the growth that was recorded.
+- Growth that no stretch explains is text that the trace left out: the system prompt and tools at first, and later the
+  client's reminders. It is added as text that can never be paged out.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from statistics import median
+
+from pager.cache import Usage
+from pager.dialects.base import Dialect
+from pager.history import Block, Kind, Message
+from pager.models import Model
+from replay.simulation.scene import Scene
+
+UNRECORDED = "(unrecorded)"
+_USUAL_PREAMBLE = 20_000  # tokens, for a trace that records neither it nor its size
+_TELLING = 1000  # tokens of growth, from which its ratio says something about the tokenizer
+_SCALES = (0.7, 2.0)
+_STRETCH = (0.6, 1.3)
+_REMINDER = 200  # tokens; less unexplained growth than this is taken for an error of the estimate
+_MISS = 0.8  # a read below this share of the last context is a miss
+_UNFINISHED = 0.5  # some clients record the output of a stream's first event; it is then below this share of the reply
+
+
+def calibrate(
+    scenes: Sequence[Scene], usages: Sequence[Usage | None], models: Sequence[Model], dialect: Dialect
+) -> float:
+    """Returns the scale. `models` are those that made the recording."""
+    scale = _scale(scenes, usages, models)
+    _size_preambles(scenes, usages, scale, dialect)
+    totals = [0]  # of the history's messages, running
+    for index, (scene, usage, model) in enumerate(zip(scenes, usages, models, strict=True)):
+        reply = _tokens(scene.reply.blocks)
+        output = usage.output / scale if usage else 0
+        scene.output = round(output) if output >= _UNFINISHED * reply else reply
+        goes_on = index and scene.keep == len(totals)  # the last reply is not counted in `totals` yet
+        new = [scenes[index - 1].reply, *scene.added] if goes_on else scene.added
+        del totals[scene.keep + 1 :]
+        if usage and usage.context:
+            growth = usage.context / scale - _tokens((*scene.tools, *scene.system)) - totals[-1]
+            if unexplained := _stretch(new, growth, model):
+                last = scene.added[-1]
+                new[-1] = scene.added[-1] = dialect.message(last.role, [*last.blocks, _filler(dialect, unexplained)])
+            scene.warm = usage.read > 0
+            if index and (before := usages[index - 1]) and goes_on:
+                scene.missed = usage.read < _MISS * before.context and scene.time - scenes[index - 1].time < scene.ttl
+        for message in new:
+            totals.append(totals[-1] + _counted(message, model))
+    return scale
+
+
+def _scale(scenes: Sequence[Scene], usages: Sequence[Usage | None], models: Sequence[Model]) -> float:
+    ratios = []
+    for index in range(1, len(scenes)):
+        last, scene, before, usage = scenes[index - 1], scenes[index], usages[index - 1], usages[index]
+        if before and usage and scene.keep == last.keep + len(last.added) + 1:
+            size = sum([_counted(message, models[index]) for message in (last.reply, *scene.added)])
+            ratios += [(usage.context - before.context) / size] * (size >= _TELLING)
+    return min(max(median(ratios), _SCALES[0]), _SCALES[1]) if ratios else 1.0
+
+
+def _size_preambles(scenes: Sequence[Scene], usages: Sequence[Usage | None], scale: float, dialect: Dialect) -> None:
+    """Give each scene a system prompt of the billed size, with the client's two markers."""
+    recorded: tuple[object, ...] | None = None
+    system: list[Block] = []
+    for scene, usage in zip(scenes, usages, strict=True):
+        if recorded != (scene.tools, scene.system):
+            recorded, system = (scene.tools, scene.system), list(scene.system)
+            if not system:
+                said = sum([_tokens(message.blocks) for message in scene.added]) + _tokens(scene.tools)
+                size = max(round(usage.context / scale) - said, 2) if usage and not scene.keep else _USUAL_PREAMBLE
+                shared = min(round(usage.read / scale), size - 1) if usage and usage.read else size // 2
+                system = [_filler(dialect, shared), _filler(dialect, size - shared)]
+            if scene.ttl:
+                system[-2:] = [dialect.marked(block, scene.ttl) for block in system[-2:]]
+            sized = tuple(system)
+        scene.system = sized
+
+
+def _stretch(messages: Sequence[Message], growth: float, model: Model) -> int:
+    """Returns the growth that is left."""
+    size = sum([_counted(message, model) for message in messages])
+    unexplained = round(growth - size) if growth > _STRETCH[1] * size + _REMINDER else 0
+    factor = max((growth - unexplained) / max(size, 1), _STRETCH[0])
+    for message in messages:
+        for block in message.blocks:
+            block.tokens = round(block.tokens * factor)
+    return unexplained
+
+
+def _filler(dialect: Dialect, tokens: int) -> Block:
+    return dataclasses.replace(dialect.text(UNRECORDED), tokens=tokens)
+
+
+def _tokens(blocks: Sequence[Block]) -> int:
+    return sum([block.tokens for block in blocks if not block.deferred])
+
+
+def _counted(message: Message, model: Model) -> int:
+    return sum([block.tokens for block in message.blocks if model.keeps_thinking or block.kind is not Kind.THINKING])

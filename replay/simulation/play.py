@@ -1,0 +1,123 @@
+"""Playing a script through the engine. The model is the recorded one, and first recalls whatever it needs."""
+
+from collections.abc import Iterator, Mapping
+
+from pager.cache import Usage
+from pager.dialects.base import Reply
+from pager.engine.branch import Branch
+from pager.engine.engine import Engine
+from pager.engine.memory import MemoryRecords
+from pager.engine.options import Options
+from pager.engine.savings import scaled
+from pager.engine.step import Step
+from pager.engine.wording import RECALL
+from pager.history import Block, Kind, Message
+from policies import Policy
+from replay.simulation.runs import Collection, Fault, Run
+from replay.simulation.scene import Scene
+from replay.simulation.script import Script
+from replay.simulation.stage import Stage
+
+MAX_ROUND_TRIPS = 3  # for one reply
+_UNKNOWN_TOOL = f"<tool_use_error>Error: No such tool available: {RECALL}</tool_use_error>"
+
+
+class Play:
+    def __init__(self, script: Script, policy: Policy, options: Options) -> None:
+        self._script = script
+        self._engine = Engine(script.dialect, MemoryRecords(), policy, script.models, options, savings=False)
+        self._branch = Branch(script.dialect)
+        self._stage = Stage(script)
+        self._run = Run()
+        self._recalls = 0
+        self.call = 0  # the scene that is being played
+
+    def run(self, unpaged: Run | None = None) -> Run:
+        for self.call, scene in enumerate(self._script.scenes):
+            self._stage.open(scene)
+            billed, self._run = self._run, self._run if scene.billed else Run()
+            self._play(scene)
+            self._run = billed
+            self._stage.close(scene)
+        return self._run
+
+    def _play(self, scene: Scene) -> None:
+        run, asked = self._run, set[str]()
+        for trips in range(MAX_ROUND_TRIPS + 1):
+            step = self._engine.step(self._branch, self._stage.request(scene), scene.time)
+            if step.collection:
+                run.collections.append(Collection(self.call, step.collection, step.pages_out))
+                run.evictions += step.pages_out
+            if not trips:
+                self._measure(scene, step)
+            missing = self._missing(scene) if trips < MAX_ROUND_TRIPS else {}
+            calls = list(self._recalls_for(missing, asked))
+            output = sum([call.tokens for call in calls]) if calls else scene.output
+            usage = self._stage.bill(scene, self._branch.view, step.markers, output)
+            self._engine.settle(step, 200, Reply(self._as_reported(usage)))
+            costs = self._script.cost(step.model, usage)
+            run.bill.add(costs)
+            run.recalls += sum(costs[:-1]) * bool(trips) + costs[-1] * bool(calls)
+            if not calls:
+                return
+            self._stage.insert(*self._exchange(calls))
+
+    def _measure(self, scene: Scene, step: Step) -> None:
+        run, table, out = self._run, self._branch.table, step.record.plan.out
+        run.contexts.append(round(self._branch.view.tokens * self._script.scale))
+        run.page_calls += len(out)
+        for result in scene.added[0].results:
+            entry = table.by_name.get(result.call_id)
+            run.result_tokens += len(result.text)
+            run.unseen_tokens += max(len(result.text) - len(entry.shown.text), 0) if entry else 0
+            if entry and entry.action == "read" and (last := table.faults.files.get(entry.file, [])[-2:-1]):
+                if last[0].action == "read" and last[0].key in out and out[last[0].key].left < entry.born:
+                    run.faults.append(Fault(self.call - 1, entry.tool, entry.born - last[0].born, result.tokens, True))
+
+    def _missing(self, scene: Scene) -> dict[str, str]:
+        plan, table = self._branch.view.plan, self._branch.table
+        if not plan.out and not plan.answers:
+            return {}
+        doubtful = {
+            text: holder
+            for text, holder in scene.needs.items()
+            if (entry := table.by_name.get(holder)) is None or entry.key in plan.out or entry.key in plan.answers
+        }
+        if not doubtful:
+            return {}
+        texts = list(self._texts())
+        return {need: holder for need, holder in doubtful.items() if not any(need in text for text in texts)}
+
+    def _texts(self) -> Iterator[str]:
+        """What the model can read, newest first."""
+        view = self._branch.view
+        ledgers = {fold.position for fold in view.folds} if self._script.setting.reading == "strict" else ()
+        for message, start in zip(reversed(view.messages), reversed(view.starts), strict=True):
+            for block in message.blocks:
+                ours = block.kind is Kind.RESULT and start + len(message.blocks) in ledgers
+                if block.text and block.tool != RECALL and not ours:
+                    yield block.text
+
+    def _recalls_for(self, missing: Mapping[str, str], asked: set[str]) -> Iterator[Block]:
+        """One for each page. A need that no page holds, or that its page did not meet, is searched for."""
+        table = self._branch.table
+        wanted = {holder if holder and holder not in asked else need: need for need, holder in missing.items()}
+        for name, need in wanted.items():
+            page = table.by_name.get(name)
+            if name not in asked:
+                age = table.entries[-1].born + 1 - page.born if page else 0
+                self._run.faults.append(
+                    Fault(self.call, page.tool if page else "", age, page.shown.tokens if page else 0)
+                )
+            asked.add(name)
+            self._recalls += 1
+            arguments = {"page": page.handle} if page else {"query": need}
+            yield self._script.dialect.call(f"replay_{self._recalls}", RECALL, arguments)
+
+    def _exchange(self, calls: list[Block]) -> tuple[Message, Message]:
+        dialect = self._script.dialect
+        results = [dialect.result(call.call_id, [dialect.text(_UNKNOWN_TOOL)], error=True) for call in calls]
+        return dialect.message("assistant", calls), dialect.message("user", results)
+
+    def _as_reported(self, usage: Usage) -> Usage:
+        return scaled(usage, self._script.scale)

@@ -1,0 +1,61 @@
+"""What comes of playing one script in one way. Calls are counted from 0, as in the trace."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+
+class Bill(msgspec.Struct):
+    """In dollars."""
+
+    uncached: float = 0.0
+    read: float = 0.0
+    write_5m: float = 0.0
+    write_1h: float = 0.0
+    output: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.uncached + self.read + self.write_5m + self.write_1h + self.output
+
+    def add(self, costs: Iterable[float]) -> None:
+        uncached, read, write_5m, write_1h, output = costs
+        self.uncached += uncached
+        self.read += read
+        self.write_5m += write_5m
+        self.write_1h += write_1h
+        self.output += output
+
+
+class Collection(msgspec.Struct, frozen=True):
+    call: int
+    reason: str
+    pages: int
+
+
+class Fault(msgspec.Struct, frozen=True):
+    """One page that a reply needed while it was out."""
+
+    call: int
+    tool: str
+    age: int  # calls since the page was made
+    tokens: int
+    repeat: bool = False  # the recorded call reads again a file whose reading is out, and needs no recall
+
+
+class Run(msgspec.Struct):
+    bill: Bill = msgspec.field(default_factory=Bill)
+    recalls: float = 0.0  # the dollars of the bill that went on the round trips and pages of recalls
+    contexts: list[int] = []  # tokens, for each billed call
+    collections: list[Collection] = []
+    faults: list[Fault] = []
+    evictions: int = 0  # each page counts once
+    page_calls: int = 0  # each page counts again at every call for which it is out
+    result_tokens: int = 0
+    unseen_tokens: int = 0  # of those, the ones that were cut before the model first saw them
+    compactions: int = 0
+    compactions_spared: int = 0
+
+    @property
+    def faulted_calls(self) -> int:
+        return len({fault.call for fault in self.faults if not fault.repeat})

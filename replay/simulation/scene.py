@@ -1,0 +1,24 @@
+"""One recorded call, in the engine's terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pager.history import Block, Message
+
+
+@dataclass(slots=True, eq=False)
+class Scene:
+    time: float
+    model: str
+    ttl: int  # of the client's markers; 0 if it sets none
+    tools: tuple[Block, ...]
+    system: tuple[Block, ...]
+    keep: int  # messages of the last history and reply
+    added: list[Message]
+    reply: Message
+    compacted: bool
+    output: int = 0  # tokens
+    warm: bool = False  # the start of the preamble was in the cache, if only thanks to other conversations
+    missed: bool = False  # the cache had lost the messages, for a reason that the trace doesn't show
+    billed: bool = True
+    needs: Mapping[str, str] = field(default_factory=dict)  # text -> the id of the newest tool call that held it
