@@ -1,5 +1,18 @@
 """The one kind of error that is the user's to mend."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class UserError(Exception):
     """Its message names the cause and the remedy. The command line prints it as one line, with no traceback."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> UserError:
+    """For a name that may be misspelt."""
+    choices = list(valid)
+    if nearest := get_close_matches(str(name).lower(), choices, 1, cutoff=0.5):
+        return UserError(f"There is no {kind} {name!r}. Did you mean {nearest[0]!r}?")
+    return UserError(
+        f"There is no {kind} {name!r}. {f'Choose from: {", ".join(choices)}.' if choices else 'Remove it.'}"
+    )

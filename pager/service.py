@@ -8,6 +8,7 @@ from pathlib import Path
 import structlog
 
 from pager import traits
+from pager.config import Config
 from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
 from pager.dialects.compression import MAX_BODY, decompress
 from pager.dialects.messages import Messages
@@ -21,7 +22,6 @@ from pager.models import bundled_models
 from pager.store import Store
 from pager.watchdog import Watched
 from policies import Policy
-from policies.priced import Priced
 
 CLOCK_HEADER = "x-replay-time"
 _MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
@@ -63,15 +63,23 @@ class Service:
     """Threads may share it. `report` is told of each request when its response has passed."""
 
     def __init__(
-        self, home: Path, report: Callable[[Event], None], *, replay_clock: bool = False, policy: Policy | None = None
+        self,
+        home: Path,
+        report: Callable[[Event], None],
+        config: Config | None = None,
+        *,
+        replay_clock: bool = False,
+        policy: Policy | None = None,
     ) -> None:
+        config = config or Config()
         self._report = report
         self._replay_clock = replay_clock
         self._models = bundled_models()
         self._dialect = Messages(self._models)
         self._lanes = Lanes()
         self.store = Store(home)
-        self._engine = Engine(self._dialect, self.store, Watched(policy or Priced()), self._models)
+        watched = Watched(policy or config.make_policy())
+        self._engine = Engine(self._dialect, self.store, watched, self._models, config.options())
 
     def wants(self, method: str, path: str) -> bool:
         return method == "POST" and path.partition("?")[0].endswith((_MESSAGES, _COUNT))

@@ -5,6 +5,8 @@ from typing import Self
 
 import msgspec
 
+from pager.config import Config
+
 API_HOST = "api.anthropic.com"
 PUBLIC_API = f"https://{API_HOST}"
 
@@ -15,6 +17,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener
     https_port: int | None = None  # likewise, for HTTPS mode
     replay_clock: bool = False
+    config: Config = Config()
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, enc_hook=str)

@@ -21,6 +21,7 @@ class Page:
     tokens: int  # about how many leave the view with it
     born: int  # the call that made it
     turn: int
+    size: int = 0  # characters of its result
     error: bool = False
     used: int = 0  # the last call that quoted from it or went back to its file, if any did
     uses: int = 0
@@ -63,5 +64,13 @@ class Decision:
 
 
 class Policy(Protocol):
+    """A policy with a true `replay_only` attribute is asked at every call, and its pages lose only their results,
+    while all thinking stays. That is how other systems edit, and models that bind thinking reject it.
+    """
+
     def decide(self, moment: Moment) -> Decision:
         """Called once for each new request, from any thread. It keeps no state: branches share one policy."""
+
+
+def is_replay_only(policy: Policy) -> bool:
+    return bool(getattr(policy, "replay_only", False))

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from pager.cli.choices import Choices, choice_options
 from pager.cli.options import choose_upstream, home_option, upstream_option
 from pager.cli.output import say
 from pager.errors import UserError
@@ -12,8 +13,9 @@ from pager.errors import UserError
 @click.option("--base-url", is_flag=True, help="Reach the proxy by ANTHROPIC_BASE_URL instead of HTTPS_PROXY.")
 @upstream_option
 @home_option
+@choice_options
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- claude [ARGS]...")
-def run(base_url: bool, upstream: str | None, home: Path | None, command: tuple[str, ...]) -> None:
+def run(base_url: bool, upstream: str | None, home: Path | None, choices: Choices, command: tuple[str, ...]) -> None:
     """Run an agent through a proxy of its own, and say what that saved."""
     if not command:
         raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
@@ -24,4 +26,6 @@ def run(base_url: bool, upstream: str | None, home: Path | None, command: tuple[
     from pager.launch.launcher import launch
     from pager.settings import Settings
 
-    launch(Settings(upstream=choose_upstream(upstream), home=prepare_home(home)), command, say, base_url=base_url)
+    home = prepare_home(home)
+    settings = Settings(upstream=choose_upstream(upstream), home=home, config=choices.for_proxy(home))
+    launch(settings, command, say, base_url=base_url)

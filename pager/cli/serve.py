@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from pager.cli.choices import Choices, choice_options
 from pager.cli.options import choose_upstream, home_option, upstream_option
 
 PORT = click.IntRange(0, 65535)
@@ -15,8 +16,11 @@ PORT = click.IntRange(0, 65535)
 @click.option("--https-port", type=PORT, metavar="P", help="Also listen as an HTTPS proxy, on this port; 0 is any.")
 @upstream_option
 @home_option
+@choice_options
 @click.option("--replay-clock", is_flag=True, help="Take the time from each request's header, to replay a recording.")
-def serve(port: int, https_port: int | None, upstream: str | None, home: Path | None, replay_clock: bool) -> None:
+def serve(
+    port: int, https_port: int | None, upstream: str | None, home: Path | None, choices: Choices, replay_clock: bool
+) -> None:
     """Run the proxy in the foreground, and print what to export."""
     from pager import logs
     from pager.home import prepare_home
@@ -25,9 +29,11 @@ def serve(port: int, https_port: int | None, upstream: str | None, home: Path | 
     from pager.proxy.routes import Endpoint
     from pager.settings import Settings
 
+    home = prepare_home(home)
     settings = Settings(
         upstream=choose_upstream(upstream, (port, https_port)),
-        home=prepare_home(home),
+        home=home,
+        config=choices.for_proxy(home),
         port=port,
         https_port=https_port,
         replay_clock=replay_clock,

@@ -11,6 +11,7 @@ from functools import cached_property
 from pager.cache import ONE_HOUR, PromptCache
 from pager.engine import ledger
 from pager.engine.markers import client_markers, has_spare
+from pager.engine.options import Pins
 from pager.engine.pages import Entry, Exchange
 from pager.engine.plan import RENDERING, Change, Out, PageKey
 from pager.engine.table import PageTable
@@ -44,6 +45,8 @@ class Collector:
     table: PageTable
     cache: PromptCache
     now: float
+    pins: Pins | None = None
+    in_place: bool = False  # only results leave, and thinking stays: see `Policy`
 
     @property
     def call(self) -> int:
@@ -67,10 +70,12 @@ class Collector:
 
     @cached_property
     def candidates(self) -> list[Entry]:
-        table, calls_stay = self.table, self.view.plan.calls_stay
+        table, calls_stay = self.table, self.view.plan.calls_stay or self.in_place
         newest = table.entries[-1].exchange.entries if table.entries else []
         pointed_to = [table.faults.referent(entry) for entry in newest if entry.unchanged]
         entries = [entry for entry in table.resident if not (entry.held or entry in newest or entry in pointed_to)]
+        if self.pins and (self.pins.paths or self.pins.tools):
+            entries = [entry for entry in entries if not self.pins.hold(entry, entry.file)]
         for entry in entries:
             entry.tokens = entry.shown.tokens - _MASK if calls_stay else _folded_tokens(entry)
         return [entry for entry in entries if entry.tokens > 0]
@@ -137,7 +142,7 @@ class Collector:
             reason=reason,
             wording=None if self.view.plan.wording else WORDING,
             out=out,
-            thinking=((start, last),) if start <= last else (),
+            thinking=((start, last),) if start <= last and not self.in_place else (),
             calls_stay=calls_stay,
         )
 
@@ -165,10 +170,12 @@ class Collector:
 
     def _may_fold(self, exchange: Exchange) -> bool:
         must_open_turn = self.request.manual_thinking and exchange.call == self.table.turn_began
-        return not self.view.plan.calls_stay and not must_open_turn
+        return not self.view.plan.calls_stay and not must_open_turn and not self.in_place
 
     def _thoughts(self, first: int, folded: Iterable[Exchange]) -> list[Span]:
         """The thinking that goes. Where it is not bound to what precedes it, the running turn keeps its own."""
+        if self.in_place:
+            return []
         if self.model.binds_thinking:
             return self.view.thoughts
         calls, running = {exchange.call for exchange in folded}, self.table.turn_began

@@ -15,7 +15,7 @@ from pager.dialects.base import Dialect, Reply, Unpageable
 from pager.engine.branch import Branch
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
 from pager.engine.markers import client_markers, spare_marker, with_markers
-from pager.engine.options import Options
+from pager.engine.options import PLAIN, Options
 from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.planner import Planner
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
@@ -27,6 +27,7 @@ from pager.engine.wording import WORDING
 from pager.history import Purpose, Request, digest
 from pager.models import Models
 from policies import Policy
+from policies.interface import is_replay_only
 
 
 class Engine:
@@ -38,7 +39,7 @@ class Engine:
         records: Records,
         policy: Policy,
         models: Models,
-        options: Options = Options(),
+        options: Options = PLAIN,
         *,
         savings: bool = True,
     ) -> None:
@@ -46,6 +47,7 @@ class Engine:
         self._dialect = dialect
         self._records = records
         self._policy = policy
+        self._in_place = is_replay_only(policy)
         self._models = models
         self._our_tool = dialect.tool(*WORDING.recall.fields).digest
 
@@ -60,7 +62,7 @@ class Engine:
         required = planner.plan
         if request.caller.purpose is not Purpose.COUNT and planner.conversation.strikes < MAX_STRIKES:
             if is_new and request.is_main:
-                planner.consult(self._policy)
+                planner.consult(self._policy, in_place=self._in_place)
             planner.fit()
         step = self._finish(planner, self._record(lineage, planner, inherited, required))
         step.collection = next(
@@ -90,7 +92,7 @@ class Engine:
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
         caller, model = request.caller, self._models[request.model]
         conversation = self._records.conversation(name) or Conversation(name, now, now, caller.session, caller.agent)
-        planner = Planner(self._dialect, self._records, branch, request, model, conversation, now)
+        planner = Planner(self._dialect, self._records, self._options, branch, request, model, conversation, now)
         planner.inherit(lineage)
         branch.plain.render(request, NO_PLAN, model)
         if conversation.cache is None:
@@ -134,7 +136,7 @@ class Engine:
         request, conversation, now = planner.request, planner.conversation, planner.now
         view, plain, minimum = planner.branch.view, planner.branch.plain, planner.model.cache_minimum
         cache, cache_without = PromptCache(conversation.cache), PromptCache(conversation.cache_without)
-        ours = spare_marker(view, request, cache, now) if record.plan.wording else {}
+        ours = spare_marker(view, request, cache, now) if record.plan.wording and not self._in_place else {}
         markers = client_markers(view, request) | ours
         return Step(
             request,

@@ -1,8 +1,41 @@
-"""What the engine does besides following its policy. A change affects later decisions only, never a frozen plan."""
+"""What the user may set of the engine's behaviour, whatever the policy. None of it can alter a frozen plan."""
 
-from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from policies import Page
+from policies.parameters import Count
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
-    max_context: int = 0  # tokens; a ceiling that is kept whatever it costs
+class Paging(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Savings that take no collection."""
+
+    short_ttl: bool = False  # cache large new results for five minutes, where a pause is unlikely to outlast that
+    skip_rereads: bool = False  # a reading that is still in the view is not sent again
+    log_tokens: Count = 0  # a command's output is cut to about this size on arrival; 0 cuts nothing
+
+
+class Pins(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Pages that only a ceiling on the context can move. Both lists hold shell patterns."""
+
+    paths: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+
+    def hold(self, page: Page, file: str) -> bool:
+        if page.superseded:
+            return False
+        path = "/" + file.replace("\\", "/")
+        by_path = file and any(
+            fnmatchcase(path, "*/" + pattern.removeprefix("./").lstrip("/")) for pattern in self.paths
+        )
+        return bool(by_path) or any(fnmatchcase(page.tool, pattern) for pattern in self.tools)
+
+
+class Options(Paging, frozen=True, kw_only=True):
+    max_context: int = 0  # tokens; 0 leaves the model's window as the only ceiling
+    pins: Pins = Pins()
+    expect_paging: bool = True  # the recall tool is declared from the start, so that no collection has to add it
+
+
+PLAIN = Options()

@@ -10,6 +10,7 @@ from pager.engine.branch import Branch
 from pager.engine.carry import carry_over
 from pager.engine.collector import Collector
 from pager.engine.lineage import Lineage
+from pager.engine.options import Options, Pins
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
 from pager.engine.records import Conversation, Records
 from pager.engine.wording import OUR_TOOLS, WORDING
@@ -25,6 +26,7 @@ _AFTER_OVERFLOW = 0.6  # a forced collection goes down to this share of the limi
 class Planner:
     dialect: Dialect
     records: Records
+    options: Options
     branch: Branch
     request: Request
     model: Model
@@ -54,7 +56,7 @@ class Planner:
             lineage.settled,
             lambda: self.branch.earlier(self.records, self.conversation.id, self.plan),
         )
-        opening = not lineage.conversation and not replies
+        opening = not lineage.conversation and not replies and self.options.expect_paging
         declare = not self.plan.wording and (opening or _mentions_us(self.request.history, lineage.settled))
         if not answers and not declare:
             return
@@ -75,9 +77,9 @@ class Planner:
         if self.request.guarded and not self.plan.calls_stay:
             self._apply(self._collector().unfold())
 
-    def consult(self, policy: Policy) -> None:
-        collector = self._collector()
-        if not collector.is_safe or not collector.candidates:
+    def consult(self, policy: Policy, *, in_place: bool) -> None:
+        collector = self._collector(self.options.pins, in_place=in_place)
+        if not (in_place or collector.is_safe) or not collector.candidates:
             return
         try:
             decision = policy.decide(collector.moment())
@@ -116,9 +118,9 @@ class Planner:
         if change:
             self.switch_to(self.plan.then(change))
 
-    def _collector(self) -> Collector:
+    def _collector(self, pins: Pins | None = None, *, in_place: bool = False) -> Collector:
         cache = PromptCache(self.conversation.cache)
-        return Collector(self.request, self.model, self.branch.view, self.branch.table, cache, self.now)
+        return Collector(self.request, self.model, self.branch.view, self.branch.table, cache, self.now, pins, in_place)
 
 
 def _mentions_us(history: Sequence[Link], settled: int) -> bool:

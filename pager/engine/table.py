@@ -104,6 +104,7 @@ class PageTable:
             tokens=0,
             born=exchange.call,
             turn=self.turn,
+            size=len(result.text),
             error=result.error,
             key=(exchange.call, call.call_id),
             handle=handle,

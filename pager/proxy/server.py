@@ -52,7 +52,7 @@ def serve(
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
     routes = Routes(settings.upstream, os.environ, listeners.ports)
-    service = Service(settings.home, report, replay_clock=settings.replay_clock)
+    service = Service(settings.home, report, settings.config, replay_clock=settings.replay_clock)
     with closing(service), ThreadPoolExecutor(WORKERS) as workers:
         addon = Pager(service, routes, workers, listeners.base_url.getsockname()[1] if listeners.base_url else None)
         asyncio.run(_run(settings, listeners, routes, addon, on_ready))

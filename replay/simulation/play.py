@@ -33,7 +33,8 @@ class Play:
         self.call = 0  # the scene that is being played
 
     def run(self, unpaged: Run | None = None) -> Run:
-        for self.call, scene in enumerate(self._script.scenes):
+        for call, scene in enumerate(self._script.scenes):
+            self.call = call
             self._stage.open(scene)
             billed, self._run = self._run, self._run if scene.billed else Run()
             self._play(scene)
@@ -70,9 +71,11 @@ class Play:
             entry = table.by_name.get(result.call_id)
             run.result_tokens += len(result.text)
             run.unseen_tokens += max(len(result.text) - len(entry.shown.text), 0) if entry else 0
-            if entry and entry.action == "read" and (last := table.faults.files.get(entry.file, [])[-2:-1]):
-                if last[0].action == "read" and last[0].key in out and out[last[0].key].left < entry.born:
-                    run.faults.append(Fault(self.call - 1, entry.tool, entry.born - last[0].born, result.tokens, True))
+            if not entry or entry.action != "read":
+                continue
+            for last in table.faults.files.get(entry.file, [])[-2:-1]:
+                if last.action == "read" and last.key in out and out[last.key].left < entry.born:
+                    run.faults.append(Fault(self.call - 1, entry.tool, entry.born - last.born, result.tokens, True))
 
     def _missing(self, scene: Scene) -> dict[str, str]:
         plan, table = self._branch.view.plan, self._branch.table

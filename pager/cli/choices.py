@@ -1,0 +1,96 @@
+"""The flags that override the config file, for every command that runs a policy."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pager.errors import UserError
+
+if TYPE_CHECKING:
+    from pager.config import Config
+
+_OPTIONS = [
+    click.option(
+        "--config",
+        "file",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        help="The settings to use.  [default: config.toml in the home]",
+    ),
+    click.option("--preset", metavar="NAME", help="cautious, balanced or frugal.  [default: balanced]"),
+    click.option("--policy", "policies", multiple=True, metavar="NAME", help="A policy, or a preset of the default."),
+    click.option(
+        "--max-context", type=click.IntRange(0), metavar="TOKENS", help="A ceiling on the context, whatever it costs."
+    ),
+    click.option("--pin-path", "paths", multiple=True, metavar="PATTERN", help="Keep these files in the context."),
+    click.option("--pin-tool", "tools", multiple=True, metavar="PATTERN", help="Keep these tools' results there."),
+    click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override any key of the config."),
+]
+
+
+@dataclass(frozen=True)
+class Choices:
+    file: Path | None = None
+    preset: str | None = None
+    policies: tuple[str, ...] = ()
+    max_context: int | None = None
+    paths: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+
+    def path(self, home: Path | None) -> Path:
+        from pager.config import FILE_NAME
+        from pager.home import default_home
+
+        return Path(os.path.expanduser(self.file or (home or default_home()) / FILE_NAME))  # noqa: PTH111
+
+    def configs(self, home: Path | None = None) -> "list[Config]":
+        """One for each --policy, and at least one."""
+        from pager.config import read_config
+
+        config = read_config(self.path(home), required=bool(self.file))
+        if self.preset is not None:
+            config = config.setting("preset", self.preset)
+        return [self._overridden(chosen) for chosen in [config.choosing(name) for name in self.policies] or [config]]
+
+    def for_proxy(self, home: Path) -> "Config":
+        from policies.interface import is_replay_only
+
+        config, *others = self.configs(home)
+        if others:
+            raise UserError("A proxy runs one policy. Give --policy once, or compare several with `ctxpager replay`.")
+        if is_replay_only(config.make_policy()):
+            raise UserError(
+                f"The policy {config.policy!r} is for replay only: it edits what comes before the model's thinking, "
+                f"which the API rejects. Try `ctxpager replay --policy {config.policy}`."
+            )
+        return config
+
+    def _overridden(self, config: "Config") -> "Config":
+        from pager.config import parse_value
+
+        flags = {"max_context": self.max_context, "pins.paths": self.paths or None, "pins.tools": self.tools or None}
+        for key, value in flags.items():
+            config = config if value is None else config.setting(key, value)
+        for setting in self.settings:
+            key, equals, text = setting.partition("=")
+            if not equals:
+                raise UserError(f"--set {setting} has no value. Write it as KEY=VALUE.")
+            config = config.setting(key.strip(), parse_value(text))
+        return config
+
+
+def choice_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command an argument `choices`."""
+
+    @functools.wraps(command)
+    def with_choices(**arguments: Any) -> None:
+        choices = Choices(**{field.name: arguments.pop(field.name) for field in fields(Choices)})
+        command(choices=choices, **arguments)
+
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_choices)
