@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.programs import missing
+
 ROOT = Path(__file__).parent.parent
 BIN = "Scripts" if os.name == "nt" else "bin"
 
@@ -19,10 +21,6 @@ def run(*command, cwd):
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def missing(what):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 @pytest.fixture

@@ -2,8 +2,10 @@
 
 import socket
 
+import lmdb
 import pytest
 
+from pager.store import Store
 from tests.support.programs import CTXPAGER, execute
 
 RUN = ("run", "--", "touch", "started")
@@ -45,6 +47,15 @@ def test_a_mistyped_option(complaint):
 def test_a_home_that_cannot_be_written(complaint, tmp_path, command):
     (tmp_path / "file").touch()
     assert "Choose another with --home" in complaint(command, "--home", "file/new\nline")
+
+
+@commands
+def test_a_store_of_a_newer_format(complaint, tmp_path, command):
+    Store(tmp_path).close()
+    [file] = tmp_path.rglob("*.mdb")
+    with lmdb.open(str(file), subdir=False, max_dbs=64) as store, store.begin(write=True) as transaction:
+        transaction.put(b"format", b"999")
+    assert "written by a newer ctxpager" in complaint(command, "--home", tmp_path)
 
 
 @commands

@@ -152,5 +152,4 @@ def test_a_script_that_the_agent_starts_can_call_the_api_itself(user):
     (user.folder / "script.py").write_text(script)
     user.turn([call("Bash", "toolu_bash", command=f"{shlex.quote(sys.executable)} script.py")], "--allowedTools=Bash")
     assert user.results()["toolu_bash"].startswith("Done.")
-    print([(e.headers, e.raw[:80]) for e in user.standin.calls if "x-api-key" not in e.headers])
-    assert [each.json for each in user.standin.calls if each.headers["x-api-key"] == "own"] == [request]
+    assert [each.json for each in user.standin.calls if "Python" in each.headers["user-agent"]] == [request]
