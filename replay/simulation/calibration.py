@@ -5,10 +5,14 @@
 - What is new in each call is then stretched to the growth that was recorded.
 - Growth that no stretch explains is text that the trace left out: the system prompt and tools at first, and later the
   client's reminders. It is added as text that can never be paged out.
+- Where the recorded cache missed or hit against the cache model's rules, it does so in every run.
+- Output is billed as recorded. What a client evidently failed to count is estimated, and kept apart.
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 from statistics import median
 
 from pager.cache import Usage
@@ -33,11 +37,12 @@ def calibrate(
     """Returns the scale. `models` are those that made the recording."""
     scale = _scale(scenes, usages, models)
     _size_preambles(scenes, usages, scale, dialect)
+    _follow_cache(scenes, usages, scale)
     totals = [0]  # of the history's messages, running
     for index, (scene, usage, model) in enumerate(zip(scenes, usages, models, strict=True)):
         reply = _tokens(scene.reply.blocks)
-        output = usage.output / scale if usage else 0
-        scene.output = round(output) if output >= _UNFINISHED * reply else reply
+        scene.output = round(usage.output / scale) if usage else reply
+        scene.uncounted = reply - scene.output if scene.output < _UNFINISHED * reply else 0
         goes_on = index and scene.keep == len(totals)  # the last reply is not counted in `totals` yet
         new = [scenes[index - 1].reply, *scene.added] if goes_on else scene.added
         del totals[scene.keep + 1 :]
@@ -46,9 +51,6 @@ def calibrate(
             if unexplained := _stretch(new, growth, model):
                 last = scene.added[-1]
                 new[-1] = scene.added[-1] = dialect.message(last.role, [*last.blocks, _filler(dialect, unexplained)])
-            scene.warm = usage.read > 0
-            if index and (before := usages[index - 1]) and goes_on:
-                scene.missed = usage.read < _MISS * before.context and scene.time - scenes[index - 1].time < scene.ttl
         for message in new:
             totals.append(totals[-1] + _counted(message, model))
     return scale
@@ -66,20 +68,46 @@ def _scale(scenes: Sequence[Scene], usages: Sequence[Usage | None], models: Sequ
 
 def _size_preambles(scenes: Sequence[Scene], usages: Sequence[Usage | None], scale: float, dialect: Dialect) -> None:
     """Give each scene a system prompt of the billed size, with the client's two markers."""
-    recorded: tuple[object, ...] | None = None
-    system: list[Block] = []
+    for (_, recorded), group in groupby(zip(scenes, usages, strict=True), lambda pair: (pair[0].tools, pair[0].system)):
+        calls = list(group)
+        system = list(recorded) or [_filler(dialect, tokens) for tokens in _system_parts(calls, scale)]
+        if ttl := calls[0][0].ttl:
+            system[-2:] = [dialect.marked(block, ttl) for block in system[-2:]]
+        sized = tuple(system)
+        for scene, _ in calls:
+            scene.system = sized
+
+
+def _system_parts(calls: Sequence[tuple[Scene, Usage | None]], scale: float) -> tuple[int, int]:
+    """The part that other conversations keep in the cache, and the rest.
+
+    A trace may begin in the middle of a history, so the smallest of its fresh starts tells the size.
+    """
+    starts = [
+        round(usage.context / scale) - _tokens(scene.tools) - sum([_tokens(message.blocks) for message in scene.added])
+        for scene, usage in calls
+        if usage and not scene.keep
+    ]
+    size = max(min(starts, default=_USUAL_PREAMBLE), 2)
+    reads = [round(usage.read / scale) for _, usage in calls if usage and usage.read]
+    shared = min([*reads, size - 1]) if reads else size // 2
+    return shared, size - shared
+
+
+def _follow_cache(scenes: Sequence[Scene], usages: Sequence[Usage | None], scale: float) -> None:
     for scene, usage in zip(scenes, usages, strict=True):
-        if recorded != (scene.tools, scene.system):
-            recorded, system = (scene.tools, scene.system), list(scene.system)
-            if not system:
-                said = sum([_tokens(message.blocks) for message in scene.added]) + _tokens(scene.tools)
-                size = max(round(usage.context / scale) - said, 2) if usage and not scene.keep else _USUAL_PREAMBLE
-                shared = min(round(usage.read / scale), size - 1) if usage and usage.read else size // 2
-                system = [_filler(dialect, shared), _filler(dialect, size - shared)]
-            if scene.ttl:
-                system[-2:] = [dialect.marked(block, scene.ttl) for block in system[-2:]]
-            sized = tuple(system)
-        scene.system = sized
+        scene.warm = bool(usage and usage.read)
+    for (last, before), (scene, usage) in pairwise(zip(scenes, usages, strict=True)):
+        scene.lag = last.lag
+        if not before or not usage:
+            continue
+        overdue = scene.time - last.time - last.ttl
+        if not scene.keep:
+            scene.missed = usage.read < _MISS * scale * _tokens((*scene.tools, *scene.system))
+        elif scene.keep == last.keep + len(last.added) + 1:
+            hit = usage.read >= _MISS * before.context
+            scene.missed = not hit and overdue < 0
+            scene.lag += math.ceil(overdue) if hit and overdue > 0 else 0
 
 
 def _stretch(messages: Sequence[Message], growth: float, model: Model) -> int:

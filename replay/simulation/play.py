@@ -13,6 +13,7 @@ from pager.engine.step import Step
 from pager.engine.wording import RECALL
 from pager.history import Block, Kind, Message
 from policies import Policy
+from replay.simulation.compactions import spared
 from replay.simulation.runs import Collection, Fault, Run
 from replay.simulation.scene import Scene
 from replay.simulation.script import Script
@@ -33,6 +34,7 @@ class Play:
         self.call = 0  # the scene that is being played
 
     def run(self, unpaged: Run | None = None) -> Run:
+        """Given the run without paging, it also tells which of the client's compactions were spared."""
         for call, scene in enumerate(self._script.scenes):
             self.call = call
             self._stage.open(scene)
@@ -40,6 +42,8 @@ class Play:
             self._play(scene)
             self._run = billed
             self._stage.close(scene)
+        if unpaged:
+            self._run.compactions_spared = spared(self._script.scenes, unpaged.contexts, self._run.contexts)
         return self._run
 
     def _play(self, scene: Scene) -> None:

@@ -18,6 +18,8 @@ class Scene:
     reply: Message
     compacted: bool
     output: int = 0  # tokens
+    uncounted: int = 0  # tokens of output that the recorded usage evidently lacks
+    lag: int = 0  # seconds by which the cache's clock is behind: entries have so far outlived their time by this much
     warm: bool = False  # the start of the preamble was in the cache, if only thanks to other conversations
     missed: bool = False  # the cache had lost the messages, for a reason that the trace doesn't show
     billed: bool = True

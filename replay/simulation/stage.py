@@ -39,13 +39,14 @@ class Stage:
         return Request(scene.model, scene.tools, scene.system, history, _CALLER, guarded, auto_marker=scene.ttl)
 
     def bill(self, scene: Scene, view: View, markers: Markers, output: int) -> Usage:
+        now = scene.time - scene.lag
         if self._fresh and scene.missed:
             self._cache = PromptCache()
         if self._fresh and scene.warm and view.markers:
-            self._cache.keep({view.prompt.keys[view.markers[0][0]]: scene.ttl}, scene.time)
+            self._cache.keep({view.prompt.keys[view.markers[0][0]]: scene.ttl}, now)
         self._fresh = False
         minimum = round(self._script.models[scene.model].cache_minimum / self._script.scale)
-        return replace(self._cache.use(view.prompt, markers, scene.time, minimum), output=output)
+        return replace(self._cache.use(view.prompt, markers, now, minimum), output=output)
 
     def _record(self, messages: Iterable[Message]) -> None:
         for message in messages:
