@@ -129,7 +129,7 @@ class Service:
                 step.failures.append("an internal error kept the plan from changing; see the log")
             else:
                 lane.request, lane.size = request, len(body)
-        transit.step, transit.body = step, self._dialect.encode(request, step.tools, step.messages)
+        transit.step, transit.body = step, self._dialect.encode(step.request, step.tools, step.messages)
         event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
         event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
         event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults

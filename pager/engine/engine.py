@@ -6,15 +6,17 @@ Sending the original history is never a fallback. It may be far past the window,
 invalidates the thinking made since. Whatever fails, the plan stays as it was.
 """
 
+import dataclasses
 from collections import Counter
 
 from msgspec.structs import replace
 
-from pager.cache import PromptCache, Timed
+from pager.cache import FIVE_MINUTES, PromptCache, Timed
 from pager.dialects.base import Dialect, Reply, Unpageable
 from pager.engine.branch import Branch
+from pager.engine.lifetimes import short_will_do
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
-from pager.engine.markers import client_markers, spare_marker, with_markers
+from pager.engine.markers import client_markers, shortenable, spare_marker, with_markers
 from pager.engine.options import PLAIN, Options
 from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.planner import Planner
@@ -138,6 +140,14 @@ class Engine:
         cache, cache_without = PromptCache(conversation.cache), PromptCache(conversation.cache_without)
         ours = spare_marker(view, request, cache, now) if record.plan.wording and not self._in_place else {}
         markers = client_markers(view, request) | ours
+        if self._options.short_ttl and (last := shortenable(self._dialect, view, request, markers)):
+            before, prices = max([0, *markers.keys() - {last}]), planner.model.prices
+            if short_will_do(view.prompt, last, before, cache, now, conversation.pauses, prices):
+                markers[last] = FIVE_MINUTES
+                if request.auto_marker:
+                    request = dataclasses.replace(request, auto_marker=FIVE_MINUTES)
+                else:
+                    ours[last] = FIVE_MINUTES
         return Step(
             request,
             planner.model,
@@ -148,7 +158,7 @@ class Engine:
             with_markers(self._dialect, view, ours),
             markers,
             Forecast(*cache.preview(view.prompt, markers, now, minimum)),
-            Forecast(*cache_without.preview(plain.prompt, client_markers(plain, request), now, minimum)),
+            Forecast(*cache_without.preview(plain.prompt, client_markers(plain, planner.request), now, minimum)),
             failures=planner.failures,
         )
 

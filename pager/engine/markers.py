@@ -7,7 +7,7 @@ an entry alive at the frontier, where the next collection will start.
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 
-from pager.cache import LOOKBACK, PromptCache
+from pager.cache import LOOKBACK, ONE_HOUR, PromptCache
 from pager.dialects.base import Dialect
 from pager.engine.view import View
 from pager.history import Block, Kind, Message, Request
@@ -39,6 +39,18 @@ def spare_marker(view: View, request: Request, cache: PromptCache, now: float) -
         return {}
     # Times to live may not rise along the prompt.
     return {position: markers[min(marker for marker in markers if marker > position)]}
+
+
+def shortenable(dialect: Dialect, view: View, request: Request, markers: Mapping[int, int]) -> int:
+    """The position of the client's last marker, if that is in the messages and asks for an hour; else 0."""
+    last = max(markers, default=0)
+    if last <= view.starts[0] or markers[last] != ONE_HOUR or not request.is_main:
+        return 0
+    block = _block_at(view, last)
+    if request.auto_marker:
+        return 0 if block.markers else last
+    inside = dialect.block(bytes(dialect.marked(block, 0).wire)).markers
+    return 0 if inside else last
 
 
 def with_markers(dialect: Dialect, view: View, markers: Mapping[int, int]) -> list[Message]:

@@ -31,11 +31,13 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     # Without us there would have been no such call, and the next one would have paid for its writes.
     round_trip = bool(reply.tools) and all(tool.startswith(OUR_TOOLS) for tool in reply.tools)
     written_without = {} if round_trip else step.forecast_without.entries
+    missed = savings.missed_tokens(usage, step.forecast, step.model)
     scale = usage.context / max(step.forecast.usage.context, 1)
     records.note(
         replace(
             conversation,
             used=step.time,
+            pauses=conversation.pauses.after(step.time - conversation.used, missed=bool(missed)),
             scale=scale if _SCALES[0] <= scale <= _SCALES[1] else conversation.scale,
             cache=savings.remembered(conversation.cache, step.forecast.entries, step.time),
             cache_without=savings.remembered(conversation.cache_without, written_without, step.time),

@@ -7,11 +7,13 @@ from typing import Any
 from pager.cache import ONE_HOUR
 from pager.dialects import rawjson
 from pager.dialects.base import Reply
-from pager.dialects.messages.blocks import read_block, read_tool
+from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import read_request
 from pager.dialects.messages.responses import read_reply
 from pager.history import Block, Caller, Kind, Message, Request, Role
 from pager.models import Models
+
+_MARKER = "cache_control"
 
 
 class Messages:
@@ -24,6 +26,8 @@ class Messages:
 
     def encode(self, request: Request, tools: Sequence[Block], messages: Sequence[Message]) -> bytes:
         view = {"tools": rawjson.array([t.wire for t in tools]), "messages": rawjson.array([m.wire for m in messages])}
+        if request.auto_marker and marker_ttl(marker := rawjson.load(request.envelope[_MARKER])) != request.auto_marker:
+            view[_MARKER] = _retimed(marker, request.auto_marker)
         return rawjson.record({**request.envelope, **view})
 
     def reply(self, body: bytes) -> Reply:
@@ -64,8 +68,12 @@ class Messages:
 
 def _with_marker(block: Block, ttl: int) -> bytes:
     fields = rawjson.members(block.wire)
-    marker = rawjson.load(fields.pop("cache_control", b"null")) or {"type": "ephemeral"}
-    marker.pop("ttl", None)
+    marker = rawjson.load(fields.pop(_MARKER, b"null")) or {"type": "ephemeral"}
     if ttl:
-        fields["cache_control"] = rawjson.dump(marker | {"ttl": "1h"} if ttl == ONE_HOUR else marker)
+        fields[_MARKER] = _retimed(marker, ttl)
     return rawjson.record(fields)
+
+
+def _retimed(marker: dict[str, Any], ttl: int) -> bytes:
+    marker.pop("ttl", None)
+    return rawjson.dump(marker | {"ttl": "1h"} if ttl == ONE_HOUR else marker)
