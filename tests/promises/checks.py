@@ -1,0 +1,53 @@
+"""The promises that can be read off a request, in no particular wire format."""
+
+from tests.support.wire import RECALL
+
+
+def only_grows(before, after):
+    assert list(after.tools.items()) == list(before.tools.items())
+    assert after.parts[: len(before.parts)] == before.parts
+
+
+def keeps_what_never_leaves(trip, lasting):
+    """`lasting` are the ids of the calls that carry a person's words, instructions or something unknown."""
+    history, view = trip.history, trip.view
+    kept = [
+        part
+        for part, after in zip(history.parts, [*history.parts[1:], None], strict=True)
+        if part.call in lasting
+        or (part.role != "assistant" and part.kind != "result")
+        or (part.kind == "text" and (not after or after.role != "assistant"))  # a turn's final answer
+    ]
+    assert _is_subsequence(kept, view.parts)
+    assert {name: tool for name, tool in view.tools.items() if name != RECALL} == history.tools
+
+
+def keeps_the_newest_exchange(trip, may_lose_thinking):
+    newest = []
+    for part in reversed(trip.history.parts):
+        if part.role == "assistant":
+            newest.insert(0, part)
+        elif newest:
+            break
+    if any(part.kind == "call" for part in newest):
+        assert _is_subsequence([p for p in newest if p.kind != "thinking" or not may_lose_thinking], trip.view.parts)
+        assert not trip.out & {part.call for part in newest}
+
+
+def keeps_trust_levels(trip):
+    """All that we add is calls to the recall tool, which is then declared, and results."""
+    added = set(trip.view.parts) - set(trip.history.parts)
+    assert all(part.kind == "result" or (part.tool == RECALL and "OUTPUT" not in part.text) for part in added)
+    assert not added or RECALL in trip.view.tools
+
+
+def weakens_no_check(trip, guarded):
+    assert trip.view.settings == trip.history.settings
+    assert _is_subsequence(trip.view.of("thinking"), trip.history.parts)
+    if guarded:
+        assert trip.view.of("call") == trip.history.of("call")
+
+
+def _is_subsequence(parts, whole):
+    rest = iter(whole)
+    return all(part in rest for part in parts)

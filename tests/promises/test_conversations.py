@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.promises.machine import Conversations
+from tests.support.messages import Messages
+
+WIRES = [Messages]
+QUICK = settings(
+    max_examples=20,
+    stateful_step_count=20,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    phases=[Phase.generate],  # shrinking takes minutes
+    suppress_health_check=list(HealthCheck),
+)
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_the_promises_hold_whatever_a_conversation_does(wire):
+    run_state_machine_as_test(lambda: Conversations(wire()), settings=QUICK)

@@ -1,0 +1,167 @@
+"""All that the paging tests know of the Messages API and of Claude Code. Each dialect has a class like this one."""
+
+import json
+import re
+
+from replay.standin import Api, Rejected, events
+from replay.standin.client import USER_AGENT, no_such_tool, request_body
+from replay.standin.shape import THINKING, blocks
+from tests.support.wire import RECALL, Part, Response, Seen, Use
+from traces.trace import Preamble
+
+KEY = "sk-ant-fake-0123456789"
+TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("Read", "Edit", "Bash", "TodoWrite")]
+_SYSTEM = [{"type": "text", "text": "You write code. " * 300}, {"type": "text", "text": "Be brief, café."}]
+_KINDS = {"text": "text", "tool_use": "call", "tool_result": "result"} | dict.fromkeys(THINKING, "thinking")
+_ESCAPE = re.compile(r"\\\\|\\(?=[u/])")
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+class Messages:
+    path, count_path = "/v1/messages?beta=true", "/v1/messages/count_tokens?beta=true"
+    models = ("claude-opus-5-6", "claude-opus-4-8")  # one that binds thinking, and one that doesn't
+
+    def __init__(self, tools=TOOLS):
+        self.tools = tools
+        self._api = Api()
+
+    # The client's tools
+
+    @staticmethod
+    def read(path, output):
+        return Use("Read", {"file_path": path}, output)
+
+    @staticmethod
+    def run(command, output, error=False):
+        return Use("Bash", {"command": command}, output, error)
+
+    @staticmethod
+    def recall(**arguments):
+        return Use(RECALL, arguments, no_such_tool({"name": RECALL, "id": ""})["content"], True)
+
+    @staticmethod
+    def lasting(words):
+        """Uses whose results may never leave."""
+        refusal = (
+            f"The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n{words}"
+        )
+        queued = (
+            f"ok\n<system-reminder>\nThe user sent a new message while you were working:\n{words}</system-reminder>"
+        )
+        return [
+            Use("AskUserQuestion", {}, words),
+            Use("ExitPlanMode", {"plan": "Do it."}, words),
+            Use("Skill", {"skill": "deploy"}, words),
+            Use("Bash", {"command": "rm -r build"}, refusal, True),
+            Use("Bash", {"command": "true"}, queued),
+            Use("Bash", {"command": "date"}, [text(words), {"type": "hologram", "depth": 3}]),
+            Use("Bash", {"command": "id"}, words, extra={"toolset_name": "shell"}),
+            Use("ToolSearch", {"query": "edit"}, [{"type": "tool_reference", "tool_name": "Edit"}]),
+        ]
+
+    # Its history
+
+    def prompt(self, words):
+        return [{"role": "user", "content": [text(words)]}]
+
+    def instruction(self, words):
+        return [{"role": "system", "content": [text(words)]}]
+
+    def results(self, uses, said=""):
+        """`uses` are by the id of their call."""
+        results = [
+            {"tool_use_id": call, "type": "tool_result", "content": use.output}
+            | ({"is_error": True} if use.error else {})
+            for call, use in uses.items()
+        ]
+        return [{"role": "user", "content": results + [text(said)] * bool(said)}]
+
+    def without_thinking(self, history):
+        return [m | {"content": [block for block in m["content"] if block["type"] not in THINKING]} for m in history]
+
+    def reshaped(self, history):
+        """As for a model that takes no system messages."""
+        messages = []
+        for message in self.without_thinking(history):
+            if message["role"] == "system":
+                reminder = text(f"<system-reminder>\n{message['content'][0]['text']}\n</system-reminder>")
+                message = {"role": "user", "content": [*messages.pop()["content"], reminder]}
+            messages.append(message)
+        return messages
+
+    def asking_for_summary(self, history):
+        """The history less its last reply, with the request added to the last user message."""
+        last = max(i for i, message in enumerate(history[:-1]) if message["role"] == "user")
+        return [*history[:last], history[last] | {"content": [*history[last]["content"], text("Summarise.")]}]
+
+    # Its requests
+
+    def headers(self, session, agent="", side=False):
+        return {
+            "user-agent": USER_AGENT,
+            "x-api-key": KEY,
+            "x-claude-code-session-id": session,
+            "x-claude-code-request-class": "compaction" if side else "subagent" if agent else "main",
+        } | ({"x-claude-code-agent-id": agent} if agent else {})
+
+    def body(self, model, history, guarded=False, **more):
+        """Spelt unlike anything that the proxy writes, so that re-encoding shows."""
+        request = request_body(model, Preamble(system=_SYSTEM, tools=self.tools), history)
+        for i, message in enumerate(request["messages"]):
+            if message["role"] == "user" and [list(block) for block in message["content"]] == [["type", "text"]]:
+                request["messages"][i] = message | {"content": message["content"][0]["text"]}
+        if guarded:
+            request["safeguards"] = [{"type": "dangerous_tool_use"}]
+        return json.dumps(request | more).replace("/", "\\/").encode()
+
+    # The upstream
+
+    def reply(self, thought, words, uses):
+        calls = [
+            {"type": "tool_use", "id": call, "name": use.tool, "input": use.arguments} | (use.extra or {})
+            for call, use in uses.items()
+        ]
+        return [{"type": "thinking", "thinking": thought}] * bool(thought) + [text(words)] * bool(words) + calls
+
+    def answer(self, body, now, reply):
+        """`reply` may be a `Rejected`."""
+        try:
+            if isinstance(reply, Rejected):
+                raise reply
+            answer = self._api.answer(json.loads(body), now, reply)
+        except Rejected as error:
+            return Response(error.status, json.dumps(error.body).encode())
+        added = ({"role": "assistant", "content": answer.content},)
+        return Response(200, b"".join(events(answer.message)), added, answer.usage.context, answer.usage.read)
+
+    def count(self, body):
+        tokens = self._api.count_tokens(json.loads(body))
+        return Response(200, b'{"input_tokens": %d}' % tokens, context=tokens)
+
+    def see(self, body):
+        request = json.loads(body)
+        spelt = json.loads(_ESCAPE.sub(lambda escape: escape[0] if len(escape[0]) == 2 else "%", body.decode()))
+        parts = [
+            _part(message["role"], block, spelling)
+            for message, other in zip(request["messages"], spelt.pop("messages"), strict=True)
+            for block, spelling in zip(blocks(message["content"]), blocks(other["content"]), strict=True)
+        ]
+        tools = {tool["name"]: _unmarked(tool) for tool in spelt.pop("tools", [])}
+        return Seen(spelt | {"system": [_unmarked(block) for block in blocks(spelt.get("system"))]}, tools, parts)
+
+
+def _part(role, block, spelling):
+    kind = _KINDS.get(block["type"], "other")
+    if kind == "result":
+        words = "\n".join(inner["text"] for inner in blocks(block.get("content")) if "text" in inner)
+    else:
+        words = block["text"] if kind == "text" else json.dumps(block.get("input", block))
+    call = block.get("id") or block.get("tool_use_id", "")
+    return Part(role, kind, _unmarked(spelling), words, call, block.get("name", ""), block.get("is_error", False))
+
+
+def _unmarked(block):
+    return json.dumps({key: value for key, value in block.items() if key != "cache_control"})

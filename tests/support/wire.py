@@ -1,0 +1,56 @@
+"""What the tests see of a request, in no particular wire format. An adapter such as `messages.Messages` fills it in."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+RECALL = "mcp__ctxpager__recall"
+
+
+class Use(NamedTuple):
+    """A tool call that the model is to make, and what the client will answer."""
+
+    tool: str
+    arguments: dict
+    output: str | list  # a list is in the wire format
+    error: bool = False
+    extra: dict | None = None  # more fields for the call
+
+
+@dataclass(frozen=True)
+class Part:
+    """Parts are equal if they are spelt alike, but for their cache markers."""
+
+    role: str
+    kind: str  # text, thinking, call, result or other
+    spelling: str = field(repr=False)
+    text: str = field(compare=False)
+    call: str = ""  # its id
+    tool: str = ""
+    error: bool = False
+
+
+@dataclass(frozen=True)
+class Seen:
+    settings: dict  # all but the tools and the history
+    tools: dict  # by name, in order
+    parts: list[Part]
+
+    def of(self, *kinds):
+        return [part for part in self.parts if part.kind in kinds]
+
+    @property
+    def results(self):
+        return {part.call: part for part in self.of("result")}
+
+    @property
+    def ledger(self):
+        """The text of all results that answer the recall tool."""
+        return "\n".join(self.results[call.call].text for call in self.of("call") if call.tool == RECALL)
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    added: tuple = ()  # to the client's history
+    context: int = 0  # tokens
+    cached: int = 0
