@@ -26,12 +26,20 @@ _DATA = Path(__file__).with_name("data")
 _WHERE = re.compile(r"^(.*) - at `\$\.?(.*)`$")
 
 
+class StoreLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """0 is no limit."""
+
+    keep_days: Count = 90
+    max_megabytes: Count = 1000
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     preset: str = "balanced"
     policy: str = DEFAULT_POLICY
     max_context: Count = 0
     pins: Pins = Pins()
+    store: StoreLimits = StoreLimits()
     paging: dict[str, Any] = {}  # these two hold only what differs from the preset
     parameters: dict[str, Any] = {}
 

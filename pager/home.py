@@ -15,9 +15,13 @@ def default_home() -> Path:
     return platformdirs.user_data_path("ctxpager", appauthor=False)
 
 
+def locate_home(home: Path | None) -> Path:
+    return Path(os.path.expanduser(home or default_home())).absolute()  # noqa: PTH111 (pathlib's raises for ~nobody)
+
+
 def prepare_home(home: Path | None) -> Path:
     """The absolute path of the home, which then exists and can be written."""
-    home = Path(os.path.expanduser(home or default_home())).absolute()  # noqa: PTH111 (pathlib's raises for ~nobody)
+    home = locate_home(home)
     with writing_to(home):
         tempfile.TemporaryFile(dir=private_directory(home)).close()
     return home

@@ -77,7 +77,7 @@ class Service:
         self._models = bundled_models()
         self._dialect = Messages(self._models)
         self._lanes = Lanes()
-        self.store = Store(home)
+        self.store = Store(home, config.store)
         watched = Watched(policy or config.make_policy())
         self._engine = Engine(self._dialect, self.store, watched, self._models, config.options())
 
@@ -145,7 +145,7 @@ class Service:
         if transit.step:
             outcome = self._engine.settle(transit.step, event.status, reply)
             event.cost_without, event.context_without = outcome.cost_without, outcome.context_without
-            event.failures += [failure for failure in (outcome.failure, self.store.trouble) if failure]
+            event.failures += [failure for failure in (outcome.failure, *self.store.failures()) if failure]
             event.failures = list(dict.fromkeys(event.failures))
             retry = outcome.retry
             self.store.note(event)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pager.cli.check import check
 from pager.cli.output import say
 from pager.cli.run import run
 from pager.cli.serve import serve
@@ -35,7 +36,9 @@ class _Commands(click.Group):
             ctx.exit(error.exit_code)
 
 
-@click.group("ctxpager", cls=_Commands, commands=[run, serve], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "ctxpager", cls=_Commands, commands=[run, serve, check], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="ctxpager", message="ctxpager %(version)s")
 def main() -> None:
     """Page a coding agent's stale context out, and back in when the model needs it."""

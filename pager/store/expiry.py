@@ -1,12 +1,22 @@
-"""Conversations expire whole, by their last use."""
+"""Conversations expire whole, the one that has been idle longest first, and never while they are in use."""
 
-from collections.abc import Collection
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
 
-from pager.engine.records import Head, Latest
-from pager.store.tables import BY_CONVERSATION, Tables, decode, prefix
+from pager.cache import ONE_HOUR
+from pager.config import StoreLimits
+from pager.store.database import Database
+from pager.store.frames import Row
+from pager.store.removal import without
+from pager.store.tables import Tables, owner
 
-DAY = 24 * 3600
+DAY = 24 * ONE_HOUR
+IN_USE = ONE_HOUR  # no prompt cache lives longer, so after that a lost plan costs no extra rewrite
 _LONGEST_TICK = 7 * DAY
+_LOW_WATER = 0.7  # of the size limit: a rewrite should last a while
+_GROWTH = 1.25  # a store that can't be brought under its limit is looked at again when it has grown by this factor
 
 
 def tick(tables: Tables, now: float) -> float:
@@ -17,25 +27,44 @@ def tick(tables: Tables, now: float) -> float:
     return clock
 
 
-def expire(tables: Tables, now: float, days: float) -> None:
-    oldest = tick(tables, now) - days * DAY
-    remove(tables, {key.hex() for key, value in tables.scan("touched") if decode(value, float) < oldest})
+class Upkeep:
+    """Keeps a store within its limits. It runs after writes, so whatever has just been used counts as in use."""
+
+    def __init__(self, database: Database, limits: StoreLimits) -> None:
+        self._database = database
+        self._max_idle = max(limits.keep_days * DAY, IN_USE) if limits.keep_days else math.inf
+        self._max_size = limits.max_megabytes * 1e6 or math.inf
+        self._last = -math.inf
+        self._size = 0.0
+
+    def run(self) -> None:
+        size = self._database.folder.size()
+        if 0 <= time.time() - self._last < ONE_HOUR and size <= max(self._max_size, _GROWTH * self._size):
+            return
+        self._last, self._size = time.time(), size  # also if it fails: on a full disk it would fail again
+        self._database.rewrite(self._survivors)
+        size = self._database.folder.size()
+        self._size = size if size > self._max_size else 0
+
+    def _survivors(self, tables: Tables) -> Iterator[Row] | None:
+        clock, _ = tables.get("meta", b"clock", tuple[float, float]) or (0.0, 0.0)
+        idle = {key.hex(): clock - touched for key, touched in tables.scan("touched", float)}
+        expired = {name for name in idle if idle[name] > self._max_idle}
+        size = self._database.folder.size()
+        if size <= self._max_size:
+            return without(tables, expired) if expired else None
+        sizes: Counter[str] = Counter()
+        for row in tables.rows():
+            sizes[owner(row)] += _room(row)
+        kept = sizes.total()
+        for name in sorted(idle, key=lambda name: -idle[name]):
+            if name in expired or (kept > _LOW_WATER * self._max_size and idle[name] > IN_USE):
+                expired.add(name)
+                kept -= sizes[name]
+        return without(tables, expired) if expired or kept * _GROWTH < size else None
 
 
-def remove(tables: Tables, conversations: Collection[str]) -> None:
-    if not conversations:
-        return
-    doomed = [
-        (table, key)
-        for table in BY_CONVERSATION
-        for name in conversations
-        for key, _ in tables.scan(table, prefix(name))
-    ]
-    doomed += [
-        ("heads", key) for key, value in tables.scan("heads") if decode(value, Head).conversation in conversations
-    ]
-    doomed += [
-        ("lanes", key) for key, value in tables.scan("lanes") if decode(value, Latest).conversation in conversations
-    ]
-    for table, key in doomed:
-        tables.delete(table, key)
+def _room(row: Row) -> int:
+    """About what a row takes in a new file. LMDB gives a large value whole pages."""
+    size = len(row[0]) + len(row[1])
+    return size + size // 8 if size < 2000 else -(-size // 4096) * 4096

@@ -2,49 +2,63 @@
 
 Only a commit waits for the disk. Everything else goes to a backlog, which readers see at once and a thread writes a
 moment later, when the request has left. A commit writes the backlog too, so nothing durable depends on what is not.
+Damage is salvaged by whichever thread meets it.
 """
 
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-import lmdb
-
+from pager.config import StoreLimits
 from pager.engine.memory import stored
 from pager.engine.plan import Change
 from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage, Unwritable
 from pager.errors import UserError
 from pager.events import Event
 from pager.store.backlog import Backlog
-from pager.store.database import Database
-from pager.store.expiry import DAY, expire, tick
+from pager.store.database import DAMAGE, FAILURES, Database, reason
+from pager.store.expiry import Upkeep, tick
+from pager.store.salvage import salvage
 from pager.store.tables import Tables
 
-KEEP_DAYS = 90
 _DELAY = 0.05  # seconds before the backlog is written
-_RETRY = 2.0  # and before that is tried again
-_FAILURES = (lmdb.Error, OSError, UserError)
+_RETRY = 2.0  # before that is tried again, and between an idle proxy's looks at the folder
+_SALVAGE_PAUSE = 10.0  # after a salvage that failed
 
 
 class Store:
     """Threads may share it, and processes may share its folder."""
 
-    def __init__(self, home: Path, *, keep_days: float = KEEP_DAYS) -> None:
+    def __init__(self, home: Path, limits: StoreLimits | None = None) -> None:
         self.database = Database(home / "store")
         self.trouble = ""  # why the last read or write failed, until a write succeeds
-        self._keep_days = keep_days
+        self._news: list[str] = []
+        self._next_salvage = 0.0
+        self._upkeep = Upkeep(self.database, limits or StoreLimits())
         self._backlogs = [Backlog()]  # the last takes what is noted; any before it is being written
         self._noting = threading.Lock()
         self._flushing = threading.Lock()
         self._noted, self._closed = threading.Event(), threading.Event()
         try:
-            self.database.read(lambda _: None)
-        except (lmdb.Error, OSError) as error:
-            remedy = "Move it away, or use another --home"
-            raise UserError(f"Can't open the store in {self.database.folder}: {_reason(error)}. {remedy}.") from error
+            self._mending(lambda: self.database.read(lambda tables: tables.has("meta", b"clock")))
+        except UserError:
+            raise
+        except FAILURES as error:
+            where, remedy = self.database.folder.path, "Mend that, or use another --home"
+            raise UserError(f"Can't open the store in {where}: {reason(error)}. {remedy}.") from error
         self._writer = threading.Thread(target=self._write_behind, name="store", daemon=True)
         self._writer.start()
+
+    def failures(self) -> list[str]:
+        """What is wrong now, and what has gone wrong since this was last asked."""
+        with self._noting:
+            news, self._news = self._news, []
+            if self.database.losses:
+                self.database.losses = 0
+                news.append("the store was deleted, so pages are being rebuilt from the agent's history")
+        return news + [self.trouble] * bool(self.trouble)
 
     def head(self, key: bytes) -> Head | None:
         noted = self._noted_value(lambda backlog: backlog.heads.get(key))
@@ -90,11 +104,27 @@ class Store:
         with self._noting:
             return next(filter(None, map(find, reversed(self._backlogs))), None)
 
+    def _mending[T](self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except DAMAGE:
+            if time.monotonic() < self._next_salvage:
+                raise
+        try:
+            report = salvage(self.database.folder, self.database.number)
+        except FAILURES:
+            self._next_salvage = time.monotonic() + _SALVAGE_PAUSE
+            raise
+        if report:
+            with self._noting:
+                self._news.append(f"the store was damaged, and {report.records} of its records were salvaged")
+        return work()
+
     def _read[T](self, work: Callable[[Tables], T]) -> T | None:
         try:
-            return self.database.read(work)
-        except _FAILURES as error:
-            self.trouble = f"the store can't be read ({_reason(error)})"
+            return self._mending(lambda: self.database.read(work))
+        except FAILURES as error:
+            self.trouble = f"the store can't be read ({reason(error)})"
             return None
 
     def _flush(self, durable: Backlog | None = None) -> None:
@@ -110,10 +140,10 @@ class Store:
                 self._backlogs.append(Backlog())
             written = False
             try:
-                self.database.write(write, sync=bool(durable))
+                self._mending(lambda: self.database.write(write, sync=bool(durable)))
                 written, self.trouble = True, ""
-            except _FAILURES as error:
-                self.trouble = f"the store can't be written ({_reason(error)})"
+            except FAILURES as error:
+                self.trouble = f"the store can't be written ({reason(error)})"
                 raise Unwritable(self.trouble) from error
             finally:
                 with self._noting:
@@ -123,25 +153,18 @@ class Store:
                         backlog.absorb(self._backlogs.pop())
 
     def _write_behind(self) -> None:
-        expired = -float(DAY)
-        while True:
-            self._noted.wait()
-            closing = self._closed.wait(_DELAY)
-            self._noted.clear()
+        while not self._closed.is_set():
+            if self._noted.wait(_RETRY):
+                self._closed.wait(_DELAY)
+                self._noted.clear()
             try:
                 if self._backlogs[-1]:
                     self._flush()
-                if not closing and not 0 <= time.time() - expired < DAY:
-                    expired = time.time()
-                    self.database.write(lambda tables: expire(tables, time.time(), self._keep_days))
-            except (Unwritable, *_FAILURES):
+                    self._mending(self._upkeep.run)
+                else:
+                    self._mending(self.database.let_go)
+            except (Unwritable, *FAILURES):
                 self._closed.wait(_RETRY)
-                self._noted.set()
-            if closing:
-                return
-            if self._closed.is_set():
-                self._noted.set()
-
-
-def _reason(error: Exception) -> str:
-    return str(error.strerror if isinstance(error, OSError) else error).rpartition(": ")[2]
+        if self._backlogs[-1]:
+            with suppress(Unwritable):
+                self._flush()

@@ -3,21 +3,26 @@
     table           key                          value
     heads           a history's key              Head
     lanes           a session's and agent's key  Latest
+    meta            a name                       the store's clock
     conversations   conversation                 Conversation
     touched         conversation                 its last use, by the store's clock
+    torn            conversation                 true: salvage found gaps, which later requests may fill
     changes         conversation + plan id       Change, compressed
     links           conversation + head          the parent's head and the message's digest
     messages        conversation + digest        StoredMessage, compressed
     events          conversation + time + salt   Event
-    meta            a name                       the store's clock
 
-Values are MessagePack. A reader ignores fields that it doesn't know, so adding a field or a table needs no new format.
+All share one tree, in which a key starts with its table's letter: a small one if a conversation comes next. Values
+are MessagePack, in frames. A reader ignores fields that it doesn't know and copies tables that it doesn't know, so
+adding either needs no new format.
 """
 
+import json
+import re
 import secrets
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import lmdb
 import msgspec
@@ -28,14 +33,33 @@ from pager.engine.plan import Change, Plan
 from pager.engine.records import Conversation, Head, Latest, StoredMessage
 from pager.events import Event
 from pager.history import Link, Role
+from pager.store.frames import Damaged, Frame, Row, unpack
 
-FORMAT = 1
-BY_CONVERSATION = ("conversations", "touched", "changes", "links", "messages", "events")
-TABLES = ("meta", "heads", "lanes", *BY_CONVERSATION)
+LETTERS = {
+    "heads": b"H",
+    "lanes": b"L",
+    "meta": b"M",
+    "conversations": b"c",
+    "touched": b"t",
+    "torn": b"x",
+    "changes": b"p",
+    "links": b"l",
+    "messages": b"m",
+    "events": b"e",
+}
+PREFIX = 8  # bytes in a conversation's id
+_COMPRESSED = (LETTERS["changes"], LETTERS["messages"])
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Damaged(lmdb.Error):
-    """A value that can't be read."""
+class LinkRecord(NamedTuple):
+    parent: bytes
+    message: bytes
+
+
+class MessageRecord(NamedTuple):
+    role: Role
+    blocks: list[bytes]
 
 
 def prefix(conversation: str) -> bytes:
@@ -45,28 +69,27 @@ def prefix(conversation: str) -> bytes:
 class Tables:
     """One transaction."""
 
-    def __init__(self, transaction: lmdb.Transaction, handles: Mapping[str, Any]) -> None:
+    def __init__(self, transaction: lmdb.Transaction, serial: int = 0) -> None:
         self._transaction = transaction
-        self._handles = handles
+        self._serial = serial
 
-    def get[T](self, table: str, key: bytes, kind: type[T], *, packed: bool = False) -> T | None:
-        value = self._transaction.get(key, db=self._handles[table])
-        return None if value is None else decode(bytes(value), kind, packed=packed)
+    def get[T](self, table: str, key: bytes, kind: type[T]) -> T | None:
+        value = self._transaction.get(key := LETTERS[table] + key)
+        return None if value is None else decode((key, bytes(value)), kind)
 
-    def put(self, table: str, key: bytes, value: object, *, packed: bool = False) -> None:
-        data = msgspec.msgpack.encode(value)
-        data = zstandard.ZstdCompressor(write_checksum=True).compress(data) if packed else data
-        self._transaction.put(key, data, db=self._handles[table])
+    def put(self, table: str, key: bytes, value: object) -> None:
+        self._transaction.put(*new_row(LETTERS[table] + key, value, self._serial))
 
     def has(self, table: str, key: bytes) -> bool:
-        return bool(self._transaction.cursor(self._handles[table]).set_key(key))
+        return bool(self._transaction.cursor().set_key(LETTERS[table] + key))
 
-    def delete(self, table: str, key: bytes) -> None:
-        self._transaction.delete(key, db=self._handles[table])
+    def scan[T](self, table: str, kind: type[T], start: bytes = b"") -> Iterator[tuple[bytes, T]]:
+        """The keys that begin with `start`, and their values."""
+        return ((row[0][1:], decode(row, kind)) for row in self.rows(LETTERS[table] + start))
 
-    def scan(self, table: str, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-        """The keys that begin with `start`, and their values as stored."""
-        cursor = self._transaction.cursor(self._handles[table])
+    def rows(self, start: bytes = b"") -> Iterator[Row]:
+        """As they are stored, with their table's letter."""
+        cursor = self._transaction.cursor()
         for key, value in cursor if cursor.set_range(start) else ():
             if not bytes(key).startswith(start):
                 break
@@ -82,16 +105,15 @@ class Tables:
         return self.get("conversations", prefix(conversation), Conversation)
 
     def change(self, conversation: str, plan: bytes) -> Change | None:
-        return self.get("changes", prefix(conversation) + plan, Change, packed=True)
+        return self.get("changes", prefix(conversation) + plan, Change)
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         start = prefix(conversation)
         messages: list[StoredMessage] = []
-        while link := self.get("links", start + head, tuple[bytes, bytes]):
-            if not (message := self.get("messages", start + link[1], tuple[Role, list[bytes]], packed=True)):
-                break
-            messages.append(message)
-            head = link[0]
+        while link := self.get("links", start + head, LinkRecord):
+            if message := self.get("messages", start + link.message, MessageRecord):
+                messages.append(message)
+            head = link.parent
         return messages[::-1]
 
     def add_head(self, key: bytes, head: Head) -> Head:
@@ -103,26 +125,54 @@ class Tables:
         return head
 
     def add_plan(self, conversation: str, plan: Plan) -> None:
+        torn = self.has("torn", prefix(conversation))
         for plan_id, change in reversed(plan.changes.items()):
-            if self.has("changes", key := prefix(conversation) + plan_id):
+            if not self.has("changes", key := prefix(conversation) + plan_id):
+                self.put("changes", key, change)
+            elif not torn:
                 break
-            self.put("changes", key, change, packed=True)
 
     def add_history(self, conversation: str, history: Sequence[Link]) -> None:
         start = prefix(conversation)
+        torn = self.has("torn", start)
         for link in reversed(history):
-            if self.has("links", start + link.head):
+            if not self.has("links", start + link.head):
+                self.put("links", start + link.head, (link.parent, link.message.digest))
+            elif not torn:
                 break
-            self.put("links", start + link.head, (link.parent, link.message.digest))
             if not self.has("messages", start + link.message.digest):
-                self.put("messages", start + link.message.digest, stored(link.message), packed=True)
+                self.put("messages", start + link.message.digest, stored(link.message))
 
     def add_event(self, event: Event) -> None:
         self.put("events", prefix(event.conversation) + struct.pack(">d", event.time) + secrets.token_bytes(3), event)
 
 
-def decode[T](value: bytes, kind: type[T], *, packed: bool = False) -> T:
+def new_row(key: bytes, value: object, serial: int = 0) -> Row:
+    data = _encode(value)
+    return key, Frame(serial, key, zstandard.compress(data) if key[:1] in _COMPRESSED else data).pack()
+
+
+def owner(row: Row) -> str:
+    """The conversation that a row belongs to; empty if to none."""
+    letter = row[0][:1]
+    if letter == LETTERS["heads"]:
+        return decode(row, Head).conversation
+    if letter == LETTERS["lanes"]:
+        return decode(row, Latest).conversation
+    return row[0][1 : 1 + PREFIX].hex() if letter.islower() else ""
+
+
+def decode[T](row: Row, kind: type[T]) -> T:
+    data = unpack(*row).payload
     try:
-        return msgspec.msgpack.decode(zstandard.decompress(value) if packed else value, type=kind)
+        return msgspec.msgpack.decode(zstandard.decompress(data) if row[0][:1] in _COMPRESSED else data, type=kind)
     except (msgspec.DecodeError, zstandard.ZstdError, UnicodeError) as error:
-        raise Damaged("a record is damaged") from error
+        raise Damaged("a record can't be decoded") from error
+
+
+def _encode(value: Any) -> bytes:
+    try:
+        return msgspec.msgpack.encode(value)
+    except UnicodeEncodeError:  # a client's name for a model or a session may hold half a character
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+        return msgspec.msgpack.encode(msgspec.json.decode(_SURROGATE.sub("\ufffd", text), type=type(value)))

@@ -2,7 +2,6 @@
 
 import socket
 
-import lmdb
 import pytest
 
 from pager.store import Store
@@ -53,8 +52,7 @@ def test_a_home_that_cannot_be_written(complaint, tmp_path, command):
 def test_a_store_of_a_newer_format(complaint, tmp_path, command):
     Store(tmp_path).close()
     [file] = tmp_path.rglob("*.mdb")
-    with lmdb.open(str(file), subdir=False, max_dbs=64) as store, store.begin(write=True) as transaction:
-        transaction.put(b"format", b"999")
+    file.rename(file.with_name("2.v999.mdb"))
     assert "written by a newer ctxpager" in complaint(command, "--home", tmp_path)
 
 

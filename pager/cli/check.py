@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pager.cli.options import home_option
+from pager.errors import UserError
+
+if TYPE_CHECKING:
+    from pager.store.salvage import Report
+
+
+@click.command()
+@home_option
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def check(home: Path | None, as_json: bool) -> None:
+    """Verify the page store, and salvage a damaged one.
+
+    Proxies may be running. The exit status is 1 if there was damage.
+    """
+    import msgspec
+
+    from pager.home import locate_home
+    from pager.store import salvage
+    from pager.store.database import FAILURES, reason
+    from pager.store.folder import Folder
+
+    folder = Folder(locate_home(home) / "store")
+    try:
+        report = salvage.check(folder)
+    except UserError:
+        raise
+    except FAILURES as error:
+        remedy = "Mend that and try again; nothing was changed"
+        raise UserError(f"Can't check or salvage the store in {folder.path}: {reason(error)}. {remedy}.") from error
+    if as_json:
+        click.echo(msgspec.json.encode({"ok": not report.damage} | msgspec.structs.asdict(report)))
+    else:
+        click.echo("\n".join(_lines(report, folder.path)))
+    raise SystemExit(bool(report.damage))
+
+
+def _lines(report: "Report", folder: Path) -> list[str]:
+    contents = f"conversations: {report.conversations:,}, messages: {report.messages:,}, {report.bytes / 1e6:,.1f} MB"
+    if report.damage:
+        lines = [f"The store in {folder} was damaged: {report.damage}.", f"Salvaged all that was whole ({contents})."]
+    elif report.bytes:
+        lines = [f"The store in {folder} is sound ({contents})."]
+    else:
+        lines = [f"There is no store in {folder} yet."]
+    if report.incomplete:
+        lines += [
+            f"Damage has left gaps in these conversations: {', '.join(report.incomplete)}.",
+            "Resume one, and the pages that the agent still has are stored again.",
+        ]
+    return lines

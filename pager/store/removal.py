@@ -1,0 +1,83 @@
+"""Erasing. The store is rewritten without what is to go, so none of our files holds those bytes afterwards."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from pager.dialects import rawjson
+from pager.dialects.base import Dialect
+from pager.engine.plan import Change
+from pager.store.database import Database
+from pager.store.frames import Row, unpack
+from pager.store.tables import LETTERS, PREFIX, MessageRecord, Tables, decode, new_row, owner
+
+FORGOTTEN = "(forgotten at the user's request)"
+_PATIENCE = 60.0
+
+
+def forget_conversations(database: Database, conversations: Collection[str]) -> None:
+    database.rewrite(lambda tables: without(tables, conversations), _PATIENCE)
+
+
+def forget_text(database: Database, dialect: Dialect, text: str) -> dict[str, int]:
+    """Erase every page and other block that holds `text`. Returns how many there were, by conversation."""
+    if not text:
+        raise ValueError("every page holds the empty text")
+    eraser = _Eraser(dialect, text)
+    database.rewrite(eraser.rows, _PATIENCE)
+    return {conversation.hex(): len(found) for conversation, found in eraser.found.items()}
+
+
+def without(tables: Tables, conversations: Collection[str]) -> Iterator[Row]:
+    for row in tables.rows():
+        unpack(*row)  # a damaged key would hide whose row it is
+        if owner(row) not in conversations:
+            yield row
+
+
+class _Eraser:
+    """Records keep their keys, so a client that sends the same history again does not put the text back."""
+
+    def __init__(self, dialect: Dialect, text: str) -> None:
+        self.found: defaultdict[bytes, set[str | bytes]] = defaultdict(set)  # tool-use ids, and other blocks
+        self._dialect = dialect
+        self._text = text
+        self._spelt = json.dumps(text)[1:-1]
+
+    def rows(self, tables: Tables) -> Iterator[Row]:
+        for key, (_, blocks) in tables.scan("messages", MessageRecord):
+            for wire in filter(self._holds_text, blocks):
+                self.found[key[:PREFIX]].add(self._name(wire))
+        for row in tables.rows():
+            key = row[0]
+            found = self.found.get(key[1 : 1 + PREFIX], ())
+            if key[:1] == LETTERS["messages"] and found:
+                role, blocks = decode(row, MessageRecord)
+                yield new_row(key, (role, [wire for wire in blocks if self._name(wire) not in found]))
+            elif key[:1] == LETTERS["changes"]:
+                change = decode(row, Change)
+                erased = self._erase(change, found)
+                yield row if erased == change else new_row(key, erased)
+            else:
+                yield row
+
+    def _erase(self, change: Change, found: Collection[str | bytes]) -> Change:
+        """Plans quote pages: in ledger lines, which may cut the text short, and in the answers to recalls."""
+        out, answers = change.out.copy(), change.answers.copy()
+        for page, line in change.out.items():
+            if line.line and (page[1] in found or self._text in line.line):
+                out[page] = replace(line, line=FORGOTTEN)
+        for page, answer in change.answers.items():
+            if page[1] in found or any(map(self._holds_text, answer.parts)):
+                answers[page] = replace(answer, parts=(bytes(self._dialect.text(FORGOTTEN).wire),))
+        return replace(change, out=out, answers=answers)
+
+    def _holds_text(self, wire: bytes) -> bool:
+        """However the client escaped it."""
+        return self._spelt in json.dumps(rawjson.load(wire))
+
+    def _name(self, wire: bytes) -> str | bytes:
+        block = self._dialect.block(wire)
+        return block.call_id or block.digest

@@ -1,0 +1,65 @@
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import pytest
+import zstandard
+
+from pager.engine.plan import RENDERING, Answer, Change
+from pager.engine.records import Head
+from pager.service import Service
+from pager.store import Store
+from pager.store.removal import forget_conversations, forget_text
+from pager.store.salvage import salvage
+from tests.support.stores import DIALECT, holds, name, record, requests, through
+from traces.generate import generate
+
+SECRET = 'hunter2-"päss"-0123456789'
+
+
+def on_disk(home):
+    """Every file, and all that can be unpacked from anywhere in it, whether or not the tree still leads there."""
+    found = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    for data in list(found):
+        start = -1
+        while (start := data.find(zstandard.FRAME_HEADER, start + 1)) >= 0:
+            with suppress(zstandard.ZstdError):
+                found.append(zstandard.ZstdDecompressor().decompressobj().decompress(data[start:]))
+    return b"".join(found)
+
+
+def test_a_forgotten_conversation_is_in_no_file(store, tmp_path):
+    store.commit(record(1, SECRET))
+    store.commit(other := record(2, "harmless"))
+    salvage(store.database.folder, store.database.number)  # which keeps a copy
+    assert b"hunter2" in on_disk(tmp_path)
+    forget_conversations(store.database, [name(1)])
+    assert b"hunter2" not in on_disk(tmp_path)
+    assert store.latest(b"lane 1") is None and holds(store, other)
+
+
+def test_forgotten_text_leaves_pages_ledgers_and_answers_and_does_not_come_back(store, tmp_path):
+    made = record(1, "harmless", f"{SECRET} and more")
+    answer = Answer.of([DIALECT.text(f"Page: {SECRET}")], "no such tool")
+    plan = made.plan.then(Change(rendering=RENDERING, answers={(3, "toolu_recall"): answer}))
+    store.commit(made := replace(made, plan=plan, head=Head(name(1), plan.id, b"")))
+    store.commit(other := record(2, "harmless"))
+    assert forget_text(store.database, DIALECT, SECRET) == {name(1): 1}
+    store.commit(made)
+    left = on_disk(tmp_path)
+    assert b"hunter2" not in left and b"file_2.py" not in left
+    assert b"harmless" in store.history(name(1), made.history[-1].head)[2][1][0] and holds(store, other)
+
+
+def test_the_empty_text_erases_nothing(store):
+    with pytest.raises(ValueError):
+        forget_text(store.database, DIALECT, "")
+
+
+def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
+    calls = list(requests(generate(120, seed=3, compact_every=70)))
+    with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
+        assert sum([through(service, *call).event.pages_out for call in calls[:100]])
+    with closing(Store(tmp_path)) as store:
+        assert forget_text(store.database, DIALECT, "import")
+    with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
+        assert [through(service, *call).event.failures for call in calls[100:]] == [[]] * 20

@@ -1,0 +1,154 @@
+import os
+import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from pager.engine.records import Conversation, Head, Unwritable
+from pager.errors import UserError
+from pager.events import Event
+from pager.store import Store, database
+from pager.store.folder import Folder
+from tests.support.stores import data_file, eventually, holds, name, noise, record
+
+WRITER = """
+import sys
+from pathlib import Path
+from pager.store import Store
+from pager.store.removal import forget_conversations
+from tests.support.stores import holds, noise, record
+
+home, first, count, size, rewrite = Path(sys.argv[1]), *map(int, sys.argv[2:])
+store = Store(home)
+for number in range(first, first + count):
+    made = record(number, noise(number, size))
+    store.commit(made)
+    print(number, flush=True)
+    if rewrite and number % rewrite == 0:
+        forget_conversations(store.database, [])
+    assert holds(store, made)
+store.close()
+"""
+
+
+def writer(home, first, count, size=5000, rewrite=0):
+    arguments = map(str, (home, first, count, size, rewrite))
+    return subprocess.Popen([sys.executable, "-c", WRITER, *arguments], stdout=subprocess.PIPE, text=True)
+
+
+def test_what_was_committed_or_noted_is_there_after_a_restart(tmp_path):
+    committed, noted, conversation = record(1, "é\0\n", "b"), record(2, "c"), Conversation(name(1), 1.0, 2.0)
+    with closing(Store(tmp_path)) as store:
+        store.commit(committed)
+        store.note(noted)
+        store.note(conversation)
+        assert holds(store, noted)
+    with closing(Store(tmp_path)) as store:
+        assert holds(store, committed) and holds(store, noted)
+        assert store.conversation(name(1)) == conversation
+        assert store.latest(noted.lane).head == noted.history[-1].head
+
+
+def test_one_conversation_cannot_read_anothers_records(store):
+    store.commit(made := record(1, "a"))
+    assert store.history(name(2), made.history[-1].head) == []
+    assert store.change(name(2), made.plan.id) is None
+
+
+def test_the_first_plan_for_a_history_wins_unless_it_is_revised(store):
+    store.commit(first := record(1, "a"))
+    assert store.commit(replace(first, head=Head(name(1), b"other", b""))) == first.head
+    revised = Head(name(1), b"other", b"", revision=1)
+    assert store.commit(replace(first, head=revised)) == revised
+
+
+def test_it_is_private_whatever_the_umask(tmp_path):
+    umask = os.umask(0)
+    try:
+        with closing(Store(tmp_path)) as store:
+            store.commit(record(1, "a"))
+    finally:
+        os.umask(umask)
+    assert stat.S_IMODE((tmp_path / "store").stat().st_mode) == 0o700
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "store").iterdir()} == {0o600}
+
+
+def test_pages_are_compressed(store, tmp_path):
+    store.commit(record(1, "".join(f"line {number} of a long log\n" for number in range(50_000))))
+    assert data_file(tmp_path).stat().st_size < 200_000
+
+
+def test_a_message_is_stored_once_however_often_it_is_sent(store, tmp_path):
+    pages = [noise(number, 100_000) for number in range(20)]
+    for length in range(1, len(pages) + 1):
+        store.commit(record(1, *pages[:length]))
+    assert data_file(tmp_path).stat().st_size < 1.3 * 20 * 50_000
+
+
+def test_a_newer_format_is_refused_and_left_alone(store, tmp_path):
+    newer = tmp_path / "store" / "2.v2.mdb"
+    newer.write_bytes(b"of the future")
+    with pytest.raises(UserError, match="newer ctxpager"):
+        Store(tmp_path)
+    with pytest.raises(Unwritable, match="newer ctxpager"):
+        store.commit(record(1, "a"))
+    assert newer.read_bytes() == b"of the future"
+
+
+def test_half_a_character_in_a_name_does_not_block_later_writes(store):
+    store.note(Event(1.0, "/v1/messages", model="\ud83d", conversation=name(1)))
+    store.note(Conversation(name(1), 1.0, 1.0, session="s\udcff"))
+    store.commit(record(1, "a"))
+    assert store.conversation(name(1)).session == "s\ufffd"
+
+
+def test_it_grows_while_other_threads_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_FIRST_MAP", 1 << 16)
+
+    def commit_and_read(number):
+        store.commit(made := record(number, noise(number, 200_000)))
+        return holds(store, made)
+
+    with closing(Store(tmp_path)) as store, ThreadPoolExecutor(8) as threads:
+        assert all(threads.map(commit_and_read, range(40)))
+
+
+def test_it_follows_another_process_that_has_grown_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_FIRST_MAP", 1 << 16)
+    with closing(Store(tmp_path)) as store:
+        writer(tmp_path, 1, 1, size=1_000_000).communicate()
+        assert holds(store, record(1, noise(1, 1_000_000)))
+
+
+def test_processes_that_create_write_and_rewrite_it_at_once_lose_nothing(tmp_path):
+    writers = [writer(tmp_path, 30 * index, 30, rewrite=7) for index in range(4)]
+    assert [(process.communicate(), process.returncode)[1] for process in writers] == [0] * 4
+    with closing(Store(tmp_path)) as store:
+        assert all(holds(store, record(number, noise(number, 5000))) for number in range(120))
+    assert len(list((tmp_path / "store").glob("*.mdb"))) == 1
+
+
+def test_a_killed_writer_loses_nothing_that_it_acknowledged(store, tmp_path):
+    acknowledged = []
+    for round_ in range(1, 5):
+        with writer(tmp_path, 1000 * round_, 1000, rewrite=3) as process:
+            acknowledged += [process.stdout.readline() for _ in range(3 * round_)]
+            process.kill()
+            acknowledged += process.stdout.readlines()
+        store.commit(record(round_, "the lock was not left behind"))
+    assert all(holds(store, record(number, noise(number, 5000))) for number in map(int, acknowledged))
+
+
+def test_a_process_that_is_stopped_with_the_lock_does_not_hang_the_others(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "PATIENCE", 0.05)
+    store.commit(before := record(1, "a"))
+    with Folder(tmp_path / "store").locked(1):
+        with pytest.raises(Unwritable, match="Another ctxpager"):
+            store.commit(record(2, "b"))
+        store.note(noted := record(3, "c"))
+        assert holds(store, before) and holds(store, noted)
+    eventually(lambda: store.database.read(lambda tables: tables.head(noted.keys[0])))

@@ -1,0 +1,75 @@
+"""Records for a store, and generated conversations for a service."""
+
+import time
+from random import Random
+
+from pager.dialects.messages import Messages
+from pager.engine.plan import NO_PLAN, RENDERING, Change, Out
+from pager.engine.records import Head, Record
+from pager.history import chain
+from pager.models import bundled_models
+from replay.standin.client import USER_AGENT, request_body
+from replay.standin.reading import encode
+from tests.support.programs import PATIENCE
+
+DIALECT = Messages(bundled_models())
+
+
+def name(number):
+    return f"{number:016x}"
+
+
+def noise(seed, size):
+    """Text that compresses to half, so that its size on disk is known."""
+    return Random(seed).randbytes(size // 2).hex()
+
+
+def record(number, *results):
+    """A conversation with one page for each of `results`, all of them paged out."""
+    history, plan = [], NO_PLAN
+    chain(history, DIALECT.message("user", [DIALECT.text(f"prompt {number}")]))
+    for index, result in enumerate(results, 1):
+        call = DIALECT.call(f"{number}_{index}", "Read", {"file_path": f"/src/file_{index}.py"})
+        chain(history, DIALECT.message("assistant", [call]))
+        chain(history, DIALECT.message("user", [DIALECT.result(call.call_id, [DIALECT.text(result)])]))
+        plan = plan.then(Change(rendering=RENDERING, out={(index, call.call_id): Out("handle", result[:12], index)}))
+    return Record([history[-1].head], Head(name(number), plan.id, b""), plan, history, b"lane %d" % number)
+
+
+def holds(store, record):
+    """Whether all of the record can be read back, byte for byte."""
+    conversation = record.head.conversation
+    sent = [(link.message.role, [bytes(block.wire) for block in link.message.blocks]) for link in record.history]
+    return (
+        store.head(record.keys[0]) == record.head
+        and store.history(conversation, record.history[-1].head) == sent
+        and all(store.change(conversation, plan) == change for plan, change in record.plan.changes.items())
+    )
+
+
+def data_file(home):
+    [path] = (home / "store").glob("*.mdb")
+    return path
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def requests(trace):
+    """The headers and body of each call, as the client would send them."""
+    for call, history in trace.histories():
+        headers = {"user-agent": USER_AGENT, "x-claude-code-session-id": trace.session, "x-replay-time": str(call.time)}
+        yield headers, encode(request_body(call.model, call.preamble, history))
+
+
+def through(service, headers, body):
+    """One accepted request."""
+    transit = service.begin("/v1/messages", headers, body)
+    transit.respond(200, {})
+    transit.feed(b'{"usage": {"input_tokens": %d}}' % transit.step.forecast.usage.context)
+    transit.finish()
+    return transit
