@@ -1,5 +1,6 @@
 """Prices and rules by model. They are dated data (data/models.toml), which a user's file can add to or override."""
 
+import os
 import re
 import tomllib
 from datetime import date
@@ -10,8 +11,10 @@ import msgspec
 
 from pager.cache import Usage
 from pager.errors import UserError
+from pager.home import default_home
 
 FORMAT = 1
+FILE_NAME = "prices.toml"
 _BUNDLED = Path(__file__).with_name("data") / "models.toml"
 # What gateways and clients put around a model's name: a provider's prefix, a date, a window such as "[1m]".
 _DECORATION = re.compile(r"^.*?(?=claude-)|(?:[-@]\d{8}|-latest|\[).*$")
@@ -84,6 +87,12 @@ class Models:
 @cache
 def bundled_models() -> Models:
     return Models()
+
+
+def users_models(home: Path | None) -> Models:
+    """With the prices in the home, if it has any."""
+    path = Path(os.path.expanduser(home or default_home()), FILE_NAME)  # noqa: PTH111 (pathlib's raises for ~nobody)
+    return Models(path) if os.path.exists(path) else bundled_models()  # noqa: PTH110 (and here for a closed folder)
 
 
 def _read(path: Path) -> _File:

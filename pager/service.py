@@ -18,7 +18,7 @@ from pager.engine.step import Step
 from pager.events import Event
 from pager.history import Caller
 from pager.lanes import Lanes
-from pager.models import bundled_models
+from pager.models import users_models
 from pager.store import Store
 from pager.watchdog import Watched
 from policies import Policy
@@ -74,7 +74,7 @@ class Service:
         config = config or Config()
         self._report = report
         self._replay_clock = replay_clock
-        self._models = bundled_models()
+        self._models = users_models(home)
         self._dialect = Messages(self._models)
         self._lanes = Lanes()
         self.store = Store(home, config.store)

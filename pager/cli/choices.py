@@ -59,8 +59,10 @@ class Choices:
         return [self._overridden(chosen) for chosen in [config.choosing(name) for name in self.policies] or [config]]
 
     def for_proxy(self, home: Path) -> "Config":
+        from pager.models import users_models
         from policies.interface import is_replay_only
 
+        users_models(home)  # a mistake in the prices is reported now, and not by a proxy in the background
         config, *others = self.configs(home)
         if others:
             raise UserError("A proxy runs one policy. Give --policy once, or compare several with `ctxpager replay`.")

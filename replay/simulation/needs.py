@@ -37,7 +37,7 @@ class Needs:
             self._hold(message.blocks)
         used = set[str]().union(*map(self._used, scene.reply.blocks))
         needs = {text: self._holders[text] for text in sorted(used) if text in self._holders}
-        self.lost += not self._compacted.isdisjoint(used - needs.keys())
+        self.lost += scene.billed and not self._compacted.isdisjoint(used - needs.keys())
         self._hold(scene.reply.blocks)
         return needs
 

@@ -71,6 +71,8 @@ class Play:
         run, table, out = self._run, self._branch.table, step.record.plan.out
         run.contexts.append(round(self._branch.view.tokens * self._script.scale))
         run.page_calls += len(out)
+        for failure in step.failures:
+            run.failures[failure] = run.failures.get(failure, 0) + 1
         for result in scene.added[0].results:
             entry = table.by_name.get(result.call_id)
             run.result_tokens += len(result.text)

@@ -53,6 +53,7 @@ class Run(msgspec.Struct):
     page_calls: int = 0  # each page counts again at every call for which it is out
     result_tokens: int = 0
     unseen_tokens: int = 0  # of those, the ones that were cut before the model first saw them
+    failures: dict[str, int] = {}  # the calls at which the engine reported each
     compactions: int = 0
     compactions_spared: int = 0
 

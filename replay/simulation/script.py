@@ -52,8 +52,8 @@ def prepare(trace: Trace, models: Models, setting: Setting, repeated: Collection
     scenes = list(_scenes(trace, dialect, setting.model))
     scale = calibrate(scenes, [call.usage for call in trace.calls], [models[c.model] for c in trace.calls], dialect)
     for scene, call in zip(scenes, trace.calls, strict=True):
-        scene.needs = needs.of(scene)
         scene.billed = call.id not in repeated
+        scene.needs = needs.of(scene)
     return Script(scenes, dialect, models, setting, scale, needs.lost)
 
 

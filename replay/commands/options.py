@@ -1,0 +1,108 @@
+"""What the commands that read traces share: which files, at which prices, and how they report on the way."""
+
+import functools
+import io
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pager.cli.options import home_option
+from pager.cli.output import say
+from pager.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from pager.models import Models
+    from replay.corpus import Corpus
+
+_AGO = re.compile(r"(\d{1,4})([hdw])")
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+def _since(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    if ago := _AGO.fullmatch(text):
+        return datetime.now() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{text!r} is not a date like 2026-03-01, or an age like 12h, 7d or 4w.") from None
+
+
+_OPTIONS = [
+    click.argument("traces", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."),
+    click.option("--since", callback=_since, metavar="WHEN", help="Only files written since: 2026-03-01, or 7d."),
+    click.option("--project", metavar="NAME", help="Only this project: part of its name, or its folder."),
+    click.option("--model", metavar="M", help="Price and treat every call as if it ran on this model."),
+    click.option(
+        "--prices",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        help="Prices to add or override.  [default: prices.toml in the home]",
+    ),
+    home_option,
+]
+
+
+@dataclass(frozen=True)
+class Selection:
+    traces: tuple[Path, ...]
+    since: datetime | None
+    project: str | None
+    model: str | None
+    prices: Path | None
+    home: Path | None
+
+    def models(self) -> "Models":
+        from pager.models import Models, users_models
+
+        models = Models(self.prices.expanduser()) if self.prices else users_models(self.home)
+        if self.model is not None and models[self.model].assumed:
+            error = unknown("price for the model", self.model, models.names)
+            raise UserError(f"{error} Or give its prices with --prices.")
+        return models
+
+    @contextmanager
+    def corpus(self, activity: str) -> "Iterator[Corpus]":
+        """With a progress bar, where stderr is a terminal."""
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        from replay.corpus import Corpus
+        from replay.executor import LocalPool
+        from traces.find import find
+
+        files, console = find(self.traces, since=self.since, project=self.project), Console(stderr=True)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task(activity, total=len(files))
+            with LocalPool() as pool:
+                yield Corpus(files, pool, lambda: bar.advance(task))
+
+
+def selection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command an argument `selection`."""
+
+    @functools.wraps(command)
+    def with_selection(**arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # names from traces may be outside the terminal's encoding
+        selection = Selection(**{field.name: arguments.pop(field.name) for field in fields(Selection)})
+        command(selection=selection, **arguments)
+
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_selection)
+
+
+def warn(skipped: list[str], warnings: dict[str, int]) -> None:
+    """Each file that is no trace gets a line, and all lesser damage shares one."""
+    for problem in skipped:
+        say(problem)
+    if warnings:
+        say("Warnings: " + "; ".join(f"{what}: {number:,}" for what, number in warnings.items()) + ".")

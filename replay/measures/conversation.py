@@ -1,0 +1,141 @@
+"""Measuring one conversation under every policy and bound. This is the work that an executor is given."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from pager.config import DEFAULT_POLICY, Config
+from pager.models import Models
+from replay.measures.tally import Tally
+from replay.simulation.bounds import bounds
+from replay.simulation.clairvoyant import Clairvoyant
+from replay.simulation.play import Play
+from replay.simulation.runs import Run
+from replay.simulation.script import Script, Setting, prepare
+from traces.trace import Call, Trace
+
+type Kind = Literal["interactive", "single prompt", "subagent"]
+
+UNNAMED = "(unnamed)"
+_NO_TOOL = "(search)"
+
+
+class Conversation(msgspec.Struct, frozen=True, gc=False):
+    """All that is kept of each."""
+
+    name: str
+    project: str
+    kind: Kind
+    model: str  # that of most of its calls
+    priced: bool  # every model of it is known, so its costs are dollars and not only ratios
+    recorded: float | None  # the dollars of its recorded usage, if it has all of that and runs on its own models
+    uncounted: float  # the dollars of output that this usage evidently lacks
+    compactions: int
+    needs_lost: int
+    unpaged: Tally
+    floor: Tally
+    clairvoyant: Tally | None
+    policies: tuple[Tally, ...]
+
+    @property
+    def calls(self) -> int:
+        return self.unpaged.calls
+
+
+@dataclass(slots=True)
+class Measured:
+    conversation: Conversation
+    unpaged: Run
+    runs: list[Run]  # one for each policy
+    billed: list[int]  # the calls that no earlier file has
+    reuse: Counter[int]  # needs, by the `age_class` of the page that held them
+    warnings: Counter[str]
+
+
+@dataclass(frozen=True)
+class Job:
+    configs: Sequence[Config]
+    models: Models
+    setting: Setting
+    clairvoyant: bool = True  # that bound takes as long as a policy
+
+    def __call__(self, trace: Trace, repeated: Collection[str] = ()) -> Measured:
+        script = prepare(trace, self.models, self.setting, repeated)
+        unpaged, floor = bounds(script)
+        runs = [Play(script, config.make_policy(), config.options()).run(unpaged) for config in self.configs]
+        billed = [scene for scene in script.scenes if scene.billed]
+        used = Counter([scene.model or UNNAMED for scene in billed])
+        unknown = unknown_models(used, self.models)
+        conversation = Conversation(
+            trace.name,
+            trace.project,
+            _kind(trace, script),
+            used.most_common(1)[0][0],
+            priced=not unknown,
+            recorded=self._recorded([call for call in trace.calls if call.id not in repeated]),
+            uncounted=sum([s.uncounted * self.models[s.model].prices.output for s in billed]) * script.scale / 1e6,
+            compactions=unpaged.compactions,
+            needs_lost=script.needs_lost,
+            unpaged=Tally.of(unpaged),
+            floor=Tally.of(floor),
+            clairvoyant=self._foresee(script),
+            policies=tuple(map(Tally.of, runs)),
+        )
+        warnings = unknown + self._overflows(unpaged)
+        for config, run in zip(self.configs, runs, strict=True):
+            warnings.update({f"calls at which, under {config.name}, {what}": n for what, n in run.failures.items()})
+        calls = [call for call, scene in enumerate(script.scenes) if scene.billed]
+        return Measured(conversation, unpaged, runs, calls, _reuse(script), warnings)
+
+    def _foresee(self, script: Script) -> Tally | None:
+        if not self.clairvoyant:
+            return None
+        return Tally.of(Clairvoyant(script, self.configs[0].choosing(DEFAULT_POLICY).options()).run())
+
+    def _recorded(self, calls: Sequence[Call]) -> float | None:
+        costs = [self.models[call.model].cost(call.usage) for call in calls if call.usage]
+        return sum(costs) if len(costs) == len(calls) and not self.setting.model else None
+
+    def _overflows(self, unpaged: Run) -> Counter[str]:
+        window = self.models[self.setting.model].window
+        count = sum([context > window for context in unpaged.contexts]) if self.setting.model else 0
+        return +Counter({f"calls that without paging would not fit the window of {self.setting.model}": count})
+
+
+def unknown_models(calls: Counter[str], models: Models) -> Counter[str]:
+    """Warnings, from the number of calls on each model."""
+    return Counter({f"calls not priced, on the unknown model {m}": n for m, n in calls.items() if models[m].assumed})
+
+
+def age_class(calls: int) -> int:
+    """The least age of its class: 1, 2, 4, 8 and so on."""
+    return 1 << max(calls.bit_length() - 1, 0)
+
+
+def faults_by_tool(run: Run) -> Counter[str]:
+    return Counter([fault.tool or _NO_TOOL for fault in run.faults if not fault.repeat])
+
+
+def faults_by_age(run: Run) -> Counter[int]:
+    return Counter([age_class(fault.age) for fault in run.faults if fault.tool and not fault.repeat])
+
+
+def _kind(trace: Trace, script: Script) -> Kind:
+    if trace.agent:
+        return "subagent"
+    prompted = any(not scene.added[0].results and not scene.compacted for scene in script.scenes[1:])
+    return "interactive" if prompted else "single prompt"
+
+
+def _reuse(script: Script) -> Counter[int]:
+    born: dict[str, int] = {}
+    ages = Counter[int]()
+    for call, scene in enumerate(script.scenes):
+        if scene.billed:
+            ages.update([age_class(call - born[holder]) for holder in set(scene.needs.values()) if holder in born])
+        for block in scene.reply.calls:
+            born[block.call_id] = call
+    return ages

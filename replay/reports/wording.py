@@ -1,0 +1,102 @@
+"""The sentences and figures that the terminal and the page share."""
+
+from collections.abc import Iterator, Mapping
+
+from replay.measures.figures import Figures, Group
+from replay.measures.report import Report, Summary
+
+CAVEAT = "Simulated: the recorded model recalls what it needs. Task quality is unmeasured."
+WAYS = ("", "bill", "ratio (95%)", "context", "mean", "peak", "faults")
+GROUPS = ("", "conversations", "saved", "bill", "floor", "context", "faults")
+_TOOLS_NAMED = 4
+
+
+def money(dollars: float | None) -> str:
+    return "-" if dollars is None else f"{'-' * (round(dollars, 2) < 0)}${abs(dollars):,.2f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def thousands(tokens: float) -> str:
+    return f"{tokens / 1000:,.0f}k" if tokens >= 1000 else f"{tokens:.0f}"
+
+
+def subject(report: Report) -> str:
+    summary = report.summary
+    model = f" as {summary.model}" if summary.model else ""
+    prices = f"list prices of {summary.prices_as_of}" if summary.policies[0].dollars else "assumed price ratios"
+    return f"{count(len(report.conversations), 'conversation')}, {count(summary.calls, 'call')}{model}, {prices}"
+
+
+def headline(summary: Summary) -> str:
+    first, without = summary.policies[0], summary.bounds.unpaged.dollars
+    share = f"{abs(1 - first.bill):.0%}" if abs(1 - first.bill) >= 0.01 else f"{abs(1 - first.bill):.1%}"
+    if first.dollars and without:
+        share = f"{money(abs(without.total - first.dollars.total))} of {money(without.total)} ({share})"
+    else:
+        share += " of the bill"
+    verb = "saved" if first.bill <= 1 else "added"
+    return f"Paging would have {verb} {share}, and faulted at {first.fault_rate:.1%} of calls."
+
+
+def ways(report: Report) -> list[tuple[str, ...]]:
+    return [_way(way) for way, _ in report.ways]
+
+
+def groups(summary: Summary) -> list[tuple[str, ...]]:
+    return [_group(group) for group in summary.policies[0].groups]
+
+
+def _way(way: Figures) -> tuple[str, ...]:
+    interval = way.intervals["bill"]
+    spread = " ({:.2f}-{:.2f})".format(*interval) if interval and interval[0] != interval[1] else ""
+    return (
+        way.name,
+        money(way.dollars.total if way.dollars else None),
+        f"{way.bill:.2f}{spread}",
+        f"{way.context:.2f}",
+        thousands(way.mean_tokens),
+        thousands(way.peak_tokens),
+        f"{way.fault_rate:.1%}",
+    )
+
+
+def _group(group: Group) -> tuple[str, ...]:
+    ratios = [f"{ratio:.2f}" for ratio in (group.bill, group.floor_bill, group.context)]
+    return group.name, f"{group.conversations:,}", money(group.saved), *ratios, f"{group.fault_rate:.1%}"
+
+
+def findings(summary: Summary) -> Iterator[tuple[str, str]]:
+    """A topic and a short sentence, about the first policy."""
+    first, faults = summary.policies[0], summary.policies[0].faults
+    if faults.pages:
+        rates = f"{faults.per_eviction:.1%} of evictions, {faults.per_page_call:.3%} per page per call"
+        yield "Faults", f"{count(faults.pages, 'page')}: {rates}"
+        yield "By tool", _shares(dict(list(faults.by_tool.items())[:_TOOLS_NAMED]), faults.pages)
+    if faults.by_age:
+        ages = {"under 16 calls": (1, 16), "16 to 63": (16, 64), "older": (64, float("inf"))}
+        split = {name: sum([n for age, n in faults.by_age.items() if a <= age < b]) for name, (a, b) in ages.items()}
+        yield "By age", _shares(split, sum(split.values()))
+    if summary.compactions:
+        lost = f"they lost a need of {count(summary.needs_lost, 'call')}"
+        yield (
+            "Client",
+            f"{count(summary.compactions, 'compaction')}, {first.compactions_spared} spared by paging; {lost}",
+        )
+    if summary.unpriced:
+        yield "Unpriced", unpriced(summary.unpriced)
+    if check := summary.calibration:
+        error = f"{check.simulated / check.recorded - 1:+.1%}"
+        yield "Check", f"recorded usage costs {money(check.recorded)}; simulated without paging, {error}"
+        if check.uncounted_output > check.recorded / 100:
+            yield "", f"both lack about {money(check.uncounted_output)} of output that the client did not count"
+
+
+def unpriced(conversations: int) -> str:
+    return f"{count(conversations, 'conversation')} on unknown models; give --model or --prices"
+
+
+def _shares(counts: Mapping[str, int], total: int) -> str:
+    return ", ".join(f"{name} {number / total:.0%}" for name, number in counts.items())
