@@ -8,6 +8,7 @@ from pathlib import Path
 import structlog
 
 from pager import traits
+from pager.capture.writer import Capture, Passed
 from pager.config import Config
 from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
 from pager.dialects.compression import MAX_BODY, decompress
@@ -36,17 +37,18 @@ class Transit:
         self.event = event
         self.body: bytes | None = None  # what to forward instead; None to forward it as it came
         self.step: Step | None = None
+        self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
         self._settle = settle
-        self._encoding = ""
-        self._response = bytearray()
+        self.encoding = ""
+        self.response = bytearray()
 
     def respond(self, status: int, headers: Mapping[str, str]) -> None:
         self.event.status = status
-        self._encoding = headers.get("content-encoding", "")
+        self.encoding = headers.get("content-encoding", "")
 
     def feed(self, chunk: bytes) -> None:
-        if len(self._response) < MAX_BODY:
-            self._response += chunk
+        if len(self.response) < MAX_BODY:
+            self.response += chunk
 
     def finish(self) -> bool:
         """Returns whether the client should be told to retry."""
@@ -54,7 +56,7 @@ class Transit:
 
     def reply(self, dialect: Dialect) -> Reply:
         try:
-            return dialect.reply(decompress(bytes(self._response), self._encoding))
+            return dialect.reply(decompress(bytes(self.response), self.encoding))
         except Undecodable:
             return Reply()
 
@@ -70,6 +72,7 @@ class Service:
         *,
         replay_clock: bool = False,
         policy: Policy | None = None,
+        capture: Path | None = None,
     ) -> None:
         config = config or Config()
         self._report = report
@@ -78,6 +81,7 @@ class Service:
         self._dialect = Messages(self._models)
         self._lanes = Lanes()
         self.store = Store(home, config.store)
+        self._capture = Capture(capture, config) if capture else None
         watched = Watched(policy or config.make_policy())
         self._engine = Engine(self._dialect, self.store, watched, self._models, config.options())
 
@@ -91,6 +95,7 @@ class Service:
         # Not the path as it came: a gateway's prefix may hold a credential.
         transit = Transit(Event(self._now(headers), _COUNT if counting else _MESSAGES), self._settle)
         event = transit.event
+        transit.captured = (headers, body) if self._capture else None
         try:
             if not (caller := traits.identify(headers, counting=counting)):
                 raise Unpageable("the client is not known to survive a call to the recall tool")
@@ -112,6 +117,8 @@ class Service:
 
     def close(self) -> None:
         self.store.close()
+        if self._capture:
+            self._capture.close()
 
     def _render(self, transit: Transit, caller: Caller, body: bytes) -> None:
         event = transit.event
@@ -142,13 +149,18 @@ class Service:
             event.usage, event.assumed_prices = reply.usage, model.assumed
             event.cost = event.cost_without = model.cost(reply.usage)
             event.context_without = reply.usage.context
+        unpaged = reply.usage
+        event.failures += self._capture.failures() if self._capture else []
         if transit.step:
             outcome = self._engine.settle(transit.step, event.status, reply)
             event.cost_without, event.context_without = outcome.cost_without, outcome.context_without
             event.failures += [failure for failure in (outcome.failure, *self.store.failures()) if failure]
             event.failures = list(dict.fromkeys(event.failures))
-            retry = outcome.retry
+            retry, unpaged = outcome.retry, outcome.unpaged
             self.store.note(event)
+        if self._capture and transit.captured:
+            response = bytes(transit.response), transit.encoding
+            self._capture.add(Passed(self._dialect, *transit.captured, transit.body, *response, event, unpaged))
         self._report(event)
         return retry
 

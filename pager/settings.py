@@ -17,6 +17,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener
     https_port: int | None = None  # likewise, for HTTPS mode
     replay_clock: bool = False
+    capture: Path | None = None  # a folder
     config: Config = Config()
 
     def to_json(self) -> bytes:

@@ -39,6 +39,8 @@ class _Table(msgspec.Struct):
 
 _TABLE = msgspec.convert(tomllib.loads((Path(__file__).with_name("data") / "clients.toml").read_text("utf-8")), _Table)
 _UNKNOWN_TOOL = Tool()
+_CLIENT_HEADERS = [name for c in _TABLE.clients for name in (c.session_header, c.agent_header, c.class_header) if name]
+CALLER_HEADERS = ("user-agent", OPT_IN_HEADER, *_CLIENT_HEADERS)  # all that `identify` reads
 
 
 def _wording(name: str) -> re.Pattern[str]:

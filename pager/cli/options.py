@@ -12,6 +12,12 @@ home_option = click.option(
     metavar="DIR",
     help="Where pages, logs and the CA are kept.  [default: the platform's data folder]",
 )
+capture_option = click.option(
+    "--capture",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help="Record the conversations in this folder, without credentials, for `ctxpager replay`.",
+)
 upstream_option = click.option(
     "--upstream",
     metavar="URL",

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import choose_upstream, home_option, upstream_option
+from pager.cli.options import capture_option, choose_upstream, home_option, upstream_option
 from pager.cli.output import say
 from pager.errors import UserError
 
@@ -13,19 +13,33 @@ from pager.errors import UserError
 @click.option("--base-url", is_flag=True, help="Reach the proxy by ANTHROPIC_BASE_URL instead of HTTPS_PROXY.")
 @upstream_option
 @home_option
+@capture_option
 @choice_options
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- claude [ARGS]...")
-def run(base_url: bool, upstream: str | None, home: Path | None, choices: Choices, command: tuple[str, ...]) -> None:
+def run(
+    base_url: bool,
+    upstream: str | None,
+    home: Path | None,
+    capture: Path | None,
+    choices: Choices,
+    command: tuple[str, ...],
+) -> None:
     """Run an agent through a proxy of its own, and say what that saved."""
     if not command:
         raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
     if os.name != "posix":
         raise UserError("`run` needs Linux, macOS or WSL. Here, use `ctxpager serve`.")
 
+    from pager.capture.files import prepare_folder
     from pager.home import prepare_home
     from pager.launch.launcher import launch
     from pager.settings import Settings
 
     home = prepare_home(home)
-    settings = Settings(upstream=choose_upstream(upstream), home=home, config=choices.for_proxy(home))
+    settings = Settings(
+        upstream=choose_upstream(upstream),
+        home=home,
+        capture=prepare_folder(capture) if capture else None,
+        config=choices.for_proxy(home),
+    )
     launch(settings, command, say, base_url=base_url)

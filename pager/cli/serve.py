@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import choose_upstream, home_option, upstream_option
+from pager.cli.options import capture_option, choose_upstream, home_option, upstream_option
 
 PORT = click.IntRange(0, 65535)
 
@@ -16,13 +16,21 @@ PORT = click.IntRange(0, 65535)
 @click.option("--https-port", type=PORT, metavar="P", help="Also listen as an HTTPS proxy, on this port; 0 is any.")
 @upstream_option
 @home_option
+@capture_option
 @choice_options
 @click.option("--replay-clock", is_flag=True, help="Take the time from each request's header, to replay a recording.")
 def serve(
-    port: int, https_port: int | None, upstream: str | None, home: Path | None, choices: Choices, replay_clock: bool
+    port: int,
+    https_port: int | None,
+    upstream: str | None,
+    home: Path | None,
+    capture: Path | None,
+    choices: Choices,
+    replay_clock: bool,
 ) -> None:
     """Run the proxy in the foreground, and print what to export."""
     from pager import logs
+    from pager.capture.files import prepare_folder
     from pager.home import prepare_home
     from pager.launch import environment
     from pager.proxy.listeners import Listeners, url_of
@@ -33,6 +41,7 @@ def serve(
     settings = Settings(
         upstream=choose_upstream(upstream, (port, https_port)),
         home=home,
+        capture=prepare_folder(capture) if capture else None,
         config=choices.for_proxy(home),
         port=port,
         https_port=https_port,

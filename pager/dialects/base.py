@@ -27,6 +27,10 @@ class Reply:
 
 
 class Dialect(Protocol):
+    name: str
+    feature_headers: Sequence[str]  # those that change what a request means, and hold no credential
+    secret_members: Sequence[str]  # those of a request's body that may hold one
+
     def decode(self, body: bytes, caller: Caller, earlier: Request | None) -> Request:
         """Read a request. Whatever it shares with `earlier` is not read again, and is the same objects."""
 
@@ -35,6 +39,9 @@ class Dialect(Protocol):
 
     def reply(self, body: bytes) -> Reply:
         """Read a response, streamed or plain, whole or cut short."""
+
+    def whole_reply(self, body: bytes) -> bytes:
+        """A response as JSON, as if it had not been streamed. Empty if it was cut short."""
 
     def block(self, wire: bytes) -> Block: ...
 

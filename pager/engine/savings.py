@@ -55,3 +55,16 @@ def remembered(cache: Timed | None, entries: Entries, now: float) -> Timed:
         wanted = {*lasting, *list(kept)[-_REMEMBERED:]}
         return {key: entry for key, entry in kept.items() if key in wanted}
     return kept
+
+
+def unpaged_usage(reported: Usage, view: Forecast, history: Forecast, *, edited: bool) -> Usage:
+    """What the history would have been billed as. Until we edit it, the cache's real hits and misses are its own."""
+    plain = replace(scaled(history.usage, reported.context / max(view.usage.context, 1)), output=reported.output)
+    if edited:
+        return plain
+    ours, counts = max(reported.context - plain.context, 0), []
+    for tokens in (reported.read, reported.write_1h, reported.write_5m, reported.uncached):  # our tool comes first
+        counts.append(max(tokens - ours, 0))
+        ours = max(ours - tokens, 0)
+    read, write_1h, write_5m, uncached = counts
+    return Usage(uncached, read, write_5m, write_1h, reported.output)

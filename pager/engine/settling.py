@@ -47,7 +47,8 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
         return Outcome()
     edited = bool(step.record.plan.out or step.record.plan.answers)
     cost, context = savings.without_us(usage, step.forecast, step.forecast_without, step.model, edited=edited)
-    return Outcome(cost_without=cost, context_without=context)
+    unpaged = savings.unpaged_usage(usage, step.forecast, step.forecast_without, edited=edited)
+    return Outcome(unpaged=unpaged, cost_without=cost, context_without=context)
 
 
 def _step_back(records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from pager.cache import Usage
 from pager.engine.records import Conversation, Record
 from pager.engine.savings import Forecast
 from pager.history import Block, Message, Request
@@ -32,3 +33,4 @@ class Outcome:
     cost_without: float = 0.0
     context_without: int = 0
     failure: str = ""
+    unpaged: Usage | None = None

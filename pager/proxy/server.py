@@ -29,6 +29,7 @@ from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
 from pager.service import Service
 from pager.settings import Settings
+from pager.store.crashes import watch_for_crashes
 
 WORKERS = 32  # requests in the engine at once: a slow one must not hold up the others
 IDLE_SECONDS = 7 * 24 * 3600  # when to give up on a silent connection is for its two ends to decide
@@ -52,7 +53,10 @@ def serve(
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
     routes = Routes(settings.upstream, os.environ, listeners.ports)
-    service = Service(settings.home, report, settings.config, replay_clock=settings.replay_clock)
+    watch_for_crashes(settings.home)
+    service = Service(
+        settings.home, report, settings.config, replay_clock=settings.replay_clock, capture=settings.capture
+    )
     with closing(service), ThreadPoolExecutor(WORKERS) as workers:
         addon = Pager(service, routes, workers, listeners.base_url.getsockname()[1] if listeners.base_url else None)
         asyncio.run(_run(settings, listeners, routes, addon, on_ready))

@@ -45,10 +45,22 @@ def log_of(home):
 class Serving:
     """`ctxpager serve` in both modes, reached by what it says to export."""
 
-    def __init__(self, folder, upstream, **variables):
+    def __init__(self, folder, upstream, *options, **variables):
         self.home = folder / "home"
         self.process = subprocess.Popen(
-            [*CTXPAGER, "serve", "--port", "0", "--https-port", "0", "--upstream", upstream, "--home", self.home],
+            [
+                *CTXPAGER,
+                "serve",
+                "--port",
+                "0",
+                "--https-port",
+                "0",
+                "--upstream",
+                upstream,
+                "--home",
+                self.home,
+                *options,
+            ],
             env=environment(folder, **variables),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -94,7 +94,7 @@ class _Log:
         step.reply, step.id = blocks(response.get("content"), self._warnings), str(response.get("id") or "")
         step.usage = api_usage(response.get("usage") or record.get("usage"), step.ttl)
         self._calls.append((place, step))
-        self._unanswered[place].setdefault(_ending(step), deque()).append(step)
+        self._unanswered[place].setdefault(ending_of(step), deque()).append(step)
 
     def conversations(self) -> list[list[Step]]:
         replies: defaultdict[int, set[str | int]] = defaultdict(set)
@@ -146,7 +146,7 @@ class _Log:
         waiting = self._unanswered.get(place)
         if not waiting:
             return step
-        ending = _ending(step) if _ending(step) in waiting else next(iter(waiting))
+        ending = ending_of(step) if ending_of(step) in waiting else next(iter(waiting))
         request = waiting[ending].popleft()
         if not waiting[ending]:
             del waiting[ending]
@@ -154,9 +154,13 @@ class _Log:
         return request if request.parent is step.parent else step
 
     def _preamble(self, request: _Request) -> Preamble:
-        system = [b for b in blocks(request.system, self._warnings) if not str(b.get("text")).startswith(_ATTRIBUTION)]
-        tools = [unmarked(tool) for tool in request.tools or ()]
-        return self._preambles.setdefault(digest([system, tools]), Preamble(system, tools))
+        preamble = preamble_of(request.system, request.tools or [], self._warnings)
+        return self._preambles.setdefault(digest([preamble.system, preamble.tools]), preamble)
+
+
+def preamble_of(system: object, tools: list[Json], warnings: Counter[str]) -> Preamble:
+    prompt = [block for block in blocks(system, warnings) if not str(block.get("text")).startswith(_ATTRIBUTION)]
+    return Preamble(prompt, [unmarked(tool) for tool in tools])
 
 
 def _unwrap(record: Json, keys: tuple[str, ...], *signs: str) -> Json:
@@ -166,7 +170,7 @@ def _unwrap(record: Json, keys: tuple[str, ...], *signs: str) -> Json:
     return next((found for key in keys if key in record if (found := _unwrap(unquoted(record[key]), keys, *signs))), {})
 
 
-def _ending(step: Step) -> int:
+def ending_of(step: Step) -> int:
     """What tells replies apart even after the client has normalised their tool inputs."""
     return digest([block.get("id", block) for block in step.reply[-1:]])
 
@@ -176,14 +180,16 @@ def _ttl(request: _Request) -> int:
     for message in reversed(request.messages):
         if marker:
             break
-        marker = _last_marker(message.get("content"))
+        marker = last_marker(message.get("content"))
+    return marker_ttl(marker)
+
+
+def marker_ttl(marker: object) -> int:
     if not marker:
         return 0
     return ONE_HOUR if dig(marker, "ttl") == "1h" else FIVE_MINUTES
 
 
-def _last_marker(content: object) -> Json | None:
+def last_marker(content: object) -> Json | None:
     parts = reversed(content) if isinstance(content, list) else ()
-    return next(
-        filter(None, (dig(part, "cache_control") or _last_marker(dig(part, "content")) for part in parts)), None
-    )
+    return next(filter(None, (dig(part, "cache_control") or last_marker(dig(part, "content")) for part in parts)), None)

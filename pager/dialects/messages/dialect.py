@@ -9,7 +9,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Reply
 from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import read_request
-from pager.dialects.messages.responses import read_reply
+from pager.dialects.messages.responses import read_reply, whole_reply
 from pager.history import Block, Caller, Kind, Message, Request, Role
 from pager.models import Models
 
@@ -17,6 +17,10 @@ _MARKER = "cache_control"
 
 
 class Messages:
+    name = "messages"
+    feature_headers: Sequence[str] = ("anthropic-version", "anthropic-beta")
+    secret_members: Sequence[str] = ("mcp_servers",)
+
     def __init__(self, models: Models) -> None:
         self._models = models
         self._image_limit = models[""].image_tokens
@@ -32,6 +36,9 @@ class Messages:
 
     def reply(self, body: bytes) -> Reply:
         return read_reply(body)
+
+    def whole_reply(self, body: bytes) -> bytes:
+        return whole_reply(body)
 
     def block(self, wire: bytes) -> Block:
         return read_block(wire, self._image_limit)

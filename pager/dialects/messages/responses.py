@@ -1,6 +1,7 @@
 """Reading the usage or the error from a copy of a response."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from pager.cache import Usage
@@ -9,6 +10,7 @@ from pager.dialects.base import Reply, Undecodable
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
+_EVENT = re.compile(rb"^data:(.*)$", re.MULTILINE)
 
 
 def read_reply(body: bytes) -> Reply:
@@ -50,3 +52,39 @@ def read_usage(usage: dict[str, Any]) -> Usage:
 def _count(counts: Any, key: str) -> int:
     value = counts.get(key) if isinstance(counts, dict) else None
     return value if isinstance(value, int) and 0 < value < 1 << 40 else 0
+
+
+def whole_reply(body: bytes) -> bytes:
+    """The message or the error that a stream amounts to. Empty if it was cut short."""
+    if body.lstrip()[:1] == b"{":
+        return rawjson.dump(rawjson.load(body))
+    message: dict[str, Any] = {}
+    content: list[dict[str, Any]] = []
+    for data in _EVENT.findall(body):
+        match rawjson.load(data):
+            case {"type": "error"} as error:
+                return rawjson.dump(error)
+            case {"type": "message_start", "message": dict(start)}:
+                message = start | {"content": content}
+            case {"type": "content_block_start", "content_block": dict(block)}:
+                content.append(block)
+            case {"type": "content_block_delta", "delta": dict(delta)} if content:
+                _extend(content[-1], delta)
+            case {"type": "content_block_stop"} if content:
+                if arguments := content[-1].pop("partial_json", ""):
+                    with suppress(Undecodable):  # the model ran out of tokens
+                        content[-1]["input"] = rawjson.load(arguments.encode(errors="replace"))
+            case {"type": "message_delta", "delta": dict(delta)} as event:
+                counts = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
+                message |= delta | {"usage": (message.get("usage") or {}) | counts}
+            case {"type": "message_stop"}:
+                return rawjson.dump(message)
+    return b""
+
+
+def _extend(block: dict[str, Any], delta: dict[str, Any]) -> None:
+    for key, value in delta.items():
+        if key == "citation":
+            block["citations"] = [*(block.get("citations") or ()), value]
+        elif key != "type":
+            block[key] = (block.get(key) or "") + value if isinstance(value, str) else value

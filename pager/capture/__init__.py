@@ -1,0 +1,1 @@
+"""Captures: what passed through the proxy, recorded for replay. docs/captures.md describes the format."""
