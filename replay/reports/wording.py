@@ -7,7 +7,7 @@ from replay.measures.report import Report, Summary
 
 CAVEAT = "Simulated: the recorded model recalls what it needs. Task quality is unmeasured."
 WAYS = ("", "bill", "ratio (95%)", "context", "mean", "peak", "faults")
-GROUPS = ("", "conversations", "saved", "bill", "floor", "context", "faults")
+GROUPS = ("", "count", "saved", "bill", "floor", "context", "faults")
 _TOOLS_NAMED = 4
 
 
@@ -20,7 +20,9 @@ def count(number: int, noun: str) -> str:
 
 
 def thousands(tokens: float) -> str:
-    return f"{tokens / 1000:,.0f}k" if tokens >= 1000 else f"{tokens:.0f}"
+    if tokens >= 1e6:
+        return f"{tokens / 1e6:,.1f}M"
+    return f"{tokens / 1000:.0f}k" if tokens >= 1000 else f"{tokens:.0f}"
 
 
 def subject(report: Report) -> str:
@@ -80,10 +82,10 @@ def findings(summary: Summary) -> Iterator[tuple[str, str]]:
         split = {name: sum([n for age, n in faults.by_age.items() if a <= age < b]) for name, (a, b) in ages.items()}
         yield "By age", _shares(split, sum(split.values()))
     if summary.compactions:
-        lost = f"they lost a need of {count(summary.needs_lost, 'call')}"
+        lost = f"{count(summary.needs_lost, 'call')} needed what they lost"
         yield (
             "Client",
-            f"{count(summary.compactions, 'compaction')}, {first.compactions_spared} spared by paging; {lost}",
+            f"{count(summary.compactions, 'compaction')}, {first.compactions_spared} spared; {lost}",
         )
     if summary.unpriced:
         yield "Unpriced", unpriced(summary.unpriced)

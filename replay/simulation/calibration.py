@@ -60,7 +60,7 @@ def _scale(scenes: Sequence[Scene], usages: Sequence[Usage | None], models: Sequ
     ratios = []
     for index in range(1, len(scenes)):
         last, scene, before, usage = scenes[index - 1], scenes[index], usages[index - 1], usages[index]
-        if before and usage and scene.keep == last.keep + len(last.added) + 1:
+        if before and usage and scene.follows(last):
             size = sum([_counted(message, models[index]) for message in (last.reply, *scene.added)])
             ratios += [(usage.context - before.context) / size] * (size >= _TELLING)
     return min(max(median(ratios), _SCALES[0]), _SCALES[1]) if ratios else 1.0
@@ -104,7 +104,7 @@ def _follow_cache(scenes: Sequence[Scene], usages: Sequence[Usage | None], scale
         overdue = scene.time - last.time - last.ttl
         if not scene.keep:
             scene.missed = usage.read < _MISS * scale * _tokens((*scene.tools, *scene.system))
-        elif scene.keep == last.keep + len(last.added) + 1:
+        elif scene.follows(last):
             hit = usage.read >= _MISS * before.context
             scene.missed = not hit and overdue < 0
             scene.lag += math.ceil(overdue) if hit and overdue > 0 else 0

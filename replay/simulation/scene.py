@@ -24,3 +24,15 @@ class Scene:
     missed: bool = False  # the cache had lost the messages, for a reason that the trace doesn't show
     billed: bool = True
     needs: Mapping[str, str] = field(default_factory=dict)  # text -> the id of the newest tool call that held it
+
+    def follows(self, last: "Scene") -> bool:
+        """Its history is all of the last one, with that call's reply."""
+        return self.keep == last.keep + len(last.added) + 1
+
+    def blocks(self) -> list[Block]:
+        """The preamble, and what this call adds to the history."""
+        return [
+            *self.tools,
+            *self.system,
+            *[block for message in (*self.added, self.reply) for block in message.blocks],
+        ]

@@ -1,6 +1,6 @@
 """A trace made ready to play: decoded, sized, and with what each reply needs. Any number of runs can share one."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from pager.cache import Usage
@@ -14,6 +14,8 @@ from replay.simulation.calibration import calibrate
 from replay.simulation.needs import Needs, Reading
 from replay.simulation.scene import Scene
 from traces.trace import Json, Preamble, Trace
+
+type Size = Callable[[Block], int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +48,15 @@ class Script:
         )
 
 
-def prepare(trace: Trace, models: Models, setting: Setting, repeated: Collection[str] = ()) -> Script:
-    """`repeated` holds the ids of calls that were billed in another trace."""
+def prepare(
+    trace: Trace, models: Models, setting: Setting, repeated: Collection[str] = (), size: Size | None = None
+) -> Script:
+    """`repeated` holds the ids of calls that were billed in another trace. `size` replaces the quick estimate."""
     dialect, needs = Messages(models), Needs(setting.reading)
     scenes = list(_scenes(trace, dialect, setting.model))
+    if size:
+        for block in {block for scene in scenes for block in scene.blocks()}:
+            block.tokens = size(block)
     scale = calibrate(scenes, [call.usage for call in trace.calls], [models[c.model] for c in trace.calls], dialect)
     for scene, call in zip(scenes, trace.calls, strict=True):
         scene.billed = call.id not in repeated

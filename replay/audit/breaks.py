@@ -1,0 +1,50 @@
+"""Cache breaks: calls that paid again for what an earlier call had sent."""
+
+import msgspec
+
+from pager.cache import LOOKBACK, Usage
+from pager.history import Kind
+from pager.models import Model
+from replay.simulation.scene import Scene
+
+_NOISE = 0.1  # a read may fall short by this share, and by a cache's minimum, without being a break
+
+
+class Break(msgspec.Struct, frozen=True, gc=False):
+    conversation: str
+    call: int  # counted from 1
+    cause: str
+    pause: int  # seconds since the last call
+    tokens: int
+    dollars: float | None  # more than reading them would have cost
+
+
+def lost_tokens(expected: int, usage: Usage, model: Model) -> int:
+    lost = min(expected, usage.context) - usage.read
+    return lost if lost > _NOISE * expected + model.cache_minimum else 0
+
+
+def surcharge(lost: int, usage: Usage, model: Model) -> float:
+    prices = model.prices_at(usage.context)
+    paid = prices.cost(Usage(usage.uncached, 0, usage.write_5m, usage.write_1h)) / (usage.context - usage.read)
+    return lost * (paid - prices.read / 1e6)
+
+
+def likely_cause(last: Scene, scene: Scene, before: Usage, usage: Usage, model: Model) -> str:
+    """The first that fits. A transcript doesn't record the system prompt and tools, so a change there is inferred."""
+    blocks = [block for message in (last.reply, *scene.added) for block in message.blocks]
+    causes = {
+        "the client sets no cache marker": not scene.ttl,
+        "another model": scene.model != last.model,
+        "a pause outlasted the cache": scene.time - last.time > last.ttl,
+        "the tools changed": [tool.digest for tool in scene.tools] != [tool.digest for tool in last.tools],
+        "the system prompt changed": [part.digest for part in scene.system] != [part.digest for part in last.system],
+        "a compaction": scene.compacted,
+        "a rewind or an edit of the history": not scene.follows(last),
+        "the model drops its earlier thinking": not model.keeps_thinking and not scene.added[0].results,
+        "the client shortened its history": usage.context < before.context,
+        "too many new blocks to look back over": sum([b.kind not in (Kind.CALL, Kind.RESULT) for b in blocks])
+        >= LOOKBACK,
+        "system prompt or tools changed, or evicted": not usage.read,
+    }
+    return next((cause for cause, fits in causes.items() if fits), "an unrecorded change in the prompt")

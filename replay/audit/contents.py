@@ -1,0 +1,100 @@
+"""What a context holds from call to call, by part."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pager.history import Block, Kind, Message
+from pager.models import Model
+from replay.simulation.calibration import UNRECORDED
+from replay.simulation.scene import Scene
+
+TOOLS, RESULTS, INPUTS = "tool definitions", "tool results", "tool inputs"
+_SAID = {"user": "prompts", "assistant": "the model's text", "system": "system messages"}
+_LEAST_DUPLICATE = 200  # characters; a shorter result is a status, such as "done"
+
+
+class Part(NamedTuple):
+    name: str
+    tool: str = ""
+    duplicate: bool = False  # the same result is already in the context
+
+
+class _Held(NamedTuple):
+    parts: Counter[Part]
+    originals: list[str]  # the results of which it has the first copy
+    results: int
+    since: int  # the calls sent before it
+
+
+class Contents:
+    """Is shown the scenes of one trace, in order. Sizes are the script's."""
+
+    def __init__(self) -> None:
+        self._messages: list[_Held] = []
+        self._history = Counter[Part]()
+        self._originals: set[str] = set()
+        self._tools: dict[str, str] = {}  # by the id of each call
+        self._last: Scene | None = None
+        self._preamble = Counter[Part]()
+        self._sent = 0
+        self.duplicates = 0
+        self.times_sent = Counter[int]()  # results, by the number of calls that carried them
+
+    def advance(self, scene: Scene, model: Model) -> tuple[Counter[Part], Counter[Part]]:
+        """What the last call had sent too, or the preamble, and what is new."""
+        last, self._last = self._last, scene
+        goes_on = last is not None and scene.keep > len(self._messages)
+        self.drop_after(scene.keep)
+        if not last or (last.tools, last.system) != (scene.tools, scene.system):
+            self._preamble = _preamble((*scene.tools, *scene.system))
+        old, new = self._preamble + self._history, Counter[Part]()
+        for message in [last.reply, *scene.added] if last and goes_on else scene.added:
+            new += self._hold(message, model, counted=scene.billed)
+        self._history += new
+        self._sent += scene.billed
+        return old, new
+
+    def drop_after(self, messages: int) -> None:
+        while len(self._messages) > messages:
+            held = self._messages.pop()
+            self._history -= held.parts
+            self._originals.difference_update(held.originals)
+            if held.results and self._sent > held.since:
+                self.times_sent[self._sent - held.since] += held.results
+
+    def _hold(self, message: Message, model: Model, *, counted: bool) -> Counter[Part]:
+        held = _Held(Counter(), [], len(message.results), self._sent)
+        for block in message.blocks:
+            part = self._part(block, message)
+            if part.duplicate:
+                self.duplicates += counted
+            elif block.kind is Kind.RESULT:
+                held.originals.append(block.text)
+                self._originals.add(block.text)
+            if model.keeps_thinking or block.kind is not Kind.THINKING:
+                held.parts[part] += block.tokens
+        self._messages.append(held)
+        return held.parts
+
+    def _part(self, block: Block, message: Message) -> Part:
+        match block.kind:
+            case Kind.CALL:
+                self._tools[block.call_id] = block.tool
+                return Part(INPUTS, block.tool)
+            case Kind.RESULT:
+                duplicate = len(block.text) >= _LEAST_DUPLICATE and not block.media and block.text in self._originals
+                return Part(RESULTS, self._tools.get(block.call_id, ""), duplicate)
+            case Kind.TEXT:
+                return Part("not recorded, such as reminders" if block.text == UNRECORDED else _SAID[message.role])
+        return Part({Kind.THINKING: "thinking", Kind.MEDIA: "images and documents"}.get(block.kind, "other blocks"))
+
+
+def _preamble(blocks: Iterable[Block]) -> Counter[Part]:
+    parts = Counter[Part]()
+    for block in blocks:
+        if block.kind is not Kind.TOOL:
+            parts[Part("system prompt and tools" if block.text == UNRECORDED else "system prompt")] += block.tokens
+        elif not block.deferred:
+            parts[Part(TOOLS, block.tool)] += block.tokens
+    return parts

@@ -1,0 +1,34 @@
+import sys
+
+import click
+
+from replay.commands.options import Selection, selection_options, warn
+
+
+@click.command()
+@selection_options
+@click.option("--count-with-api", is_flag=True, help="Send a sample of the traces' text to the API, to be counted.")
+@click.option("--breaks", is_flag=True, help="List each cache break, the dearest first.")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+def audit(selection: Selection, count_with_api: bool, breaks: bool, as_json: bool) -> None:
+    """Show where the context and the money of recorded conversations went.
+
+    A PATH is a trace or a folder of them; with none, your Claude Code transcripts are read.
+    """
+    from rich.console import Console
+
+    from replay.audit import api, findings, screen
+    from replay.audit.conversation import Audit
+    from replay.audit.counting import Counting, vocabulary_at_hand
+    from replay.reports.rows import dump
+
+    models, model, counting = selection.models(), selection.model or "", Counting(vocabulary_at_hand())
+    with selection.corpus("Auditing") as corpus:
+        if count_with_api:
+            counting = api.calibrated(counting, corpus.files, models, model)
+        found = findings.audit(corpus, Audit(models, model, counting))
+    warn(found.skipped, found.warnings)
+    if as_json:
+        dump(found, sys.stdout)
+    else:
+        (screen.list_breaks if breaks else screen.show)(Console(highlight=False), found)
