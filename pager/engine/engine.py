@@ -43,8 +43,10 @@ class Engine:
         models: Models,
         options: Options = PLAIN,
         *,
-        savings: bool = True,
+        live: bool = True,
     ) -> None:
+        """Unless it is `live`, a step has no messages and no saving is worked out. Replay needs neither."""
+        self._live = live
         self._options = options
         self._dialect = dialect
         self._records = records
@@ -96,7 +98,8 @@ class Engine:
         conversation = self._records.conversation(name) or Conversation(name, now, now, caller.session, caller.agent)
         planner = Planner(self._dialect, self._records, self._options, branch, request, model, conversation, now)
         planner.inherit(lineage)
-        branch.plain.render(request, NO_PLAN, model)
+        if self._live or conversation.cache is None:
+            branch.plain.render(request, NO_PLAN, model)
         if conversation.cache is None:
             warm = _last_request(branch.view, request, now), _last_request(branch.plain, request, now)
             planner.conversation = replace(conversation, cache=warm[0], cache_without=warm[1])
@@ -136,8 +139,7 @@ class Engine:
 
     def _finish(self, planner: Planner, record: Record) -> Step:
         request, conversation, now = planner.request, planner.conversation, planner.now
-        view, plain, minimum = planner.branch.view, planner.branch.plain, planner.model.cache_minimum
-        cache, cache_without = PromptCache(conversation.cache), PromptCache(conversation.cache_without)
+        view, minimum, cache = planner.branch.view, planner.model.cache_minimum, PromptCache(conversation.cache)
         ours = spare_marker(view, request, cache, now) if record.plan.wording and not self._in_place else {}
         markers = client_markers(view, request) | ours
         if self._options.short_ttl and (last := shortenable(self._dialect, view, request, markers)):
@@ -155,12 +157,18 @@ class Engine:
             conversation,
             record,
             view.tools,
-            with_markers(self._dialect, view, ours),
+            with_markers(self._dialect, view, ours) if self._live else [],
             markers,
             Forecast(*cache.preview(view.prompt, markers, now, minimum)),
-            Forecast(*cache_without.preview(plain.prompt, client_markers(plain, planner.request), now, minimum)),
+            _forecast_without(planner) if self._live else None,
             failures=planner.failures,
         )
+
+
+def _forecast_without(planner: Planner) -> Forecast:
+    plain, cache = planner.branch.plain, PromptCache(planner.conversation.cache_without)
+    markers = client_markers(plain, planner.request)
+    return Forecast(*cache.preview(plain.prompt, markers, planner.now, planner.model.cache_minimum))
 
 
 def _last_request(view: View, request: Request, now: float) -> Timed:

@@ -22,10 +22,10 @@ class Exchange:
     link: int  # where its reply is in the history
     narration: list[Block]
     entries: list["Entry"] = field(default_factory=list)
+    narration_tokens: int = field(init=False)
 
-    @property
-    def narration_tokens(self) -> int:
-        return sum([block.tokens for block in self.narration])
+    def __post_init__(self) -> None:
+        self.narration_tokens = sum([block.tokens for block in self.narration])
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

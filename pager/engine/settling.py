@@ -30,7 +30,7 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
         return Outcome()
     # Without us there would have been no such call, and the next one would have paid for its writes.
     round_trip = bool(reply.tools) and all(tool.startswith(OUR_TOOLS) for tool in reply.tools)
-    written_without = {} if round_trip else step.forecast_without.entries
+    written_without = step.forecast_without.entries if step.forecast_without and not round_trip else {}
     missed = savings.missed_tokens(usage, step.forecast, step.model)
     scale = usage.context / max(step.forecast.usage.context, 1)
     records.note(
@@ -43,7 +43,7 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
             cache_without=savings.remembered(conversation.cache_without, written_without, step.time),
         )
     )
-    if round_trip:
+    if round_trip or not step.forecast_without:
         return Outcome()
     edited = bool(step.record.plan.out or step.record.plan.answers)
     cost, context = savings.without_us(usage, step.forecast, step.forecast_without, step.model, edited=edited)

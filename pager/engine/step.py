@@ -20,7 +20,7 @@ class Step:
     messages: list[Message]
     markers: dict[int, int]  # all of them, by position in the view's prompt
     forecast: Forecast
-    forecast_without: Forecast
+    forecast_without: Forecast | None
     collection: str = ""  # the reason for it
     pages_out: int = 0  # that left at this step
     faults: dict[str, int] = field(default_factory=dict)

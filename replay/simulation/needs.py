@@ -6,7 +6,7 @@
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pager.history import Block, Kind
@@ -14,58 +14,60 @@ from replay.simulation.scene import Scene
 
 type Reading = Literal["lenient", "default", "strict"]
 
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"\n *\d+[\t→]")
 _SHORTEST_LINE = 16
 _REPLACED = ("old_string", "old_str")
 
 
-class Needs:
-    """Is shown the scenes of one trace, in order."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._holders: dict[str, str] = {}  # empty for text outside tool calls and results
-        self._compacted: set[str] = set()
-        self._undo: list[dict[str, str | None]] = []  # for each message, the holders that it displaced
-        self.lost = 0
-
-    def of(self, scene: Scene) -> dict[str, str]:
+def find_needs(scenes: Sequence[Scene], reading: Reading) -> int:
+    """Sets each scene's needs. Returns how many replies needed something that only a compacted history had."""
+    uses = [set[str]().union(*[_used(block, reading) for block in scene.reply.blocks]) for scene in scenes]
+    holders, compacted, lost = _Holders(set[str]().union(*uses)), set[str](), 0
+    for scene, used in zip(scenes, uses, strict=True):
         if scene.compacted:
-            self._compacted.update(self._holders)
-        self._rewind(scene.keep)
+            compacted.update(holders.newest)
+        holders.rewind(scene.keep)
         for message in scene.added:
-            self._hold(message.blocks)
-        used = set[str]().union(*map(self._used, scene.reply.blocks))
-        needs = {text: self._holders[text] for text in sorted(used) if text in self._holders}
-        self.lost += scene.billed and not self._compacted.isdisjoint(used - needs.keys())
-        self._hold(scene.reply.blocks)
-        return needs
+            holders.add(message.blocks)
+        scene.needs = {text: holders.newest[text] for text in sorted(used) if text in holders.newest}
+        lost += scene.billed and not compacted.isdisjoint(used - scene.needs.keys())
+        holders.add(scene.reply.blocks)
+    return lost
 
-    def _used(self, block: Block) -> Iterable[str]:
-        if block.kind is not Kind.CALL:
-            return block.names if block.kind is Kind.TEXT and self._reading == "strict" else ()
-        replaced = _lines("\n".join([str(block.arguments.get(name, "")) for name in _REPLACED]))
-        return replaced if self._reading == "lenient" else block.names.union(replaced)
 
-    def _hold(self, blocks: Iterable[Block]) -> None:
+class _Holders:
+    """Where in a history each of the `wanted` texts is."""
+
+    def __init__(self, wanted: set[str]) -> None:
+        self._wanted = wanted
+        self._undo: list[dict[str, str | None]] = []  # for each message, the holders that it displaced
+        self.newest: dict[str, str] = {}  # the id of a tool call; empty for text outside calls and results
+
+    def add(self, blocks: Iterable[Block]) -> None:
         held: dict[str, str] = {}
         for block in blocks:
             if block.text:
-                held.update(dict.fromkeys(block.names, block.call_id))
-                held.update(dict.fromkeys(_lines(block.text), block.call_id))
-        self._undo.append(dict(zip(held, map(self._holders.get, held), strict=True)))
-        self._holders |= held
+                found = self._wanted.intersection(_lines(block.text)) | (self._wanted & block.names)
+                held.update(dict.fromkeys(found, block.call_id))
+        self._undo.append({text: self.newest.get(text) for text in held})
+        self.newest |= held
 
-    def _rewind(self, messages: int) -> None:
-        if not messages:
-            self._holders, self._undo = {}, []
+    def rewind(self, messages: int) -> None:
         while len(self._undo) > messages:
             for text, holder in self._undo.pop().items():
                 if holder is None:
-                    del self._holders[text]
+                    del self.newest[text]
                 else:
-                    self._holders[text] = holder
+                    self.newest[text] = holder
 
 
-def _lines(text: str) -> list[str]:
-    return [line for line in map(str.strip, _LINE_NUMBER.sub("", text).split("\n")) if len(line) >= _SHORTEST_LINE]
+def _used(block: Block, reading: Reading) -> Iterable[str]:
+    if block.kind is not Kind.CALL:
+        return block.names if block.kind is Kind.TEXT and reading == "strict" else ()
+    texts = [str(block.arguments[name]) for name in _REPLACED if name in block.arguments]
+    replaced = [line for text in texts for line in _lines(text) if len(line) >= _SHORTEST_LINE]
+    return replaced if reading == "lenient" else block.names.union(replaced)
+
+
+def _lines(text: str) -> Iterable[str]:
+    return map(str.strip, _LINE_NUMBER.sub("\n", "\n" + text).split("\n"))

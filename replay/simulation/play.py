@@ -26,7 +26,7 @@ _UNKNOWN_TOOL = f"<tool_use_error>Error: No such tool available: {RECALL}</tool_
 class Play:
     def __init__(self, script: Script, policy: Policy, options: Options) -> None:
         self._script = script
-        self._engine = Engine(script.dialect, MemoryRecords(), policy, script.models, options, savings=False)
+        self._engine = Engine(script.dialect, MemoryRecords(), policy, script.models, options, live=False)
         self._branch = Branch(script.dialect)
         self._stage = Stage(script)
         self._run = Run()

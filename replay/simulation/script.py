@@ -11,7 +11,7 @@ from pager.dialects.messages.blocks import read_tool
 from pager.history import Block
 from pager.models import Model, Models
 from replay.simulation.calibration import calibrate
-from replay.simulation.needs import Needs, Reading
+from replay.simulation.needs import Reading, find_needs
 from replay.simulation.scene import Scene
 from traces.trace import Json, Preamble, Trace
 
@@ -52,7 +52,7 @@ def prepare(
     trace: Trace, models: Models, setting: Setting, repeated: Collection[str] = (), size: Size | None = None
 ) -> Script:
     """`repeated` holds the ids of calls that were billed in another trace. `size` replaces the quick estimate."""
-    dialect, needs = Messages(models), Needs(setting.reading)
+    dialect = Messages(models)
     scenes = list(_scenes(trace, dialect, setting.model))
     if size:
         for block in {block for scene in scenes for block in scene.blocks()}:
@@ -60,8 +60,7 @@ def prepare(
     scale = calibrate(scenes, [call.usage for call in trace.calls], [models[c.model] for c in trace.calls], dialect)
     for scene, call in zip(scenes, trace.calls, strict=True):
         scene.billed = call.id not in repeated
-        scene.needs = needs.of(scene)
-    return Script(scenes, dialect, models, setting, scale, needs.lost)
+    return Script(scenes, dialect, models, setting, scale, find_needs(scenes, setting.reading))
 
 
 def _scenes(trace: Trace, dialect: Dialect, model: str) -> Iterator[Scene]:
