@@ -9,11 +9,15 @@ from pager.config import Config
 
 API_HOST = "api.anthropic.com"
 PUBLIC_API = f"https://{API_HOST}"
+LOOPBACK = "127.0.0.1"
+TOKEN_VARIABLE, TOKEN_USER = "CTXPAGER_TOKEN", "ctxpager"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     home: Path
     upstream: str = PUBLIC_API  # may hold a credential: keep it out of logs, messages and command lines
+    host: str = LOOPBACK
+    token: str = ""  # a credential too. With one, every client must present it
     port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener
     https_port: int | None = None  # likewise, for HTTPS mode
     replay_clock: bool = False

@@ -9,9 +9,11 @@ from pager.cli.choices import Choices, choice_options
 from pager.cli.options import capture_option, choose_upstream, home_option, upstream_option
 
 PORT = click.IntRange(0, 65535)
+TOKEN = "${CTXPAGER_TOKEN}"  # left for the shell to fill in: what we print may end up in a journal
 
 
 @click.command()
+@click.option("--host", metavar="ADDRESS", help="Where to listen. Any but loopback needs $CTXPAGER_TOKEN.")
 @click.option("--port", type=PORT, metavar="P", default=7243, help="The base-URL port; 0 is any.  [default: 7243]")
 @click.option("--https-port", type=PORT, metavar="P", help="Also listen as an HTTPS proxy, on this port; 0 is any.")
 @upstream_option
@@ -20,6 +22,7 @@ PORT = click.IntRange(0, 65535)
 @choice_options
 @click.option("--replay-clock", is_flag=True, help="Take the time from each request's header, to replay a recording.")
 def serve(
+    host: str | None,
     port: int,
     https_port: int | None,
     upstream: str | None,
@@ -33,9 +36,9 @@ def serve(
     from pager.capture.files import prepare_folder
     from pager.home import prepare_home
     from pager.launch import environment
-    from pager.proxy.listeners import Listeners, url_of
+    from pager.proxy.listeners import Listeners, authority_of
     from pager.proxy.routes import Endpoint
-    from pager.settings import Settings
+    from pager.settings import LOOPBACK, TOKEN_USER, TOKEN_VARIABLE, Settings
 
     home = prepare_home(home)
     settings = Settings(
@@ -43,17 +46,22 @@ def serve(
         home=home,
         capture=prepare_folder(capture) if capture else None,
         config=choices.for_proxy(home),
+        host=LOOPBACK if host is None else host.strip("[]"),
+        token=os.environ.get(TOKEN_VARIABLE, ""),
         port=port,
         https_port=https_port,
         replay_clock=replay_clock,
     )
     listeners = Listeners.open(settings)
     lines = [f"# Relaying to {Endpoint.parse(settings.upstream, '--upstream')}. In the agent's shell:"]
+    prefix, login = (f"/{TOKEN}", f"{TOKEN_USER}:{TOKEN}@") if settings.token else ("", "")
     if listeners.base_url:
-        lines += _exports(environment.for_base_url(url_of(listeners.base_url), os.environ))
+        lines += _exports(environment.for_base_url(f"http://{authority_of(listeners.base_url)}{prefix}", os.environ))
+        lines += ["# Behind a base URL, Claude Code may lose Remote Control and a subscription's 1M window."]
     if listeners.https:
         lines += ["# Or instead, for HTTPS mode:"]
-        lines += _exports(environment.for_https(url_of(listeners.https), settings.home, os.environ))
+        url = f"http://{login}{authority_of(listeners.https)}"
+        lines += _exports(environment.for_https(url, settings.home, os.environ))
     lines += [f"# Ready. The log is {str(logs.log_path(settings.home))!r}."]
     logs.configure(settings.home, echo=sys.stderr.isatty())
 
@@ -63,4 +71,4 @@ def serve(
 
 
 def _exports(variables: dict[str, str]) -> list[str]:
-    return [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    return [f"export {name}={TOKEN.join(map(shlex.quote, value.split(TOKEN)))}" for name, value in variables.items()]

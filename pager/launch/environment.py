@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pager.launch.agents import AGENTS
 from pager.proxy.authority import ensure_authority
-from pager.proxy.listeners import LOOPBACK
 from pager.proxy.routes import proxy_variable
 from pager.proxy.trust import trusting
 
@@ -22,7 +22,7 @@ def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
     exempt = proxy_variable(environ, "no_proxy")
     if exempt != "*" and any(proxy_variable(environ, f"{scheme}_proxy") for scheme in ("http", "https", "all")):
         # The user's own proxy could not reach ours.
-        variables["NO_PROXY"] = variables["no_proxy"] = f"{exempt},{LOOPBACK}".lstrip(",")
+        variables["NO_PROXY"] = variables["no_proxy"] = f"{exempt},{urlsplit(url).hostname}".lstrip(",")
     return variables
 
 

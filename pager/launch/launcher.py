@@ -13,7 +13,7 @@ from pager.launch.agents import AGENTS, recognise
 from pager.launch.obstacles import obstacles
 from pager.launch.supervisor import Supervisor
 from pager.launch.tally import Tally
-from pager.proxy.listeners import Listeners, url_of
+from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.routes import is_public_api, proxy_variable
 from pager.settings import PUBLIC_API, Settings
 
@@ -36,7 +36,7 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
 
     settings = replace(settings, https_port=0) if https else replace(settings, port=0)
     [listener] = Listeners.open(settings).sockets
-    url = url_of(listener)
+    url = f"http://{authority_of(listener)}"
     variables = environment.for_https(url, settings.home, environ) if https else environment.for_base_url(url, environ)
     bypass = "; ".join(obstacle.reason for obstacle in found)
     tally = Tally()

@@ -1,1 +1,5 @@
-"""The proxy around the engine. Only `server`, `layers` and `addon` import mitmproxy, which takes most of a second."""
+"""The proxy around the engine.
+
+mitmproxy takes most of a second to import, so what the launcher needs is kept free of it: `authority`, `listeners`,
+`routes` and `trust`.
+"""

@@ -1,60 +1,52 @@
 """The mitmproxy addon: it sends API requests to the upstream, by way of the engine if the engine wants them.
 
-- mitmproxy forwards a request as it came if a hook raises. That would undo the view, so the hooks fail closed.
+- A body too large for the API is not held in memory, but relayed for the API to refuse.
 - A response is relayed chunk by chunk, and the engine reads a copy. Only a 400 is held back, for its retry header.
 - Every API request ends in exactly one event, however it ends.
 """
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 import msgspec
-import structlog
 from mitmproxy import connection, http, tcp
 
 from pager.events import Event
 from pager.logs import log_request
-from pager.proxy.layers import UNREACHABLE, is_api, via
-from pager.proxy.routes import Routes, is_loopback
+from pager.proxy.failures import api_error, failing_closed, logging_errors
+from pager.proxy.layers import UNREACHABLE, is_api, is_by_base_url, via
+from pager.proxy.routes import Routes
 from pager.service import Service, Transit
-
-log = structlog.get_logger()
 
 
 class _Call(msgspec.Struct):
     """An API request that is under way."""
 
     path: str  # as the client sent it
-    wanted: bool
     transit: Transit | None = None
     status: int = 0
 
 
 class Pager:
-    def __init__(self, service: Service, routes: Routes, workers: Executor, base_url_port: int | None) -> None:
+    def __init__(self, service: Service, routes: Routes, workers: Executor) -> None:
         self._service = service
         self._routes = routes
         self._workers = workers
-        self._base_url_port = base_url_port
         self._calls: dict[http.HTTPFlow, _Call] = {}
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
-        by_base_url = flow.client_conn.sockname[1] == self._base_url_port
-        if by_base_url and _is_foreign(request):
-            flow.response = _api_error(403, "permission_error", "only programs on this machine may use this port.")
+        if flow.response:
             return
-        with _failing_closed(flow):
+        with failing_closed(flow):
             for name in ("proxy-authorization", "proxy-connection"):
                 request.headers.pop(name, None)
             wanted = False
-            if by_base_url or is_api(request):
-                wanted = self._service.wants(request.method, request.path)
-                self._calls[flow] = _Call(request.path, wanted)
+            if is_by_base_url(flow) or is_api(request):
+                wanted = self._service.wants(request.method, request.path) and not request.stream
+                self._calls[flow] = _Call(request.path)
                 self._redirect(request)
             proxy = via(self._routes, request.scheme, request.host, request.port)
             flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
@@ -62,10 +54,10 @@ class Pager:
 
     async def request(self, flow: http.HTTPFlow) -> None:
         call = self._calls.get(flow)
-        if not call or not call.wanted or flow.response:
+        if not call or flow.request.stream or flow.response:
             return
         request = flow.request
-        with _failing_closed(flow):
+        with failing_closed(flow):
             call.transit = await asyncio.get_running_loop().run_in_executor(
                 self._workers, self._service.begin, call.path, _lower(request.headers), request.raw_content or b""
             )
@@ -85,22 +77,24 @@ class Pager:
         call.status = response.status_code
         if call.transit:
             response.stream = response.status_code != 400 and self._tap(flow, call.transit, response)
-            with _logging_errors():
+            with logging_errors():
                 call.transit.respond(response.status_code, _lower(response.headers))
 
-    def response(self, flow: http.HTTPFlow) -> None:
+    async def response(self, flow: http.HTTPFlow) -> None:
         assert flow.response
         call = self._calls.get(flow)
         if call and call.transit and flow.response.raw_content:
-            with _logging_errors():
+            with logging_errors():
                 call.transit.feed(flow.response.raw_content)
-        if self._finish(flow):
+        if flow.response.status_code != 400:
+            self._finish(flow)
+        elif await asyncio.get_running_loop().run_in_executor(self._workers, self._finish, flow):  # it may commit
             flow.response.headers["x-should-retry"] = "true"
 
     def error(self, flow: http.HTTPFlow) -> None:
         if flow in self._calls and flow.error and flow.metadata.get(UNREACHABLE):
             reason = f"can't reach the upstream {self._routes.upstream}: {flow.error.msg}"
-            flow.response = _api_error(502, "api_error", reason)
+            flow.response = api_error(502, reason)
         self._finish(flow)
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
@@ -131,7 +125,7 @@ class Pager:
             nonlocal remaining
             if not chunk:  # the end: an empty chunk must not be sent
                 return []
-            with _logging_errors():
+            with logging_errors():
                 transit.feed(chunk)
             remaining -= len(chunk)
             if remaining == 0:  # the client may send its next request as soon as it has this chunk
@@ -143,48 +137,16 @@ class Pager:
     def _finish(self, flow: http.HTTPFlow) -> bool:
         """Whether the client should be told to retry."""
         if call := self._calls.pop(flow, None):
-            with _logging_errors():
+            # A flow is part of a reference cycle, so what it holds would stay until Python's collector next runs.
+            flow.request.raw_content = None
+            if flow.response and callable(flow.response.stream):
+                flow.response.stream = True
+            with logging_errors():
                 if call.transit:
                     return call.transit.finish()
                 log_request(Event(time.time(), call.path.partition("?")[0], call.status, untouched="relayed"))
         return False
 
 
-def _is_foreign(request: http.Request) -> bool:
-    """Whether a web page made the request, from another origin or under a name rebound to this machine."""
-    host = request.headers.get("host", "localhost")
-    try:
-        local = is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        local = False
-    return (
-        not local
-        or request.headers.get("origin", f"http://{host}") != f"http://{host}"
-        or request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    )
-
-
-def _api_error(status: int, kind: str, reason: str) -> http.Response:
-    body = msgspec.json.encode({"type": "error", "error": {"type": kind, "message": f"ctxpager: {reason}"}})
-    # mitmproxy remembers a failed upstream for as long as the client's connection lasts, so a retry needs a new one.
-    return http.Response.make(status, body, {"content-type": "application/json", "connection": "close"})
-
-
 def _lower(headers: http.Headers) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}  # type: ignore[no-untyped-call]
-
-
-@contextmanager
-def _failing_closed(flow: http.HTTPFlow) -> Iterator[None]:
-    flow.response = _api_error(500, "api_error", "an internal error kept this request from being sent. See its log.")
-    with _logging_errors():
-        yield
-        flow.response = None
-
-
-@contextmanager
-def _logging_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        log.exception("internal error")

@@ -2,13 +2,15 @@
 
 import errno
 import os
+import re
 import socket
 from typing import NamedTuple, Self
 
 from pager.errors import UserError
-from pager.settings import Settings
+from pager.proxy.routes import is_loopback
+from pager.settings import TOKEN_VARIABLE, Settings
 
-LOOPBACK = "127.0.0.1"
+_TOKEN = re.compile(r"[\w-]{16,}", re.ASCII)  # hard to guess, and needs no escaping in a URL
 
 
 class Listeners(NamedTuple):
@@ -17,7 +19,13 @@ class Listeners(NamedTuple):
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
-        return cls(_listen(settings.port, "--port"), _listen(settings.https_port, "--https-port"))
+        host, token = settings.host, settings.token
+        remedy = f"Set {TOKEN_VARIABLE} to 16 or more letters and digits, such as `openssl rand -hex 16` prints."
+        if not token and not is_loopback(host):
+            raise UserError(f"Other machines could reach {host or 'that address'}, so it needs a token. {remedy}")
+        if token and not _TOKEN.fullmatch(token):
+            raise UserError(f"The token is too short or has odd characters. {remedy}")
+        return cls(_listen(host, settings.port, "--port"), _listen(host, settings.https_port, "--https-port"))
 
     @property
     def sockets(self) -> list[socket.socket]:
@@ -28,15 +36,22 @@ class Listeners(NamedTuple):
         return [listener.getsockname()[1] for listener in self.sockets]
 
 
-def url_of(listener: socket.socket) -> str:
-    return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+def authority_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _listen(port: int | None, flag: str) -> socket.socket | None:
+def _listen(host: str, port: int | None, flag: str) -> socket.socket | None:
     if port is None:
         return None
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((LOOPBACK, port), backlog=socket.SOMAXCONN)
-    except OSError as error:
-        reason = "it is already in use" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0)
+        return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
+    except (OSError, TypeError) as error:  # TypeError: a name that can't be encoded
+        code = getattr(error, "errno", -1)
+        if code < 0 or code in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+            raise UserError(f"{host} is not an address of this machine. Choose another with --host.") from error
+        reason = "it is already in use" if code == errno.EADDRINUSE else os.strerror(code)
         raise UserError(f"Can't listen on port {port}: {reason}. Choose another with {flag}.") from error

@@ -108,7 +108,7 @@ def is_exempt(host: str, port: int, no_proxy: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or _in_network(host, "127.0.0.0/8")
+    return host == "localhost" or any(_in_network(host, net) for net in ("127.0.0.0/8", "::1", "::ffff:127.0.0.0/104"))
 
 
 def _in_network(host: str, network: str) -> bool:

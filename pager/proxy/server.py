@@ -5,7 +5,8 @@ import gc
 import os
 import signal
 import socket
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
@@ -17,14 +18,17 @@ from mitmproxy.master import Master
 from mitmproxy.options import Options
 from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
-from mitmproxy.proxy.mode_specs import ProxyMode
 
+from pager.dialects.compression import MAX_BODY
 from pager.events import Event
 from pager.logs import log_request
 from pager.proxy.addon import Pager
 from pager.proxy.authority import ensure_authority
-from pager.proxy.layers import Http
+from pager.proxy.gate import Gate
+from pager.proxy.layers import BASE_URL_MODE, HTTPS_MODE, Http
 from pager.proxy.listeners import Listeners
+from pager.proxy.loop import Loop, tune
+from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
 from pager.service import Service
@@ -34,6 +38,7 @@ from pager.store.crashes import watch_for_crashes
 WORKERS = 32  # requests in the engine at once: a slow one must not hold up the others
 IDLE_SECONDS = 7 * 24 * 3600  # when to give up on a silent connection is for its two ends to decide
 READ_BUFFER = 1 << 20
+SWITCH_SECONDS = 0.001  # how long a busy worker keeps the loop, and so every stream, waiting for the GIL
 
 type Stop = Callable[[], None]
 """Ends `serve`, from any thread."""
@@ -52,18 +57,20 @@ def serve(
         on_event(event)
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
+    sys.setswitchinterval(SWITCH_SECONDS)
     routes = Routes(settings.upstream, os.environ, listeners.ports)
     watch_for_crashes(settings.home)
     service = Service(
         settings.home, report, settings.config, replay_clock=settings.replay_clock, capture=settings.capture
     )
     with closing(service), ThreadPoolExecutor(WORKERS) as workers:
-        addon = Pager(service, routes, workers, listeners.base_url.getsockname()[1] if listeners.base_url else None)
-        asyncio.run(_run(settings, listeners, routes, addon, on_ready))
+        own: dict[str, Route] = {"/healthz": lambda: Answer(b'{"status":"ok"}')}
+        addons = Gate(settings.token), OwnRoutes(own, workers), Pager(service, routes, workers)
+        asyncio.run(_run(settings, listeners, routes, addons, on_ready), loop_factory=Loop)
 
 
 async def _run(
-    settings: Settings, listeners: Listeners, routes: Routes, addon: Pager, on_ready: Callable[[Stop], None]
+    settings: Settings, listeners: Listeners, routes: Routes, addons: Sequence[object], on_ready: Callable[[Stop], None]
 ) -> None:
     options = Options(
         confdir=str(ensure_authority(settings.home).parent),
@@ -75,13 +82,13 @@ async def _run(
         tcp_timeout=IDLE_SECONDS,
     )
     master = Master(options)
-    master.addons.add(Proxyserver(), TlsConfig(), DisableH2C(), addon)  # type: ignore[no-untyped-call]
-    options.update(connection_strategy="lazy")  # type: ignore[no-untyped-call]
+    master.addons.add(Proxyserver(), TlsConfig(), DisableH2C(), *addons)  # type: ignore[no-untyped-call]
+    options.update(connection_strategy="lazy", stream_large_bodies=str(MAX_BODY))  # type: ignore[no-untyped-call]
 
     async def accept(mode: HTTPMode, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):  # asyncio sets this only on sockets that it has made
-            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        handler = ProxyConnectionHandler(master, reader, writer, options, ProxyMode.parse("regular"))  # type: ignore[no-untyped-call]
+        tune(writer.transport)
+        proxy_mode = BASE_URL_MODE if mode is HTTPMode.transparent else HTTPS_MODE
+        handler = ProxyConnectionHandler(master, reader, writer, options, proxy_mode)  # type: ignore[no-untyped-call]
         context = handler.layer.context
         if mode is HTTPMode.transparent:
             context.server.address = (routes.upstream.host, routes.upstream.port)

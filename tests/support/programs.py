@@ -9,11 +9,12 @@ import subprocess
 import sys
 from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 CTXPAGER = (sys.executable, "-P", "-m", "pager.cli")
-PATIENCE = 60  # seconds; reached only when a test fails
+PATIENCE = 30  # seconds; reached only when a test fails
 
 
 def missing(what):
@@ -45,22 +46,11 @@ def log_of(home):
 class Serving:
     """`ctxpager serve` in both modes, reached by what it says to export."""
 
-    def __init__(self, folder, upstream, *options, **variables):
+    def __init__(self, folder, upstream, *options, program=CTXPAGER, **variables):
         self.home = folder / "home"
+        options = ["--port", "0", "--https-port", "0", "--upstream", upstream, "--home", self.home, *options]
         self.process = subprocess.Popen(
-            [
-                *CTXPAGER,
-                "serve",
-                "--port",
-                "0",
-                "--https-port",
-                "0",
-                "--upstream",
-                upstream,
-                "--home",
-                self.home,
-                *options,
-            ],
+            [*program, "serve", *options],
             env=environment(folder, **variables),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -75,7 +65,7 @@ class Serving:
             pytest.fail(self.output)
         self.exports = dict(shlex.split(line)[0].split("=", 1) for line in re.findall("export (.*)", self.output))
         self.url, self.https_url = self.exports["ANTHROPIC_BASE_URL"], self.exports["HTTPS_PROXY"]
-        self.port, self.https_port = (int(url.rpartition(":")[2]) for url in (self.url, self.https_url))
+        self.port, self.https_port = (urlsplit(url).port for url in (self.url, self.https_url))
 
     def __enter__(self):
         return self

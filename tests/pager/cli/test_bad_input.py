@@ -38,6 +38,21 @@ def test_a_port_that_cannot_be(complaint):
     assert "--port" in complaint(("serve", "--port", "70000"))
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+def test_an_address_that_others_can_reach_with_no_token(complaint, host):
+    assert "needs a token. Set CTXPAGER_TOKEN" in complaint((*SERVE, "--host", host))
+
+
+@pytest.mark.parametrize("token", ["SECRET", "SECRET/with/slashes"])
+def test_a_poor_token_which_is_not_quoted(complaint, token):
+    line = complaint(SERVE, CTXPAGER_TOKEN=token)
+    assert ("Set CTXPAGER_TOKEN" in line, "SECRET" in line) == (True, False)
+
+
+def test_a_host_that_is_no_address(complaint):
+    assert "Choose another with --host" in complaint((*SERVE, "--host", "é" * 99), CTXPAGER_TOKEN="t" * 16)
+
+
 def test_a_mistyped_option(complaint):
     assert "--upstream" in complaint(RUN, "--upstrem")
 

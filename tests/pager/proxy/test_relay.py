@@ -127,18 +127,12 @@ def test_other_paths_are_relayed_on_the_same_connection(upstream, proxy, mode):
     assert upstream.received[1].raw == BODY * 5000
 
 
-@pytest.mark.parametrize(
-    "headers", [{"host": "rebound.test"}, {"origin": "https://page.test"}, {"sec-fetch-site": "cross-site"}], ids=str
-)
-def test_a_web_page_is_refused(upstream, proxy, headers):
-    assert ask(proxy.connect(), headers=headers)[0] == 403
-    assert upstream.received == []
-
-
-def test_the_https_port_serves_only_requests_meant_for_a_proxy(upstream, proxy):
-    connection = HTTPConnection("127.0.0.1", proxy.https_port)
-    assert ask(connection, headers={"host": f"127.0.0.1:{upstream.port}"})[0] == 400
-    assert upstream.received == []
+def test_a_second_proxy_in_a_chain_leaves_the_view_as_it_is(upstream, proxy, tmp_path):
+    ask(proxy.connect())
+    with Serving(tmp_path, proxy.url) as first:
+        assert ask(first.connect())[0] == 200
+    alone, chained = upstream.calls
+    assert chained.raw == alone.raw != BODY
 
 
 def test_a_plain_request_for_another_host_is_not_paged(upstream, proxy):
