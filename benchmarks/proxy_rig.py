@@ -1,0 +1,156 @@
+"""What benchmarks/proxy.py measures with: an upstream that does no work, the contenders, and a client."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from replay.standin.api import events
+from replay.standin.client import USER_AGENT
+
+BIN = Path(sys.executable).parent
+TICKS = "x-ticks"  # asks the upstream for a stream of timestamps, for so many seconds at most
+TICK_SECONDS = 0.005
+
+
+class Sink(ThreadingHTTPServer):
+    """An upstream that notes when it has the whole of each request."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.arrived = 0.0
+        self.ticking = threading.Event()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Sink
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        size = len(self.rfile.read(int(self.headers["content-length"])))
+        if not (seconds := float(self.headers.get(TICKS, 0))):
+            self.server.arrived = time.perf_counter()
+        usage = {"input_tokens": 1, "cache_read_input_tokens": size // 4, "output_tokens": 1}
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-opus-5-6", "usage": usage}
+        stream = list(events(message | {"content": [{"type": "text", "text": "OK."}], "stop_reason": "end_turn"}))
+        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
+        self._send(b"".join(stream[:-3]))
+        if seconds:
+            self._tick(time.perf_counter() + seconds)
+        self._send(b"".join(stream[-3:]))
+        self._send(b"")
+
+    def _tick(self, until: float) -> None:
+        self.server.ticking.set()
+        while self.server.ticking.is_set() and time.perf_counter() < until:
+            time.sleep(TICK_SECONDS)
+            delta = {"type": "text_delta", "text": f"@{time.perf_counter()}@"}
+            event = json.dumps({"type": "content_block_delta", "index": 0, "delta": delta})
+            self._send(f"event: content_block_delta\ndata: {event}\n\n".encode())
+        self.server.ticking.clear()
+
+    def _send(self, chunk: bytes) -> None:
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+class Contender:
+    def __init__(self, sink: Sink, port: int, pid: int = 0) -> None:
+        self._sink, self._port, self._process = sink, port, Path(f"/proc/{pid}")
+        self._connection = HTTPConnection("127.0.0.1", port, timeout=600)
+
+    def delay(self, body: bytes, session: str) -> float:
+        """Milliseconds until the upstream has the whole request."""
+        start = time.perf_counter()
+        _post(self._connection, body, {"x-claude-code-session-id": session})
+        response = self._connection.getresponse()
+        answer = response.read()
+        if response.status != 200 or self._sink.arrived < start:
+            raise RuntimeError(f"{response.status}: {answer[:300]!r}")
+        return (self._sink.arrived - start) * 1000
+
+    def reconnect(self) -> None:
+        self._connection.close()
+
+    def chunk_delays(self, body: bytes, seconds: float) -> list[float]:
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=600)
+        _post(connection, body, {"x-claude-code-session-id": "stream", TICKS: str(seconds)})
+        response, delays = connection.getresponse(), []
+        while data := response.read1():
+            now = time.perf_counter()
+            delays += [(now - float(sent)) * 1000 for sent in re.findall(rb"@([\d.]+)@", data)]
+        return delays
+
+    def cpu_ms(self) -> float:
+        return sum(int(task.read_text().split()[0]) for task in self._process.glob("task/*/schedstat")) / 1e6
+
+    def peak_mb(self) -> float:
+        status = self._process / "status"
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024 if status.exists() else 0
+
+
+def _post(connection: HTTPConnection, body: bytes, headers: dict[str, str]) -> None:
+    usual = {"content-type": "application/json", "anthropic-version": "2023-06-01", "x-api-key": "not-a-key"}
+    connection.request("POST", "/v1/messages?beta=true", body, usual | {"user-agent": USER_AGENT} | headers)
+
+
+def commands(headroom: Path | None) -> dict[str, list[str]]:
+    """With `{port}`, `{upstream}` and `{home}` to fill in."""
+    options = {
+        BIN / "mitmdump": "-q --mode reverse:{upstream}@127.0.0.1:{port} --set confdir={home} -s {home}/relay.py",
+        BIN / "ctxpager": "serve --port {port} --upstream {upstream} --home {home}",
+    }
+    if headroom:
+        options[headroom.absolute()] = (
+            "proxy --port {port} --anthropic-api-url {upstream} --no-rate-limit --no-telemetry "
+            "--no-subscription-tracking"
+        )
+    return {"direct": []} | {program.name: [str(program), *rest.split()] for program, rest in options.items()}
+
+
+@contextmanager
+def started(command: list[str], sink: Sink) -> Iterator[Contender]:
+    if not command:
+        yield Contender(sink, sink.server_port)
+        return
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with TemporaryDirectory() as home:
+        Path(home, "relay.py").write_text("def responseheaders(flow):\n    flow.response.stream = True\n")
+        command = [command[0], *(word.format(port=port, upstream=sink.url, home=home) for word in command[1:])]
+        # The sink refuses to be a proxy, so no contender reaches the network.
+        offline = {"HTTPS_PROXY": sink.url, "HTTP_PROXY": sink.url, "NO_PROXY": "127.0.0.1", "HF_HUB_OFFLINE": "1"}
+        environment = {"PATH": os.defpath, "HOME": home} | offline
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(command, env=environment, cwd=home, stdout=quiet, stderr=quiet) as process:
+            try:
+                _wait_for(process, port)
+                yield Contender(sink, port, process.pid)
+            finally:
+                process.kill()
+
+
+def _wait_for(process: subprocess.Popen[bytes], port: int) -> None:
+    while process.poll() is None:
+        with suppress(ConnectionError):
+            connection = HTTPConnection("127.0.0.1", port)
+            connection.request("GET", "/healthz")
+            connection.getresponse()
+            return
+        time.sleep(0.01)
+    raise RuntimeError(f"This did not start: {process.args!r}")
