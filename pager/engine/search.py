@@ -18,7 +18,7 @@ _WORD = re.compile(r"\w{3,}")
 
 def passages(query: str, entries: Sequence[Entry]) -> str:
     """`entries` come newest first, and so do matches of equal rank. Empty if nothing matches."""
-    literal = (entry for entry in entries if any(query in text for text in _texts(entry)))
+    literal = (e for e in entries if query in e.result.text or query in e.call.text or query in _narration(e))
     found = [(entry, re.escape(query)) for entry in islice(literal, MAX_PAGES + 1)] or _by_words(query, entries)
     parts = []
     for entry, pattern in found[:MAX_PAGES]:
@@ -29,11 +29,13 @@ def passages(query: str, entries: Sequence[Entry]) -> str:
     return "\n".join(parts).rstrip("\n")
 
 
-def _texts(entry: Entry) -> Iterator[str]:
-    yield entry.result.text
-    yield entry.call.text
-    if entry is entry.exchange.entries[0]:
-        yield from (block.text for block in entry.exchange.narration)
+def _texts(entry: Entry) -> tuple[str, str, str]:
+    return entry.result.text, entry.call.text, _narration(entry)
+
+
+def _narration(entry: Entry) -> str:
+    said = entry.exchange.narration
+    return "\n".join([block.text for block in said]) if said and entry is entry.exchange.entries[0] else ""
 
 
 def _by_words(query: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:

@@ -28,7 +28,6 @@ DAMAGE = (
     lmdb.InvalidError,
     lmdb.PageFullError,
     lmdb.PageNotFoundError,
-    lmdb.PanicError,
     lmdb.VersionMismatchError,
 )
 PATIENCE = 2.0  # seconds that a proxy waits for the right to write
@@ -81,10 +80,13 @@ class Database:
 
     def read[T](self, work: Callable[[Tables], T]) -> T:
         while True:
-            with self._reading:
-                if generation := self._current():
-                    with suppress(lmdb.MapResizedError), generation.env.begin() as transaction:
-                        return work(generation.tables(transaction))
+            try:
+                with self._reading:
+                    if generation := self._current():
+                        with suppress(lmdb.MapResizedError), generation.env.begin() as transaction:
+                            return work(generation.tables(transaction))
+            except lmdb.PanicError:  # a commit failed at its last step, and LMDB trusts this handle no more
+                self.close()
             self._catch_up()
 
     def write[T](self, work: Callable[[Tables], T], *, sync: bool = False) -> T:

@@ -1,0 +1,127 @@
+"""Kill a real proxy at random moments, and see that no page is lost and no view changed.
+
+python -m benchmarks.store_kills [KILLS]
+"""
+
+import json
+import sys
+import threading
+from collections import Counter
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from itertools import count, pairwise
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from pager.store import Store
+from pager.store.folder import Folder
+from pager.store.salvage import check
+from pager.store.tables import MessageRecord
+from replay.demo.model import ScriptedModel
+from replay.standin import StandIn
+from replay.standin.client import Client
+from tests.support.programs import Serving
+from traces.fields import unmarked
+from traces.generate import generate
+
+OPTIONS = ("--replay-clock", "--policy", "frugal", "--max-context", "30000")  # so that it collects often
+LONGEST_LIFE = 0.6  # seconds
+
+
+def blocks_of(request):
+    return [unmarked(block) for message in request["messages"] for block in message["content"]]
+
+
+def results_in(blocks):
+    return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
+
+
+def stored_results(home):
+    with closing(Store(home)) as store:
+        messages = store.database.read(lambda tables: [*tables.scan("messages", MessageRecord)])
+    return results_in(unmarked(json.loads(wire)) for _, message in messages for wire in message.blocks)
+
+
+class Victim:
+    """A proxy that is killed soon after each start."""
+
+    def __init__(self, folder, api, seed):
+        self.folder, self.api, self.random = folder, api, Random(seed)
+        self.tally = Counter()
+        self.left = {}  # the results that the upstream has been sent a request without
+        self.start()
+
+    def start(self):
+        self.proxy = Serving(self.folder, self.api.url, *OPTIONS)
+        self.timer = threading.Timer(self.random.uniform(0, LONGEST_LIFE), self.proxy.process.kill)
+        self.timer.start()
+
+    def bury(self):
+        self.timer.join()
+        self.proxy.process.communicate()
+        self.tally["kills"] += 1
+        assert not check(Folder(self.proxy.home / "store")).damage
+        stored = stored_results(self.proxy.home)
+        assert all(stored.get(call) == result for call, result in self.left.items()), "a page was lost"
+
+
+class Retrying(Client):
+    def __init__(self, victim, trace):
+        super().__init__(victim.proxy.url, trace.calls[0].model, trace.calls[0].preamble, trace.session)
+        self.victim = victim
+        self.view = []
+        self.out = set()
+
+    def post(self, body, now):
+        sent, views, reply = blocks_of(json.loads(body)), [], None
+        while reply is None:
+            with suppress(OSError, HTTPException):
+                reply = super().post(body, now)
+            while self.victim.api.received:
+                with suppress(ValueError):  # only a part of it arrived
+                    views.append(blocks_of(self.victim.api.received.pop(0).json))
+                    self.compare(results_in(sent), views[-1])
+            if not reply:
+                reply = None
+                self.victim.bury()
+                self.victim.start()
+                self._connection.close()
+                self._connection = HTTPConnection("127.0.0.1", self.victim.proxy.port, timeout=60)
+        # Only a changed plan is synced, so a retry can meet a proxy that has not heard of it, and which collects.
+        for first, second in pairwise(views):
+            self.victim.tally["retries with the same view" if first == second else "retries that collected"] += 1
+        self.victim.tally["requests"] += 1
+        return reply
+
+    def compare(self, results, view):
+        shown = results_in(view)
+        out = {call for call in results if call not in shown}
+        assert out >= self.out, "a collection was undone"
+        if view[: len(self.view)] != self.view:
+            assert out > self.out, "a view changed without a collection"
+            self.victim.tally["collections"] += 1
+        self.victim.left |= {call: results[call] for call in out}
+        self.view, self.out = view, out
+
+
+def run(folder, kills, seed=0):
+    """The stand-in rejects any view that breaks the thinking, and that raises too."""
+    with StandIn() as api:
+        victim = Victim(folder, api, seed)
+        try:
+            for trace in (generate(150, seed + number) for number in count()):
+                api.model = model = ScriptedModel()
+                with Retrying(victim, trace) as client:
+                    for call in trace.calls:
+                        model.cue(call.reply)
+                        client.say(call.added, call.time)
+                        if victim.tally["kills"] >= kills and victim.left:
+                            return victim.tally + Counter({"pages out": len(victim.left)})
+        finally:
+            victim.bury()
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as temporary:
+        print(json.dumps(run(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 200)))
