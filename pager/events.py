@@ -19,6 +19,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     pages_out: int = 0
     faults: dict[str, int] = {}  # by kind
     failures: list[str] = []  # what went wrong on our side, in words for people
+    warnings: list[str] = []  # what its user should know about this conversation, as it is now
     usage: Usage | None = None  # as the API reported it
     cost: float = 0.0  # of that usage
     cost_without: float = 0.0  # an estimate: the same call with no paging; about 0 for a recall's round trip

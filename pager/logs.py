@@ -47,7 +47,9 @@ def log_request(event: Event) -> None:
     del fields["time"]
     if event.usage:
         fields["usage"] = msgspec.structs.asdict(event.usage)
-    structlog.get_logger().log(logging.WARNING if event.failures else logging.INFO, "request", **fields)
+    structlog.get_logger().log(
+        logging.WARNING if event.failures or event.warnings else logging.INFO, "request", **fields
+    )
 
 
 def _without_identifiers(path: str) -> str:

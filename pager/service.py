@@ -26,6 +26,10 @@ from policies import Policy
 
 CLOCK_HEADER = "x-replay-time"
 _MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
+_OUTGROWING = (
+    "this conversation's history is near or past the model's window: "
+    "before you resume it without ctxpager, run /compact in it with ctxpager"
+)
 
 log = structlog.get_logger()
 
@@ -141,6 +145,8 @@ class Service:
         event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
         event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
         event.failures += step.failures
+        if step.is_outgrowing and not caller.agent:
+            event.warnings.append(_OUTGROWING)
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(self._dialect), False

@@ -1,5 +1,6 @@
 """The trap: putting pages where the client could only say "no such tool" or "file unchanged"."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from pager import traits
@@ -9,12 +10,21 @@ from pager.engine.plan import Answer, PageKey, Plan
 from pager.engine.recall import Recall
 from pager.engine.table import PageTable
 
+_WINDOW_SHARE = 0.5  # for the answers to one reply: they are the newest exchange, which no collection can shrink
+_TOO_MUCH = "Too much was asked for at once. It is intact: recall it again, alone or with offset and limit."
+
 
 def answer_faults(
-    dialect: Dialect, table: PageTable, plan: Plan, settled: int, earlier: Callable[[], Iterator[PageTable]]
+    dialect: Dialect,
+    table: PageTable,
+    plan: Plan,
+    settled: int,
+    earlier: Callable[[], Iterator[PageTable]],
+    window: int,
 ) -> dict[PageKey, Answer]:
     """For the results after call `settled`, which no view has held yet."""
     answers = {}
+    spent: Counter[int] = Counter()  # tokens, by call
     for entry in table.since(settled):
         if entry.key in plan.answers or entry.key in plan.out:
             continue
@@ -27,7 +37,13 @@ def answer_faults(
             found, replaced = recall.page(page), pointer[0]
         else:
             continue
-        answers[entry.key] = Answer.of([dialect.text(found.text), *found.media], replaced)
+        parts = [dialect.text(found.text), *found.media]
+        tokens = sum([part.tokens for part in parts])
+        if spent[entry.born] and spent[entry.born] + tokens > _WINDOW_SHARE * window:
+            parts = [dialect.text(_TOO_MUCH)]
+        else:
+            spent[entry.born] += tokens
+        answers[entry.key] = Answer.of(parts, replaced)
     return answers
 
 

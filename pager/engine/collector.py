@@ -111,9 +111,9 @@ class Collector:
         lost = self._cached - self._cached_before(self.view.position_before(layout.start))
         return Quote(freed, lost * (write - read) - freed * write)
 
-    def collect(self, pages: Sequence[Page], major: bool, reason: str) -> Change | None:
+    def collect(self, pages: Sequence[Page], major: bool, reason: str, *, forced: bool = False) -> Change | None:
         layout, plan = self._lay_out(pages, major), self.view.plan
-        if not layout.folded and not layout.masked:
+        if not (layout.folded or layout.masked or (forced and layout.thoughts)):
             return None
         lines: dict[Entry, str] = {}
         for run in self._runs(layout.folded) if major else ():

@@ -63,6 +63,8 @@ class Engine:
         if is_new:
             planner.answer(lineage)
         planner.guard()
+        if not self._in_place:
+            planner.unbind()
         required = planner.plan
         if request.caller.purpose is not Purpose.COUNT and planner.conversation.strikes < MAX_STRIKES:
             if is_new and request.is_main:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
 from pager.engine.records import Head, Records
-from pager.history import Link, Purpose, Request, digest
+from pager.history import Link, Request, digest
 
 
 class NewerPlan(Exception):
@@ -59,7 +59,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     made_here = (plan for plan, change in reversed(donor.changes.items()) if change.anchor[1] in unrecorded)
     if ancestor := next(made_here, None):
         donor = load_plan(records, latest.conversation, ancestor, donor)
-    elif lineage.conversation or request.caller.purpose is not Purpose.MAIN:
+    elif lineage.conversation or not request.is_main:
         return lineage
     else:
         donor = NO_PLAN.then(Change(rendering=RENDERING, wording=donor.wording, earlier=donor.earlier))

@@ -55,6 +55,7 @@ class Planner:
             self.plan,
             lineage.settled,
             lambda: self.branch.earlier(self.records, self.conversation.id, self.plan),
+            self.model.window,
         )
         opening = not lineage.conversation and not replies and self.options.expect_paging
         declare = not self.plan.wording and (opening or _mentions_us(self.request.history, lineage.settled))
@@ -77,13 +78,20 @@ class Planner:
         if self.request.guarded and not self.plan.calls_stay:
             self._apply(self._collector().unfold())
 
+    def unbind(self) -> None:
+        """Leave out the thinking that another model kept through a collection, if this model would refuse it."""
+        thoughts, collected = self.branch.view.thoughts, self.plan.collected
+        if self.model.binds_thinking and thoughts and (first := thoughts[0].call) < collected:
+            anchor = self.branch.table.anchor
+            self._apply(Change(rendering=RENDERING, anchor=anchor, start=first, thinking=((first, collected - 1),)))
+
     def consult(self, policy: Policy, *, in_place: bool) -> None:
         collector = self._collector(self.options.pins, in_place=in_place)
         if not (in_place or collector.is_safe) or not collector.candidates:
             return
         try:
             decision = policy.decide(collector.moment())
-            pages, major, reason = list(decision.fold), bool(decision.major), str(decision.reason)
+            pages, major, reason = list(dict.fromkeys(decision.fold)), bool(decision.major), str(decision.reason)
         except TimeoutError:
             self.failures.append("the policy was too slow, so the plan was kept")
         except Exception as error:
@@ -105,7 +113,7 @@ class Planner:
             if excess > 0 or not pages:
                 pages.append(page)
                 excess -= page.tokens
-        self._apply(collector.collect(pages, excess > 0 and view.ledger_tokens > 0, "window"))
+        self._apply(collector.collect(pages, excess > 0 and view.ledger_tokens > 0, "window", forced=True))
         if view.tokens > limit:
             self.failures.append("what can never be paged out nearly fills the window: compact the conversation")
 

@@ -1,6 +1,7 @@
 """What the recall tool answers. Pages come from the client's own history wherever it still has them."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +36,12 @@ class Recall:
         offset, limit = _count(arguments.get("offset")), _count(arguments.get("limit"))
         if ".." in page:
             return Recalled(_window(self._ledger(*page.split("..", 1)), offset, limit))
-        if entry := self._find(page):
+        entry = self._find(page)
+        if (
+            entry and entry.action == "recall" and entry.shown is entry.result
+        ):  # its answer went with a replaced history
+            entry = self._find(str(entry.call.arguments.get("page")).strip())
+        if entry:
             if query and (found := passages(query, [entry])):
                 return Recalled(_window(found, offset, limit))
             return self.page(entry, offset, limit)
@@ -53,15 +59,17 @@ class Recall:
         arguments = "\n".join([f"{name}: {_plain(value)}" for name, value in entry.call.arguments.items()])
         if not offset and not limit and len(arguments) + len(source.text) <= MAX_CHARACTERS:
             return Recalled("\n".join([*head, *said, arguments, "Result:", source.text]), source.media)
-        body = source.text if len(source.text) >= len(arguments) else f"{arguments}\nResult:\n{source.text}"
-        return Recalled("\n".join([*head, ledger.line(entry), _window(body, offset, limit)]), source.media)
+        by_result = len(source.text) >= len(arguments)
+        body = source.text if by_result else f"{arguments}\nResult:\n{source.text}"
+        call = [*said, arguments] if by_result and not offset and not limit else [ledger.line(entry)]
+        return Recalled("\n".join([*head, *call, _window(body, offset, limit)]), source.media)
 
     def _tables(self) -> Iterator[PageTable]:
         yield self._table
         yield from self._earlier()
 
     def _visible(self, table: PageTable, entry: Entry) -> bool:
-        return (table is not self._table or entry.born < self._call) and not traits.CLEARED.match(entry.result.text)
+        return (table is not self._table or entry.born < self._call) and not traits.CLEARED.fullmatch(entry.result.text)
 
     def _find(self, name: str) -> Entry | None:
         for table in self._tables() if name else ():
@@ -114,7 +122,7 @@ def _plain(value: Any) -> str:
 def _count(value: Any) -> int:
     if isinstance(value, str) and value.isdecimal() and len(value) < 10:
         return int(value)
-    return value if isinstance(value, int) and value > 0 else 0
+    return int(min(value, sys.maxsize)) if isinstance(value, int | float) and value > 0 else 0
 
 
 def _window(text: str, offset: int, limit: int) -> str:

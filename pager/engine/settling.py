@@ -55,7 +55,9 @@ def _step_back(records: Records, step: Step, conversation: Conversation, error: 
     if traits.THINKING_REJECTED.search(error):
         return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
     head = records.head(step.record.keys[0]) or step.record.head
-    if head.plan == head.fallback or traits.NOT_OURS.search(error) or conversation.strikes >= MAX_STRIKES:
+    # A frozen conversation still gets recall answers, and one of those must not end it.
+    hopeless = conversation.strikes >= MAX_STRIKES and head.revision
+    if head.plan == head.fallback or traits.NOT_OURS.search(error) or hopeless:
         return Outcome()
     if not (accepted := load_plan(records, head.conversation, head.fallback, step.record.plan)):
         return Outcome()

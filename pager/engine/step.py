@@ -8,6 +8,8 @@ from pager.engine.savings import Forecast
 from pager.history import Block, Message, Request
 from pager.models import Model
 
+_NEARLY = 0.8
+
 
 @dataclass(slots=True)
 class Step:
@@ -25,6 +27,12 @@ class Step:
     pages_out: int = 0  # that left at this step
     faults: dict[str, int] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
+
+    @property
+    def is_outgrowing(self) -> bool:
+        """Whether the history is too long to be sent without us, or soon will be."""
+        tokens = self.forecast_without.usage.context * self.conversation.scale
+        return bool(self.record.plan.out) and tokens > _NEARLY * self.model.window
 
 
 @dataclass(frozen=True, slots=True)

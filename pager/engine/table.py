@@ -4,7 +4,7 @@ It is derived from the history and the plan, and never stored. It grows with the
 a fork or a rewind.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pager import traits
 from pager.dialects.base import Dialect
@@ -84,7 +84,7 @@ class PageTable:
         if not reply.calls or not results:
             return
         exchange = Exchange(link.replies, index, [block for block in reply.blocks if block.kind is Kind.TEXT])
-        answers = {result.call_id: result for result in results.results}
+        answers = {result.call_id: result for result in _results(history, index + 1)}
         ordinary = is_ordinary(reply, results)
         for call in reply.calls:
             if call.call_id in answers:
@@ -130,5 +130,12 @@ class PageTable:
 
 
 def _mark(history: Sequence[Link], end: int) -> tuple[bytes, ...]:
-    results = history[end].message.results if end < len(history) else ()
-    return history[end - 1].head, *[result.digest for result in results]
+    return history[end - 1].head, *[result.digest for result in _results(history, end)]
+
+
+def _results(history: Sequence[Link], start: int) -> Iterator[Block]:
+    """From `start` to the next reply. A client may spread them over several messages."""
+    for index in range(start, len(history)):
+        if history[index].message.role == "assistant":
+            break
+        yield from history[index].message.results

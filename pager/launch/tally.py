@@ -19,11 +19,13 @@ class Tally:
     faults: int = 0
     untouched: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
+    warnings: dict[str, list[str]] = field(default_factory=dict)  # the latest of each conversation
 
     def add(self, event: Event) -> None:
         self.requests += 1
         self.faults += sum(event.faults.values())
         self.failures.update(event.failures)
+        self.warnings[event.conversation] = event.warnings
         if event.untouched:
             self.untouched[event.untouched] += 1
         if not event.usage:
@@ -44,6 +46,8 @@ class Tally:
                 text.rstrip(".") + (f" ({count} times)" if count > 1 else "") for text, count in self.failures.items()
             )
             line += f" Failures: {'; '.join(listed)}."
+        for warning in dict.fromkeys(warning for latest in self.warnings.values() for warning in latest):
+            line += f" Warning: {warning}."
         return line
 
     def _savings(self) -> str:

@@ -59,3 +59,9 @@ def test_with_nothing_paged_it_says_why_and_claims_no_saving(events, why):
 def test_every_failure_is_listed():
     said = line(event(failures=["the disk is full", "the policy raised"]), event(failures=["the disk is full"]))
     assert said.endswith(" Failures: the disk is full (2 times); the policy raised.")
+
+
+def test_a_warning_is_given_once_and_only_if_it_still_holds():
+    warned, compacted = event(conversation="a", warnings=["it is long"]), event(conversation="a")
+    assert line(warned, warned, event(conversation="b")).endswith(". Warning: it is long.")
+    assert "Warning" not in line(warned, compacted)
