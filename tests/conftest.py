@@ -2,6 +2,8 @@ import pytest
 
 from replay.standin import StandIn
 
+pytest.register_assert_rewrite("tests.promises.checks", "tests.promises.machine", "tests.support.paging")
+
 
 @pytest.fixture(params=["base-url", "https"])
 def mode(request):

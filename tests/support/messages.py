@@ -2,6 +2,8 @@
 
 import json
 import re
+import struct
+from base64 import b64encode
 
 from replay.standin import Api, Rejected, events
 from replay.standin.client import USER_AGENT, no_such_tool, request_body
@@ -18,6 +20,19 @@ _ESCAPE = re.compile(r"\\\\|\\(?=[u/])")
 
 def text(words):
     return {"type": "text", "text": words}
+
+
+def picture(width, height, padding=0):
+    """As much of a PNG as tells its size."""
+    data = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height) + bytes(9 + padding)
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": b64encode(data).decode()}}
+
+
+def markers(body):
+    """The time to live of each cache marker, in the prompt's order."""
+    request = json.loads(body)
+    prompt = json.dumps([request.get(key) for key in ("tools", "system", "messages")])
+    return [json.loads(marker).get("ttl", "5m") for marker in re.findall(r'"cache_control": (\{.*?\})', prompt)]
 
 
 class Messages:

@@ -138,6 +138,10 @@ class Agent:
         [call] = self.turn(use)
         return self.last.view.results[call]
 
+    def handle(self, word):
+        """Of the page whose ledger line holds `word`, in the last view."""
+        return next(line for line in self.last.view.ledger.split("\n") if word in line).split()[0]
+
     def recall(self, **arguments):
         return self.shown(self.wire.recall(**arguments)).text
 
