@@ -11,7 +11,8 @@ from pager import traits
 from pager.capture.writer import Capture, Passed
 from pager.config import Config
 from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
-from pager.dialects.compression import MAX_BODY, decompress
+from pager.dialects.compression import decompress
+from pager.dialects.limits import HARMLESS, MAX_BODY, check_structure
 from pager.dialects.messages import Messages
 from pager.engine.engine import Engine
 from pager.engine.lineage import NewerPlan
@@ -127,6 +128,8 @@ class Service:
     def _render(self, transit: Transit, caller: Caller, body: bytes) -> None:
         event = transit.event
         with self._lanes.using((caller.session, caller.agent), self._dialect) as lane:
+            if len(body) > lane.size + HARMLESS:
+                check_structure(body)
             request = self._dialect.decode(body, caller, lane.request)
             event.model = request.model
             try:

@@ -1,25 +1,33 @@
 """Undoing a body's content encoding, up to a limit."""
 
+import gzip
 import io
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
 
 import brotli
 import zstandard
 
 from pager.dialects.base import Undecodable
+from pager.dialects.limits import MAX_BODY
 
-MAX_BODY = 128 << 20  # the API refuses more
+_MAX_CODINGS = 2
+_CHUNK = 1 << 20
 
 
 def decompress(body: bytes, encoding: str) -> bytes:
     """`encoding` is the Content-Encoding header. A body that was cut short gives what it holds."""
-    for coding in reversed(encoding.lower().replace(",", " ").split()):
+    codings = encoding.lower().replace(",", " ").split() or ["identity"]
+    if len(codings) > _MAX_CODINGS:
+        raise Undecodable("it is compressed too many times")
+    for coding in reversed(codings):
         try:
             body = _undo(body, coding)
-        except (zlib.error, brotli.error, zstandard.ZstdError) as error:
+        except (zlib.error, gzip.BadGzipFile, brotli.error, zstandard.ZstdError) as error:
             raise Undecodable("its compression is damaged") from error
         if len(body) > MAX_BODY:
-            raise Undecodable(f"it unpacks to more than {MAX_BODY >> 20} MB")
+            raise Undecodable(f"it holds more than {MAX_BODY >> 20} MB")
     return body
 
 
@@ -27,14 +35,21 @@ def _undo(body: bytes, coding: str) -> bytes:
     match coding:
         case "identity":
             return body
-        case "gzip" | "x-gzip" | "deflate":
-            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BODY + 1)
+        case "gzip" | "x-gzip":
+            return _drain(gzip.GzipFile(fileobj=io.BytesIO(body)).read1)
+        case "deflate":
+            wrapped = body[:1] and body[0] & 15 == zlib.DEFLATED  # some senders leave zlib's header out
+            return zlib.decompressobj(zlib.MAX_WBITS if wrapped else -zlib.MAX_WBITS).decompress(body, MAX_BODY + 1)
         case "br":
             return bytes(brotli.Decompressor().process(body, output_buffer_limit=MAX_BODY + 1))
         case "zstd":
-            reader = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(body), read_across_frames=True)
-            unpacked = io.BytesIO()
-            while unpacked.tell() <= MAX_BODY and (chunk := reader.read(1 << 20)):
-                unpacked.write(chunk)
-            return unpacked.getvalue()
+            return _drain(zstandard.ZstdDecompressor().stream_reader(io.BytesIO(body), read_across_frames=True).read)
     raise Undecodable("its content encoding is unknown")
+
+
+def _drain(read: Callable[[int], bytes]) -> bytes:
+    unpacked = io.BytesIO()
+    with suppress(EOFError):
+        while unpacked.tell() <= MAX_BODY and (chunk := read(_CHUNK)):
+            unpacked.write(chunk)
+    return unpacked.getvalue()

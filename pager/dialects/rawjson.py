@@ -34,7 +34,7 @@ def load(data: Buffer) -> Any:
         return msgspec.json.decode(data)
     except (ValueError, RecursionError):
         try:
-            return json.loads(bytes(data).decode())
+            return json.loads(bytes(data).decode(), parse_int=_integer)
         except (ValueError, RecursionError) as error:
             raise Undecodable("it is not JSON in UTF-8, or is nested too deeply") from error
 
@@ -55,6 +55,11 @@ def record(parts: Mapping[str, Buffer]) -> bytes:
     for key, value in parts.items():
         pieces += (b",", dump(key), b":", value)
     return b"".join([b"{", *pieces[1:], b"}"])
+
+
+def _integer(digits: str) -> int | str:
+    """Python refuses to convert thousands of digits, and JSON allows them."""
+    return int(digits) if len(digits) < 100 else digits
 
 
 def _decode_masked[T](decoder: msgspec.json.Decoder[T], data: Buffer) -> T:

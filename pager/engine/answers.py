@@ -10,6 +10,7 @@ from pager.engine.plan import Answer, PageKey, Plan
 from pager.engine.recall import Recall
 from pager.engine.table import PageTable
 
+MAX_ANSWERS = 128  # in one request
 _WINDOW_SHARE = 0.5  # for the answers to one reply: they are the newest exchange, which no collection can shrink
 _TOO_MUCH = "Too much was asked for at once. It is intact: recall it again, alone or with offset and limit."
 
@@ -23,28 +24,31 @@ def answer_faults(
     window: int,
 ) -> dict[PageKey, Answer]:
     """For the results after call `settled`, which no view has held yet."""
-    answers = {}
+    faults = list(_faults(table, plan, settled))
+    answers = {entry.key: Answer.of([dialect.text(_TOO_MUCH)], replaced) for entry, replaced, _ in faults}
     spent: Counter[int] = Counter()  # tokens, by call
+    for entry, replaced, page in faults[-MAX_ANSWERS:]:
+        recall = Recall(table, earlier, entry.born)
+        found = recall.page(page) if page else recall.answer(entry.call.arguments)
+        parts = [dialect.text(found.text), *found.media]
+        tokens = sum([part.tokens for part in parts])
+        if not spent[entry.born] or spent[entry.born] + tokens <= _WINDOW_SHARE * window:
+            spent[entry.born] += tokens
+            answers[entry.key] = Answer.of(parts, replaced)
+    return answers
+
+
+def _faults(table: PageTable, plan: Plan, settled: int) -> Iterator[tuple[Entry, str, Entry | None]]:
+    """Each with the client's text that its answer replaces, and with the page that the client pointed to."""
     for entry in table.since(settled):
         if entry.key in plan.answers or entry.key in plan.out:
             continue
-        recall = Recall(table, earlier, entry.born)
         if entry.action == "recall" and (trap := _trap(entry)) is not None:
-            found, replaced = recall.answer(entry.call.arguments), trap
+            yield entry, trap, None
         elif entry.unchanged and (page := table.faults.referent(entry)) and page.key in plan.out:
             pointer = traits.UNCHANGED.match(entry.result.text)
             assert pointer
-            found, replaced = recall.page(page), pointer[0]
-        else:
-            continue
-        parts = [dialect.text(found.text), *found.media]
-        tokens = sum([part.tokens for part in parts])
-        if spent[entry.born] and spent[entry.born] + tokens > _WINDOW_SHARE * window:
-            parts = [dialect.text(_TOO_MUCH)]
-        else:
-            spent[entry.born] += tokens
-        answers[entry.key] = Answer.of(parts, replaced)
-    return answers
+            yield entry, pointer[0], page
 
 
 def _trap(entry: Entry) -> str | None:

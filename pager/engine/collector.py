@@ -72,8 +72,8 @@ class Collector:
     def candidates(self) -> list[Entry]:
         table, calls_stay = self.table, self.view.plan.calls_stay or self.in_place
         newest = table.entries[-1].exchange.entries if table.entries else []
-        pointed_to = [table.faults.referent(entry) for entry in newest if entry.unchanged]
-        entries = [entry for entry in table.resident if not (entry.held or entry in newest or entry in pointed_to)]
+        needed = {*newest, *[table.faults.referent(entry) for entry in newest if entry.unchanged]}
+        entries = [entry for entry in table.resident if not (entry.held or entry in needed)]
         if self.pins and (self.pins.paths or self.pins.tools):
             entries = [entry for entry in entries if not self.pins.hold(entry, entry.file)]
         for entry in entries:

@@ -6,8 +6,9 @@
 - use: its call holds a name that only folded pages have, or its edit of a folded file fails.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from pager.engine.pages import Entry, Exchange
@@ -15,6 +16,8 @@ from pager.engine.plan import Plan
 from pager.history import Block
 
 type FaultKind = Literal["recall", "repeat", "unchanged", "use"]
+
+_RECENT = 128  # so many pages of one file or name are looked at, which keeps the work linear
 
 
 class Fault(NamedTuple):
@@ -62,10 +65,16 @@ class Faults:
 
     def referent(self, unchanged: Entry) -> Entry | None:
         """The reading that the client's "file unchanged" points to."""
-        pages = [page for page in self.files.get(unchanged.target, ()) if page.born < unchanged.born and not page.error]
+        pages = self._before(unchanged)
         reads = [page for page in pages if page.action == "read" and not page.unchanged]
         same = [page for page in reads if page.call.arguments == unchanged.call.arguments]
         return next(reversed(same or reads or pages), None)
+
+    def _before(self, entry: Entry) -> list[Entry]:
+        """The latest pages of its file that did not fail."""
+        pages = self.files.get(entry.target, [])
+        end = bisect_left(pages, entry.born, key=lambda page: page.born)
+        return [page for page in pages[max(end - _RECENT, 0) : end] if not page.error]
 
     def _fault(self, entry: Entry, plan: Plan) -> FaultKind | None:
         def is_out(page: Entry) -> bool:
@@ -91,7 +100,7 @@ class Faults:
                 self._mark(entry.born, [entry])
                 return "repeat"
         if entry.action == "edit" and entry.error:
-            pages = [page for page in self.files.get(entry.target, ()) if not page.error]
+            pages = self._before(entry)
             missing += pages if all(map(is_out, pages)) else []
         self._mark(entry.born, missing)
         return "use" if missing else None
@@ -102,7 +111,7 @@ class Faults:
         for name in entry.call.names:
             if (holders := self._holders.get(name)) and name not in self._said:
                 _use(holders[-1], entry.born)
-                if not any(_shows(page, name, plan, entry.born) for page in reversed(holders)):
+                if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(holders), _RECENT)):
                     missing.append(holders[-1])
         return missing
 
@@ -118,7 +127,7 @@ class Faults:
         pages = self.files.setdefault(entry.file, [])
         entry.faulted = max(entry.faulted, self._faulted_files.get(entry.file, 0))
         whole = entry.whole
-        for page in reversed(pages):
+        for page in islice(reversed(pages), _RECENT):
             if page.superseded and page.whole:
                 break  # and so is all before it
             _use(page, entry.born)

@@ -31,7 +31,7 @@ class Step:
     @property
     def is_outgrowing(self) -> bool:
         """Whether the history is too long to be sent without us, or soon will be."""
-        tokens = self.forecast_without.usage.context * self.conversation.scale
+        tokens = self.forecast_without.usage.context * self.conversation.scale if self.forecast_without else 0
         return bool(self.record.plan.out) and tokens > _NEARLY * self.model.window
 
 

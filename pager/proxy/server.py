@@ -19,7 +19,7 @@ from mitmproxy.options import Options
 from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
-from pager.dialects.compression import MAX_BODY
+from pager.dialects.limits import MAX_BODY
 from pager.events import Event
 from pager.logs import log_request
 from pager.proxy.addon import Pager

@@ -1,12 +1,13 @@
 """Reading messages and their blocks. Whatever is not listed here is opaque, and its exchange never leaves."""
 
-from collections.abc import Buffer, Iterator
+from collections.abc import Buffer
 from typing import Any
 
 from pager import sizes
 from pager.cache import FIVE_MINUTES, ONE_HOUR
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
+from pager.dialects.limits import MAX_DEPTH
 from pager.history import Block, Kind, Message, digest
 
 type Json = dict[str, Any]
@@ -44,7 +45,7 @@ def content_parts(content: Buffer) -> list[Buffer]:
     return rawjson.items(content)
 
 
-def read_block(wire: Buffer, image_limit: int) -> Block:
+def read_block(wire: Buffer, image_limit: int, *, in_result: bool = False) -> Block:
     block, markers = _load(wire)
     kind = block.get("type")
     opaque = not isinstance(kind, str) or not block.keys() <= _FIELDS.get(kind, set())
@@ -57,7 +58,8 @@ def read_block(wire: Buffer, image_limit: int) -> Block:
             tokens = sizes.thinking_tokens(str(block.get("thinking", "")), str(block.get("signature") or block))
             return Block(Kind.THINKING, wire, _digest(block), tokens)
         case {"type": "tool_use", "id": str(call_id), "name": str(tool), "input": dict(arguments)}:
-            text = "\n".join(_strings(arguments))
+            strings, shallow = _strings(arguments)
+            text = "\n".join(strings)
             if block.get("caller") == _DIRECT:
                 del block["caller"]
             return Block(
@@ -68,11 +70,11 @@ def read_block(wire: Buffer, image_limit: int) -> Block:
                 text,
                 call_id,
                 tool,
-                arguments,
+                arguments if shallow else {},
                 markers=markers,
-                opaque=opaque or "caller" in block,
+                opaque=opaque or "caller" in block or not shallow,
             )
-        case {"type": "tool_result", "tool_use_id": str()}:
+        case {"type": "tool_result", "tool_use_id": str()} if not in_result:
             return _read_result(block, wire, markers, opaque, image_limit)
         case {"type": "image" | "document", "source": dict(source)}:
             tokens = _media_tokens(block["type"], source, image_limit)
@@ -99,7 +101,8 @@ def _read_result(block: Json, wire: Buffer, markers: tuple[int, ...], opaque: bo
     error = bool(block.pop("is_error", False))
     parts: list[Block] = []
     if isinstance(content, list):
-        parts = [read_block(part, image_limit) for part in rawjson.items(rawjson.members(wire)["content"])]
+        wires = rawjson.items(rawjson.members(wire)["content"])
+        parts = [read_block(part, image_limit, in_result=True) for part in wires]
         text = "\n".join([part.text for part in parts if part.kind is Kind.TEXT])
     else:
         text, opaque = str(content), opaque or not isinstance(content, str)
@@ -142,13 +145,15 @@ def _media_tokens(kind: str, source: Json, image_limit: int) -> int:
     return sizes.text_tokens(data) if source.get("type") == "text" else sizes.document_tokens(data)
 
 
-def _strings(arguments: Json) -> Iterator[str]:
-    pending: list[Any] = [arguments]
+def _strings(arguments: Json) -> tuple[list[str], bool]:
+    """Those in a tool's input, and whether it is within the limit on nesting."""
+    strings, shallow = [], True
+    pending: list[tuple[Any, int]] = [(arguments, 1)]
     while pending:
-        value = pending.pop()
+        value, depth = pending.pop()
         if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict):
-            pending += reversed(value.values())
-        elif isinstance(value, list):
-            pending += reversed(value)
+            strings.append(value)
+        elif isinstance(value, dict | list):
+            shallow &= depth <= MAX_DEPTH
+            pending += [(item, depth + 1) for item in reversed(value.values() if isinstance(value, dict) else value)]
+    return strings, shallow

@@ -75,9 +75,9 @@ class Messages:
 
 def _with_marker(block: Block, ttl: int) -> bytes:
     fields = rawjson.members(block.wire)
-    marker = rawjson.load(fields.pop(_MARKER, b"null")) or {"type": "ephemeral"}
+    marker = rawjson.load(fields.pop(_MARKER, b"null"))
     if ttl:
-        fields[_MARKER] = _retimed(marker, ttl)
+        fields[_MARKER] = _retimed(marker if marker_ttl(marker) else {"type": "ephemeral"}, ttl)
     return rawjson.record(fields)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable, Unpageable
+from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
 from pager.history import Block, Caller, Link, Request, chain
 from pager.models import Models
@@ -22,6 +23,8 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
     model = _member(envelope, "model")
     if not isinstance(model, str) or "messages" not in envelope:
         raise Undecodable("it has no model or no messages")
+    if len(model) > MAX_NAME:
+        raise Undecodable("its model's name is too long")
     tools = _read_tools(envelope, earlier)
     if earlier and earlier.model != model:
         earlier = None  # images have another size
@@ -83,7 +86,10 @@ def _read_history(array: bytes, earlier: Sequence[Link], image_limit: int) -> li
             break
         history.append(link)
         offset = _next_item(array, offset + len(link.message.wire))
-    for wire in rawjson.items(b"[" + array[offset:]):
+    added = rawjson.items(b"[" + array[offset:])
+    if len(history) + len(added) > MAX_MESSAGES:
+        raise Undecodable(f"it has more than {MAX_MESSAGES:,} messages")
+    for wire in added:
         chain(history, read_message(bytes(wire), image_limit))
     if not history:
         raise Undecodable("it has no messages")

@@ -7,6 +7,7 @@ from typing import Any
 from pager.cache import Usage
 from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
+from pager.dialects.limits import MAX_NAME
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
@@ -29,7 +30,7 @@ def read_reply(body: bytes) -> Reply:
             case {"message": {"usage": dict(usage)} as whole} | ({"usage": dict(usage)} as whole):
                 # Later events restate totals; they don't add to them.
                 counts |= {key: value for key, value in usage.items() if value is not None}
-                model = str(whole.get("model", model))
+                model = str(whole.get("model", model))[:MAX_NAME]
                 blocks += content if isinstance(content := whole.get("content"), list) else []
             case {"content_block": block}:
                 blocks.append(block)

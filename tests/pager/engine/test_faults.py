@@ -65,7 +65,7 @@ def test_a_recalled_page_stays_through_the_next_collection_and_leaves_in_the_end
     agent.proxy.restart()
     [recall] = agent.turn(agent.wire.recall(page=page))
     resident = []
-    for number in range(40):
+    while all(resident) and (number := len(agent.history)) < 400:
         agent.proxy.now += 7200  # the cache has expired, so collections are free
         agent.turn(agent.wire.read(f"/{number}.py", listing(number, 900)))
         if agent.last.out > {page}:

@@ -12,7 +12,7 @@ from threading import Thread
 
 import pytest
 
-from pager.dialects.compression import MAX_BODY
+from pager.dialects.limits import MAX_BODY
 from tests.support.network import BODY, HEADERS, ManualUpstream, ask, reset, send
 from tests.support.programs import Serving, log_of
 
