@@ -1,0 +1,107 @@
+"""Replay's speed, its growth with the length of a trace, and its memory.
+
+    python benchmarks/replay_speed.py [PATH...]
+
+Without a path it uses generated transcripts. Times are CPU seconds, so other load on the machine matters little.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from pager.config import Config
+from pager.models import Models
+from replay.executor import LocalPool
+from replay.measures.conversation import Job
+from replay.simulation.bounds import bounds
+from replay.simulation.clairvoyant import Clairvoyant
+from replay.simulation.play import Play
+from replay.simulation.script import Setting, prepare
+from traces.find import find
+from traces.generate import generate
+from traces.read import parse, read
+from traces.write import transcript
+
+CONFIG, MODELS = Config(), Models()
+ROUNDS = 3  # the fastest counts
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch, LocalPool() as pool:
+        paths = sys.argv[1:] or [generated(Path(scratch, "usual"), files=40, calls=200)]
+        stages(find(paths))
+        calls, seconds, cpu, peak = command(paths, scratch)
+        print(f"The whole command, on {pool.workers} cores: {calls / seconds:,.0f} calls a second, ", end="")
+        print(f"{calls / cpu:,.0f} a CPU second, {cpu / seconds:.1f} cores busy, {peak:.0f} MB")
+        for short in (200, 500):
+            print(f"{10 * short:,} calls cost {cost(10 * short) / cost(short):.1f} times as much as {short}")
+        for files, length in ((200, 10), (4000, 10), (1, 10_000)):
+            *_, peak = command([generated(Path(scratch, str(files)), files, length)], scratch)
+            print(f"{files:,} files of {length:,} calls: {peak:.0f} MB in the largest process")
+
+
+def stages(files: list[Path]) -> None:
+    seconds, calls = Counter[str](), 0
+
+    def timed(stage, work):
+        times = []
+        for _ in range(ROUNDS):
+            start = time.process_time()
+            result = work()
+            times.append(time.process_time() - start)
+        seconds[stage] += min(times)
+        return result
+
+    for path in files:
+        for trace in timed("reading", lambda path=path: read(path)):
+            calls += len(trace.calls)
+            script = timed("preparing", lambda trace=trace: prepare(trace, MODELS, Setting()))
+            timed("no paging and the floor", lambda script=script: bounds(script))
+            timed("the policy", lambda script=script: Play(script, CONFIG.make_policy(), CONFIG.options()).run())
+            timed("the clairvoyant bound", lambda script=script: Clairvoyant(script, CONFIG.options()).run())
+    print(f"{calls:,} calls, on one core:")
+    spent = 0.0
+    for stage, own in seconds.items():
+        spent += own
+        print(f"  {stage:24} {calls / own:7,.0f} calls a second alone, {calls / spent:7,.0f} with all above")
+
+
+def cost(calls: int) -> float:
+    """Of one conversation that is never compacted, from its bytes to its measures."""
+    total, job = 0.0, Job([CONFIG], MODELS, Setting())
+    for seed in range(3):
+        data, times = transcript(generate(calls, seed)), []
+        for _ in range(ROUNDS):
+            start = time.process_time()
+            job(*parse("generated", data))
+            times.append(time.process_time() - start)
+        total += min(times)
+    return total
+
+
+def generated(folder: Path, files: int, calls: int) -> Path:
+    folder.mkdir()
+    for seed in range(files):
+        (folder / f"{seed}.jsonl").write_bytes(transcript(generate(calls, seed, compact_every=1000)))
+    return folder
+
+
+def command(paths: list, home: str) -> tuple[int, float, float, float]:
+    """Its calls, its seconds by the clock and of CPU, and the megabytes of its largest process."""
+    start = time.perf_counter()
+    # Linux counts the memory of whoever starts a program as that program's own, so a small shell goes between.
+    arguments = ["sh", "-c", '"$@"; exit', "-", sys.executable, "-m", "pager.cli", "replay", "--json", "--home", home]
+    with subprocess.Popen([*arguments, *paths], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        output = process.stdout.read()
+        usage = os.wait4(process.pid, 0)[2]
+    megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    return json.loads(output)["calls"], time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes
+
+
+if __name__ == "__main__":
+    main()
