@@ -42,11 +42,12 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
 class Prompt:
     """A prompt as the cache sees it. Position n is the prefix that ends with the n-th block, so 0 is empty."""
 
-    __slots__ = ("_runs", "keys", "steps", "tokens")
+    __slots__ = ("_runs", "keys", "positions", "steps", "tokens")
 
     def __init__(self, scope: int = 0) -> None:
         """`scope` stands for whatever else separates entries, such as the model."""
         self.keys = [scope]
+        self.positions = {scope: 0}  # by key
         self.tokens = [0]
         self.steps = [0]
         self._runs = [0]
@@ -58,12 +59,16 @@ class Prompt:
     def append(self, fingerprint: int, tokens: int, run: int = 0) -> None:
         """Add a block. Neighbours with the same `run`, other than 0, count as one step."""
         # Unlike that of a string, the hash of a tuple of integers is the same in every process.
-        self.keys.append(hash((self.keys[-1], fingerprint)))
+        key = hash((self.keys[-1], fingerprint))
+        self.positions[key] = len(self.keys)
+        self.keys.append(key)
         self.tokens.append(self.tokens[-1] + tokens)
         self.steps.append(self.steps[-1] + (not run or run != self._runs[-1]))
         self._runs.append(run)
 
     def truncate(self, end: int) -> None:
+        for key in self.keys[end + 1 :]:
+            del self.positions[key]
         del self.keys[end + 1 :], self.tokens[end + 1 :], self.steps[end + 1 :], self._runs[end + 1 :]
 
     def reach(self, position: int) -> int:
@@ -91,10 +96,15 @@ class PromptCache:
     def find(self, prompt: Prompt, last: int, first: int, now: float) -> int:
         """The latest position from `first` to `last` that has a live entry, or 0."""
         keys, entries = prompt.keys, self._entries
-        for position in range(last, first - 1, -1):
+        near = max(first, last - len(entries))
+        for position in range(last, near - 1, -1):
             if keys[position] in entries and self.ttl(keys[position], now):
                 return position
-        return 0
+        if near == first:
+            return 0
+        # From here on there are fewer entries to try than positions.
+        found = [key for key in entries if first <= prompt.positions.get(key, -1) < near and self.ttl(key, now)]
+        return max([prompt.positions[key] for key in found], default=0)
 
     def preview(self, prompt: Prompt, markers: Markers, now: float, minimum: int) -> tuple[Usage, Entries]:
         """The bill for a request's input, and the entries that it would write or renew."""

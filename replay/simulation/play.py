@@ -11,9 +11,10 @@ from pager.engine.options import Options
 from pager.engine.savings import scaled
 from pager.engine.step import Step
 from pager.engine.wording import RECALL
-from pager.history import Block, Kind, Message
+from pager.history import Block, Message
 from policies import Policy
 from replay.simulation.compactions import spared
+from replay.simulation.readable import Readable
 from replay.simulation.runs import Collection, Fault, Run
 from replay.simulation.scene import Scene
 from replay.simulation.script import Script
@@ -29,6 +30,7 @@ class Play:
         self._engine = Engine(script.dialect, MemoryRecords(), policy, script.models, options, live=False)
         self._branch = Branch(script.dialect)
         self._stage = Stage(script)
+        self._readable = Readable(ledgers=script.setting.reading != "strict")
         self._run = Run()
         self._recalls = 0
         self.call = 0  # the scene that is being played
@@ -94,18 +96,8 @@ class Play:
         }
         if not doubtful:
             return {}
-        texts = list(self._texts())
-        return {need: holder for need, holder in doubtful.items() if not any(need in text for text in texts)}
-
-    def _texts(self) -> Iterator[str]:
-        """What the model can read, newest first."""
-        view = self._branch.view
-        ledgers = {fold.position for fold in view.folds} if self._script.setting.reading == "strict" else ()
-        for message, start in zip(reversed(view.messages), reversed(view.starts), strict=True):
-            for block in message.blocks:
-                ours = block.kind is Kind.RESULT and start + len(message.blocks) in ledgers
-                if block.text and block.tool != RECALL and not ours:
-                    yield block.text
+        self._readable.follow(self._branch.view)
+        return {need: holder for need, holder in doubtful.items() if need not in self._readable}
 
     def _recalls_for(self, missing: Mapping[str, str], asked: set[str]) -> Iterator[Block]:
         """One for each page. A need that no page holds, or that its page did not meet, is searched for."""
