@@ -65,16 +65,19 @@ def chunks(contenders: dict[str, Contender], body: bytes) -> Iterator[Row]:
 
 def cold(programs: dict[str, list[str]], sink: Sink, label: str, body: bytes, small: bytes) -> Iterator[Row]:
     """One request that a new process has seen nothing of, while it relays another conversation's stream."""
-    delays, peaks, stalls = {}, {}, {}
+    delays, cpu, peaks, stalls = {}, {}, {}, {}
     for name, command in programs.items():
         with started(command, sink) as contender, ThreadPoolExecutor(1) as pool:
             stream = pool.submit(contender.chunk_delays, small, 600)
             sink.ticking.wait(60)
+            before = contender.cpu_ms()
             delays[name] = contender.delay(body, label)
+            cpu[name] = contender.cpu_ms() - before
             time.sleep(1)
             sink.ticking.clear()
             stalls[name], peaks[name] = max(stream.result()), contender.peak_mb()
     yield f"{label}, first seen: delay, ms", delays
+    yield f"{label}, first seen: CPU, the stream's included, ms", cpu
     yield f"{label}, first seen: peak memory, MB", peaks
     yield f"{label}, first seen: longest stall of another stream, ms", stalls
 

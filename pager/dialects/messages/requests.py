@@ -1,6 +1,5 @@
 """Reading a request's body. The work follows what is new in it: the rest was read one call ago."""
 
-import re
 from collections.abc import Buffer, Mapping, Sequence
 from typing import Any
 
@@ -8,16 +7,17 @@ from pager.dialects import rawjson
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
+from pager.dialects.prefix import members_after
 from pager.history import Block, Caller, Link, Request, chain
 from pager.models import Models
 
-_SEPARATOR = re.compile(rb"[\s,]*")
 _ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
 _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the API defines and the client runs
 
 
 def read_request(body: bytes, caller: Caller, earlier: Request | None, models: Models) -> Request:
-    envelope = rawjson.members(body)
+    known = earlier.history if earlier else ()
+    envelope, shared = members_after(body, "messages", [link.message.wire for link in known])
     if _member(envelope, "thread"):
         raise Unpageable("the history is in a message thread on the server")
     model = _member(envelope, "model")
@@ -27,9 +27,9 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
         raise Undecodable("its model's name is too long")
     tools = _read_tools(envelope, earlier)
     if earlier and earlier.model != model:
-        earlier = None  # images have another size
+        return read_request(body, caller, None, models)  # images have another size
     image_limit = models[model].image_tokens
-    history = _read_history(bytes(envelope["messages"]), earlier.history if earlier else (), image_limit)
+    history = _read_history(envelope["messages"], known[:shared], image_limit)
     max_output = _member(envelope, "max_tokens")
     return Request(
         model,
@@ -76,17 +76,11 @@ def _read_system(envelope: Mapping[str, Buffer], earlier: Sequence[Block], image
     return tuple(blocks)
 
 
-def _read_history(array: bytes, earlier: Sequence[Link], image_limit: int) -> list[Link]:
-    """`array` is valid JSON, so an earlier message's bytes at the start of an item are that whole item."""
-    if not array.startswith(b"["):
+def _read_history(array: Buffer, shared: Sequence[Link], image_limit: int) -> list[Link]:
+    """`array` holds the messages that follow `shared`."""
+    if bytes(memoryview(array)[:1]) != b"[":
         raise Undecodable("its messages are not a list")
-    history, offset = [], _next_item(array, 1)
-    for link in earlier:
-        if not array.startswith(link.message.wire, offset):
-            break
-        history.append(link)
-        offset = _next_item(array, offset + len(link.message.wire))
-    added = rawjson.items(b"[" + array[offset:])
+    history, added = list(shared), rawjson.items(array)
     if len(history) + len(added) > MAX_MESSAGES:
         raise Undecodable(f"it has more than {MAX_MESSAGES:,} messages")
     for wire in added:
@@ -94,9 +88,3 @@ def _read_history(array: bytes, earlier: Sequence[Link], image_limit: int) -> li
     if not history:
         raise Undecodable("it has no messages")
     return history
-
-
-def _next_item(array: bytes, offset: int) -> int:
-    separator = _SEPARATOR.match(array, offset)
-    assert separator
-    return separator.end()

@@ -1,0 +1,42 @@
+"""Reading a body without parsing the items that the last one began with.
+
+Their bytes are only compared. A secret word then takes their place and the rest is parsed: if the word turns up at
+the head of the right array, that is where they were, and they were not just quoted somewhere.
+"""
+
+import re
+import secrets
+from collections.abc import Buffer, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from pager.dialects import rawjson
+from pager.dialects.base import Undecodable
+
+_WORD = b'"%b"' % secrets.token_hex(16).encode()
+_AT_THE_HEAD = re.compile(rb"\[\s*%b\s*,?" % _WORD)
+_COMMA = re.compile(rb"[ \t\r\n]*,[ \t\r\n]*")
+
+
+def members_after(body: bytes, key: str, known: Sequence[bytes]) -> tuple[dict[str, Buffer], int]:
+    """The body's members, less the `known` objects that the array under `key` begins with; and how many those are."""
+    if known and (start := body.find(known[0])) >= 0:
+        count, end = _run(body, start, known)
+        with suppress(Undecodable):
+            members = rawjson.members(b"".join([body[:start], _WORD, memoryview(body)[end:]]))
+            array = memoryview(members.get(key, b""))
+            if head := _AT_THE_HEAD.match(array):
+                return members | {key: b"[" + array[head.end() :]}, count
+    return rawjson.members(body), 0
+
+
+def _run(body: bytes, start: int, known: Sequence[bytes]) -> tuple[int, int]:
+    """How many of `known` follow one another from `start`, and where the last of them ends."""
+    count, end = 1, start + len(known[0])
+    if first := _COMMA.match(body, end):
+        comma = first[0]
+        for item in islice(known, 1, None):
+            if not (body.startswith(comma, end) and body.startswith(item, end + len(comma))):
+                break
+            count, end = count + 1, end + len(comma) + len(item)
+    return count, end
