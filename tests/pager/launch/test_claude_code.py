@@ -1,8 +1,12 @@
 """The real Claude Code under `ctxpager run`, with the stand-in as its API."""
 
 import json
+import os
+import pty
 import re
+import select
 import shlex
+import subprocess
 import sys
 import uuid
 from pathlib import Path
@@ -12,7 +16,7 @@ import pytest
 from pager.launch import recall_server
 from replay.standin.shape import blocks, inner_blocks
 from tests.support.network import REQUEST, CorporateProxy
-from tests.support.programs import CTXPAGER, execute, log_of, missing
+from tests.support.programs import CTXPAGER, PATIENCE, environment, execute, log_of, missing
 
 CLAUDE = Path(__file__).parents[2] / "clients" / "node_modules" / ".bin" / "claude"
 RECALL = "mcp__ctxpager__recall"
@@ -112,6 +116,36 @@ def test_auto_mode_brings_every_call_back_and_leaving_it_changes_nothing(user):
     assert "safeguards" not in user.standin.calls[-1].json
     assert user.results().items() >= in_auto_mode.items()
     assert "value_0_699" in user.results()["toolu_recall"]
+
+
+def test_at_a_terminal_the_first_ctrl_c_only_warns_and_the_closing_line_comes_last(user):
+    answered = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["fake"]}}
+    trusted = {"projects": {str(user.folder): {"hasTrustDialogAccepted": True}}}
+    (user.folder / ".claude.json").write_text(json.dumps(answered | trusted))
+    user.standin.model = lambda _: [{"type": "text", "text": "Marmalade."}]
+    keys, terminal = pty.openpty()
+    login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+    run = [*CTXPAGER, "run", "--home", user.home, "--upstream", user.standin.url, "--", CLAUDE, "a prompt"]
+    variables = environment(user.folder, TERM="xterm", **user.variables)
+    launcher = subprocess.Popen([sys.executable, "-c", login, *run], cwd=user.folder, env=variables, stdin=terminal)
+
+    def wait_for(pattern):
+        screen = b""
+        while not re.search(pattern, screen):
+            assert select.select([keys], [], [], PATIENCE)[0], screen
+            screen += os.read(keys, 1 << 16)
+
+    try:
+        wait_for(rb"Marmalade\.")
+        os.write(keys, b"\x03")
+        wait_for(rb"again")
+        os.write(keys, b"/exit\r")
+        wait_for(rb"ctxpager: nothing was paged: no collection was worth its price")
+        assert launcher.wait(PATIENCE) == 0
+    finally:
+        os.close(terminal)
+        os.close(keys)  # which hangs up on whatever is left
+    assert any(RECALL in str(each.json.get("tools")) for each in user.standin.calls)
 
 
 def test_a_bare_prompt_reaches_the_users_own_base_url(user):
