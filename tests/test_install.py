@@ -1,4 +1,4 @@
-"""Installed outside the checkout, with no extras and no lock file, the package has all that the demo needs."""
+"""Installed outside the checkout, with no extras and no lock file, the package has all that the demo and replay need."""
 
 import os
 import shutil
@@ -11,6 +11,7 @@ import pytest
 from tests.support.programs import missing
 
 ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "tests" / "traces" / "samples" / "claude-code.jsonl"
 BIN = "Scripts" if os.name == "nt" else "bin"
 
 pytestmark = pytest.mark.timeout(600)  # the first run downloads every dependency
@@ -44,9 +45,11 @@ def git_url(uv, folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo(uv, tmp_path, source):
+def test_an_installed_copy_runs_the_demo_and_writes_a_page(uv, tmp_path, source):
     venv = tmp_path / "venv"
     run(uv, "venv", "--python", sys.executable, venv, cwd=ROOT)
     run(uv, "pip", "install", "--python", venv, source(uv, tmp_path), cwd=ROOT)
     screen = run(venv / BIN / "ctxpager", "demo", cwd=tmp_path)
     assert all(section in screen for section in ("Context", "Ledger", "Fault", "Bill"))
+    run(venv / BIN / "ctxpager", "replay", SAMPLE, "--home", tmp_path, "--html", "page.html", cwd=tmp_path)
+    assert "Plotly" in (tmp_path / "page.html").read_text("utf-8")

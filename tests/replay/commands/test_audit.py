@@ -1,0 +1,131 @@
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+from pager.cache import ONE_HOUR
+from pager.models import bundled_models
+from replay.audit.conversation import Audit
+from replay.standin import Rejected
+from tests.support.programs import missing
+from tests.support.recordings import PROSE, Recording, billed, cached, ctxpager, figures, save
+from traces.fields import text
+from traces.trace import Preamble
+
+VOCABULARIES = Path(__file__).parents[3] / ".tools/vocabularies/llama_index/core/_static/tiktoken_cache"
+REQUESTS = Path(__file__).parents[2] / "traces/samples/messages.jsonl"
+
+
+def by_name(shares):
+    return {share["name"]: share for share in shares}
+
+
+def test_the_parts_add_up_to_the_recorded_usage(tmp_path):
+    trace = billed(70, compact_every=25)
+    made = figures("audit", file := save(trace, tmp_path / "t.jsonl"))
+    recorded = sum(bundled_models()[call.model].cost(call.usage) for call in trace.calls)
+    assert made["dollars"] == pytest.approx(recorded) == sum(part["dollars"] for part in made["parts"])
+    assert sum(part["tokens"] for part in made["parts"]) == pytest.approx(
+        sum(c.usage.context for c in trace.calls), abs=9
+    )
+    assert {"system prompt and tools", "tool results", "tool inputs", "thinking", "output"} < by_name(
+        made["parts"]
+    ).keys()
+    lines = ctxpager("audit", file).stdout.splitlines()
+    assert len(lines) <= 24 and "estimated by length" in lines[-1]
+
+
+def test_a_result_is_written_once_and_read_at_each_later_call(tmp_path):
+    recording = Recording().use("Read", PROSE, file_path="a").use("Bash", PROSE).use("Grep").answer().compact().answer()
+    made = figures("audit", save(recording.trace, tmp_path / "t.jsonl"))
+    size, results = len(PROSE) / 3, by_name(made["results_by_tool"])
+    assert [results[tool]["tokens"] for tool in ("Read", "Bash")] == pytest.approx([3 * size, 2 * size], rel=0.02)
+    assert results["Read"]["dollars"] == pytest.approx(size * (5 + 2 * 0.2) / 1e6, rel=0.02)
+    assert made["amplification"] == {"median": 2, "by_tokens": pytest.approx(2.5, rel=0.02)}
+    assert (made["duplicate_results"], made["duplicates"]["tokens"]) == (1, results["Bash"]["tokens"])
+
+
+def test_a_result_is_no_duplicate_of_one_that_has_gone():
+    trace = Recording().use("Read", PROSE).answer().compact().use("Read", PROSE).answer().trace
+    assert Audit(bundled_models())(trace).duplicates == 0
+
+
+def test_tools_that_are_declared_and_never_called_are_listed(tmp_path):
+    file = tmp_path / "requests.jsonl"
+    file.write_text(REQUESTS.read_text().replace('"tools": [', '"tools": [{"name": "Idle", "input_schema": {}}, '))
+    assert [tool["name"] for tool in figures("audit", file)["unused_tools"]] == ["Idle"]
+    assert "1 tool (Idle)" in ctxpager("audit", file).stdout
+
+
+def changing(**fields):
+    return lambda recording: vars(recording).update(fields)
+
+
+@pytest.mark.parametrize(
+    ("change", "usage", "cause"),
+    [
+        (lambda r: r.wait(ONE_HOUR), cached(0, 30_000), "a pause outlasted the cache"),
+        (changing(model="claude-opus-5-5"), cached(0, 30_000), "another model"),
+        (changing(preamble=Preamble([text(PROSE)], [{"name": "New"}])), cached(0, 30_000), "the tools changed"),
+        (changing(preamble=Preamble([text(f"{PROSE}!")], [])), cached(0, 30_000), "the system prompt changed"),
+        (changing(), cached(3000, 20_000), "the client shortened its history"),
+        (changing(), cached(3000, 27_000), "an unrecorded change in the prompt"),
+        (changing(), cached(30_000, 10), None),
+    ],
+)
+def test_a_cache_break_has_a_likely_cause_and_a_cost(change, usage, cause):
+    recording = Recording(preamble=Preamble([text(PROSE)], [])).answer(usage=cached(0, 30_000))
+    change(recording)
+    breaks = Audit(bundled_models())(recording.answer(usage=usage).trace).breaks
+    expected = [(2, cause, pytest.approx(usage.write_1h * (8 - 0.2) / 1e6))] if cause else []
+    assert [(each.call, each.cause, each.dollars) for each in breaks] == expected
+
+
+def test_without_usage_the_cache_model_finds_the_breaks(tmp_path):
+    file = save(Recording().answer().answer().wait(ONE_HOUR).answer().trace, tmp_path / "t.jsonl")
+    [_, row] = ctxpager("audit", file, "--breaks").stdout.splitlines()
+    assert row.split()[:8] == ["t", "a", "pause", "outlasted", "the", "cache", "3", "3,610"]
+
+
+@pytest.fixture
+def spaces(tmp_path):
+    """A result that is long, and few tokens."""
+    return save(Recording().use("Read", " " * 1_000_000 + ".").answer().trace, tmp_path / "t.jsonl")
+
+
+def test_tiktoken_splits_the_text_where_its_vocabulary_is_at_hand(spaces):
+    if not VOCABULARIES.is_dir():
+        missing("tiktoken's vocabularies, which scripts/test installs")
+    counted, estimated = figures("audit", spaces, TIKTOKEN_CACHE_DIR=str(VOCABULARIES)), figures("audit", spaces)
+    assert (counted["tokenizer"], estimated["tokenizer"]) == ("o200k_base", "estimate")
+    assert counted["results_by_tool"][0]["tokens"] < estimated["results_by_tool"][0]["tokens"] / 10
+
+
+def test_a_damaged_vocabulary_is_left_alone(tmp_path, spaces):
+    (damaged := tmp_path / "fb374d419588a4632f3f557e76b4b70aebbca790").write_text("half of it")
+    assert figures("audit", spaces, TIKTOKEN_CACHE_DIR=str(tmp_path))["tokenizer"] == "estimate"
+    assert damaged.exists()
+
+
+def test_the_api_corrects_each_kind_of_text(tmp_path, standin):
+    standin.api.count_tokens = lambda request: 7 + request["messages"][0]["content"].count(" ")
+    file = save(Recording().use("Read", PROSE, file_path="a b").answer().trace, tmp_path / "t.jsonl")
+    made = figures("audit", file, "--count-with-api", ANTHROPIC_BASE_URL=standin.url, ANTHROPIC_API_KEY="not-a-key")
+    assert made["results_by_tool"][0]["tokens"] == pytest.approx(PROSE.count(" "), rel=0.03)
+    assert made["api_factors"].keys() == {"text", "call", "result"}
+    assert {request.path for request in standin.received} == {"/v1/messages/count_tokens"}
+
+
+@pytest.mark.parametrize(
+    ("key", "sdk", "cause"),
+    [(None, True, "needs a key"), ("k", True, "Overdrawn"), ("k", False, "ctxpager[api]")],
+)
+def test_counting_that_fails_gets_one_line(tmp_path, standin, monkeypatch, key, sdk, cause):
+    if not sdk:
+        monkeypatch.setitem(sys.modules, "anthropic", None)
+    standin.api.count_tokens = Mock(side_effect=Rejected("Overdrawn"))
+    file = save(Recording().answer().trace, tmp_path / "t.jsonl")
+    result = ctxpager("audit", file, "--count-with-api", ANTHROPIC_BASE_URL=standin.url, ANTHROPIC_API_KEY=key)
+    [line] = result.stderr.splitlines()
+    assert result.exit_code == 1 and cause in line
