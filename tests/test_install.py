@@ -1,4 +1,4 @@
-"""Installed outside the checkout, with no extras and no lock file, the package has all that the demo and replay need."""
+"""Installed outside the checkout, with no extras and no lock file, the package has what the demo and replay need."""
 
 import os
 import shutil

@@ -38,7 +38,7 @@ class Planner:
     def inherit(self, lineage: Lineage) -> None:
         history = self.request.history
         self.plan = lineage.plan
-        if lineage.donor:
+        if lineage.donor and (lineage.donor.wording or self.options.expect_paging):
             table = self.branch.follow(history, NO_PLAN)
             self.plan = NO_PLAN.then(carry_over(lineage.donor, lineage.replaced, table, history[-1].replies))
         self.branch.view.render(self.request, self.plan, self.model)

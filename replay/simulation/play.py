@@ -33,6 +33,7 @@ class Play:
         self._readable = Readable(ledgers=script.setting.reading != "strict")
         self._run = Run()
         self._recalls = 0
+        self._born: dict[str, int] = {}
         self.call = 0  # the scene that is being played
 
     def run(self, unpaged: Run | None = None) -> Run:
@@ -44,6 +45,7 @@ class Play:
             self._play(scene)
             self._run = billed
             self._stage.close(scene)
+            self._born.update({block.call_id: call for block in scene.reply.calls})
         if unpaged:
             self._run.compactions_spared = spared(self._script.scenes, unpaged.contexts, self._run.contexts)
         return self._run
@@ -83,7 +85,9 @@ class Play:
                 continue
             for last in table.faults.files.get(entry.file, [])[-2:-1]:
                 if last.action == "read" and last.key in out and out[last.key].left < entry.born:
-                    run.faults.append(Fault(self.call - 1, entry.tool, entry.born - last.born, result.tokens, True))
+                    run.faults.append(
+                        Fault(self.call - 1, entry.tool, self._age(last.call.call_id) - 1, result.tokens, True)
+                    )
 
     def _missing(self, scene: Scene) -> dict[str, str]:
         plan, table = self._branch.view.plan, self._branch.table
@@ -106,7 +110,7 @@ class Play:
         for name, need in wanted.items():
             page = table.by_name.get(name)
             if name not in asked:
-                age = table.entries[-1].born + 1 - page.born if page else 0
+                age = self._age(name) if page else 0
                 self._run.faults.append(
                     Fault(self.call, page.tool if page else "", age, page.shown.tokens if page else 0)
                 )
@@ -114,6 +118,10 @@ class Play:
             self._recalls += 1
             arguments = {"page": page.handle} if page else {"query": need}
             yield self._script.dialect.call(f"replay_{self._recalls}", RECALL, arguments)
+
+    def _age(self, call_id: str) -> int:
+        """In recorded calls, so round trips don't count. History from before the trace dates from its start."""
+        return self.call - self._born.get(call_id, 0)
 
     def _exchange(self, calls: list[Block]) -> tuple[Message, Message]:
         dialect = self._script.dialect

@@ -59,9 +59,11 @@ def test_the_chosen_conversation_is_drawn_with_its_collections_and_faults(page, 
         [row] = [row for row in report[1]["conversations"] if row["calls"] == calls]
         drawn = data(page, "context")
         assert (len(drawn["with paging"]["y"]), max(drawn["with paging"]["y"])) == (calls, row["peak_tokens"])
-        assert page.locator("#context .scatterlayer .point").count() == row["collections"] + round(
-            row["fault_rate"] * calls
+        assert len(drawn["fault"]["x"]) == round(row["fault_rate"] * calls)
+        assert page.locator("#context .scatterlayer .point").count() == len(
+            drawn["collection"]["x"] + drawn["fault"]["x"]
         )
+    assert drawn["collection"]["x"] and drawn["fault"]["x"]
 
 
 def test_a_click_sorts_the_table_by_value_and_another_turns_it_round(page):

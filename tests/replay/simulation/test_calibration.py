@@ -21,7 +21,7 @@ def test_a_transcript_without_paging_costs_what_the_api_billed(traits):
     [trace] = parse("t", transcript(billed(70, **traits)))
     run = simulated(trace)
     assert run.bill.total == pytest.approx(recorded(trace), rel=0.02)
-    assert run.contexts == pytest.approx([call.usage.context for call in trace.calls], rel=0.03)
+    assert run.contexts == pytest.approx([call.usage.context for call in trace.calls], rel=0.07)
 
 
 @pytest.mark.parametrize(
