@@ -35,17 +35,23 @@ def one_call(tmp_path):
 
 
 def test_the_top_of_the_json_is_the_first_policy_and_the_parts_add_up(folder):
-    made = figures("replay", folder, "--policy", "mask", "--policy", "none")
-    mask, none = made["policies"]
-    assert (mask["name"], none["name"], none["bill"], none["context"], none["fault_rate"]) == ("mask", "none", 1, 1, 0)
-    assert all(made[key] == mask[key] != none[key] for key in ("bill", "context", "fault_rate"))
-    dollars, bounds, faults = mask["dollars"], made["bounds"], mask["faults"]
+    made = figures("replay", folder, "--policy", "pichay", "--policy", "none")
+    pichay, none = made["policies"]
+    assert (pichay["name"], none["name"], none["bill"], none["context"], none["fault_rate"]) == (
+        "pichay",
+        "none",
+        1,
+        1,
+        0,
+    )
+    assert all(made[key] == pichay[key] != none[key] for key in ("bill", "context", "fault_rate"))
+    dollars, bounds, faults = pichay["dollars"], made["bounds"], pichay["faults"]
     assert dollars["total"] == pytest.approx(sum(dollars.values()) - dollars["total"] - dollars["recalls"])
     assert made["bill"] == pytest.approx(dollars["total"] / bounds["unpaged"]["dollars"]["total"])
-    assert bounds["floor"]["bill"] < min(bounds["clairvoyant"]["bill"], mask["bill"], 1)
+    assert bounds["floor"]["bill"] < min(bounds["clairvoyant"]["bill"], pichay["bill"], 1)
     assert sum(faults["by_tool"].values()) == faults["pages"] >= sum(faults["by_age"].values()) > 0
-    assert [group["name"] for group in mask["groups"]] == ["under 25 calls", "25 to 99 calls", "subagents"]
-    assert sum(group["calls"] for group in mask["groups"]) == made["calls"] == 94
+    assert [group["name"] for group in pichay["groups"]] == ["under 25 calls", "25 to 99 calls", "subagents"]
+    assert sum(group["calls"] for group in pichay["groups"]) == made["calls"] == 94
     assert made["calibration"]["simulated"] == pytest.approx(made["calibration"]["recorded"], rel=0.02)
 
 
@@ -65,7 +71,7 @@ def test_the_csv_has_the_rows_of_the_json(folder):
 
 
 def test_the_report_fits_one_screen(folder):
-    lines = ctxpager("replay", folder, "--policy", "mask").stdout.splitlines()
+    lines = ctxpager("replay", folder, "--policy", "pichay").stdout.splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
     assert re.fullmatch(r"Paging would have \w+ \$[\d.]+ of \$[\d.]+ \(.*%\), and faulted at .*% of calls\.", lines[1])
     assert "Simulated" in lines[-1]
