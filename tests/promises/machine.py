@@ -121,6 +121,34 @@ class Conversations(RuleBasedStateMachine):
         self.policy.share = 0
         assert self.agent.last.view == first.view and not first.retry
 
+    @rule()
+    def reject_a_collection(self):
+        self._prompt()
+        self.policy.share = 1
+        trip = Agent.send(self.agent, Rejected("messages.1: not like this"))
+        self.policy.share = 0
+        assert trip.retry or not trip.event.collection
+        self.agent.use()
+
+    @rule(kinds=st.lists(KINDS, min_size=1, max_size=2), share=SHARES)
+    def interrupt(self, kinds, share):
+        """The next prompt comes before the turn has ended."""
+        self.policy.share = share
+        self._prompt()
+        self._exchange(kinds, think=True)
+        self.agent.turn(prompt="Stop.")
+        self.policy.share = 0
+
+    @rule(share=SHARES)
+    def ask_on_the_side(self, share):
+        self.policy.share = share
+        history = self.agent.history + self.wire.prompt("Suggest a title.")
+        trip = self.agent.send(self.wire.reply("Hmm.", "A title.", {}), history, side=True)
+        self.policy.share = 0
+        assert trip.response.status == 200, trip.response.body
+        if not trip.event.collection:
+            checks.only_grows(self.agent.last.view, trip.view)
+
     @rule(exchanges=EXCHANGES)
     def fork(self, exchanges):
         self._meet(self.agent.fork(), self.agent.root)
@@ -170,7 +198,7 @@ class Conversations(RuleBasedStateMachine):
                     heir.use()
                 for page, call in zip(pages, calls, strict=True):
                     assert self.agent.pages[page] in heir.last.view.results[call].text
-            self.proxy.restart(disk)
+        self.proxy.restart(disk)
 
     @rule(reshape=st.booleans())
     def switch_model(self, reshape):

@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+from structlog.testing import capture_logs
 
 from pager.engine.planner import Planner
 from pager.store.database import Database
@@ -57,7 +58,7 @@ def test_a_policy_cannot_fold_a_page_that_it_was_not_offered(agent):
 
 def test_an_internal_error_sends_the_frozen_view_and_not_the_history(agent, folded, monkeypatch):
     before = ready_to_collect(agent)
-    with monkeypatch.context() as patch:
+    with monkeypatch.context() as patch, capture_logs():
         patch.setattr(Planner, "read_pages", fail)
         agent.use()
     only_grows(before, agent.last.view)
