@@ -147,3 +147,15 @@ def test_a_slow_request_holds_up_no_other_conversation(agent):
     released.set()
     slow.join()
     assert agent.last.event.failures == []
+
+
+@pytest.mark.parametrize("where", ["session", "agent", "model", "id"])
+def test_a_name_that_is_not_unicode_harms_no_other_conversation(agent, where):
+    names = {"session": "odd", "agent": "", "model": agent.model, "id": "call"} | {where: "caf\udce9"}
+    uses = {names["id"]: agent.wire.recall(query="a")}
+    history = [*agent.wire.prompt("Hi."), {"role": "assistant", "content": agent.wire.reply("", "", uses)}]
+    body = agent.wire.body(names["model"], history + agent.wire.results(uses))
+    trip = agent.proxy.send(body, agent.wire.headers(names["session"], names["agent"]), [text("OK.")])
+    assert not any("internal" in failure for failure in trip.event.failures)
+    calls = agent.turn(agent.wire.read("/a.py", listing("a")))
+    assert agent.collect().out == set(calls) and agent.last.event.failures == []

@@ -57,7 +57,9 @@ def read_block(wire: Buffer, image_limit: int, *, in_result: bool = False) -> Bl
         case {"type": "thinking" | "redacted_thinking"}:
             tokens = sizes.thinking_tokens(str(block.get("thinking", "")), str(block.get("signature") or block))
             return Block(Kind.THINKING, wire, _digest(block), tokens)
-        case {"type": "tool_use", "id": str(call_id), "name": str(tool), "input": dict(arguments)}:
+        case {"type": "tool_use", "id": str(call_id), "name": str(tool), "input": dict(arguments)} if (
+            call_id.isprintable()
+        ):
             strings, shallow = _strings(arguments)
             text = "\n".join(strings)
             if block.get("caller") == _DIRECT:

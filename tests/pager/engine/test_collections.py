@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.promises.checks import keeps_trust_levels, only_grows
-from tests.support.messages import TOOLS, markers
+from tests.support.messages import TOOLS, markers, text
 from tests.support.paging import listing
 from tests.support.wire import RECALL, Use
 
@@ -201,3 +201,18 @@ def test_results_in_messages_of_their_own_stay_and_a_recall_among_them_is_answer
     agent.use()
     assert listing("a") in agent.last.view.results[recall].text
     assert read not in agent.collect().out
+
+
+def test_with_manual_thinking_the_running_turn_still_opens_with_its_thinking(agent):
+    agent.model, agent.settings = "claude-opus-4-5", {"thinking": {"type": "enabled", "budget_tokens": 2000}}
+    agent.say("Work.")
+    agent.proxy.policy.share = 1
+    calls = [agent.use(use, think=not number)[0] for number, use in enumerate(reads(agent, "abcd"))]
+    assert agent.last.out == set(calls[:2])
+    assert agent.last.view.parts[:4] == agent.last.history.parts[:4] and agent.last.view.parts[1].kind == "thinking"
+
+
+def test_a_reply_that_is_to_be_continued_is_not_collected_under(agent):
+    agent.turn(*reads(agent, "ab"))
+    agent.proxy.policy.share = 1
+    assert agent.send([text("More.")]).out == set()
