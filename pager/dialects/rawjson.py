@@ -1,6 +1,7 @@
 """Taking JSON apart and putting it together again, while each part keeps its bytes."""
 
 import json
+import re
 from collections.abc import Buffer, Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 # Clients cut strings in the middle of surrogate pairs, which msgspec refuses even where it only skips. So the escapes
 # are hidden behind bytes that UTF-8 never holds, and brought back in the parts.
 _MASKS = ((b"\\ud", b"\\n\xff"), (b"\\uD", b"\\n\xfe"))
+_BROKEN_ESCAPE = re.compile(rb"\\u[dD](?![0-9a-fA-F]{3})")  # which a mask would hide
 
 
 def members(data: Buffer) -> dict[str, Buffer]:
@@ -66,6 +68,8 @@ def _decode_masked[T](decoder: msgspec.json.Decoder[T], data: Buffer) -> T:
     masked = bytes(data)
     if b"\xff" in masked or b"\xfe" in masked:
         raise Undecodable("it is not UTF-8")
+    if _BROKEN_ESCAPE.search(masked.replace(b"\\\\", b"__")):
+        raise Undecodable("it is not JSON")
     for escape, mask in _MASKS:
         masked = masked.replace(escape, mask)
     try:

@@ -124,7 +124,8 @@ class Engine:
             return record()
         # A move to another branch is committed too, or a crash could leave the abandoned one as this one's donor.
         latest = self._records.latest(lane) if lane else None
-        if planner.plan is lineage.plan and (not latest or latest.plan == planner.plan.id):
+        moved = latest.plan != planner.plan.id if latest else bool(lane and planner.plan.out)
+        if planner.plan is lineage.plan and not moved:
             self._records.note(record())
             return record()
         try:

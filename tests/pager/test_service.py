@@ -36,7 +36,7 @@ def with_input(value):
 @pytest.mark.parametrize(
     "block",
     [
-        rb'{ "signature" : "a\/b\u003d" ,"thinking":"\u00E9 \ud83d\uDE00 \ud83d \\ud83d", "type":"thinking"}',
+        rb'{ "signature" : "a\/b\u003d" ,"thinking":"\u00E9 \ud83d\uDE00 \ud83d \\ud83d C:\\udir", "type":"thinking"}',
         b'{"type":"thinking","thinking":"","signature":"abc"}',
         b'{"type":"redacted_thinking",\r\n\t"data":"abc"}',
         b'{"type":"tool_use","id":"x","name":"Bash","input":{"z":1.0,"a":1E400,"a":-0,"n":%b}}' % (b"9" * 5000),
@@ -73,6 +73,7 @@ UNREADABLE = {
     "no block": with_messages(b'{"role":"user","content":[7]}'),
     "not UTF-8": with_messages(b'{"role":"user","content":"\xe9"}'),
     "UTF-16": with_messages(b'{"role":"user","content":"Hi"}').decode().encode("utf-16"),
+    "broken escape": with_input(b"1")[:-1] + rb',"metadata":"\udZZZ"}',
     "long name": with_input(b"1").replace(b'"m"', b'"%b"' % (b"[" * 999)),
     "nesting": with_input(b"[" * 100_000 + b"]" * 100_000),
     "messages": with_messages(*[b'{"role":"user","content":"a"}'] * (limits.MAX_MESSAGES + 1)),

@@ -96,3 +96,16 @@ def test_thinking_kept_through_an_edit_does_not_reach_a_model_that_binds_it(agen
     agent.turn()
     agent.turn()
     assert agent.last.view.of("thinking")[-1] == agent.last.history.of("thinking")[-1]
+
+
+@pytest.mark.parametrize("forked", [False, True])
+@pytest.mark.parametrize("reshaped", [False, True])
+def test_folds_outlive_a_crash_that_loses_all_that_was_not_synced(agent, folded, forked, reshaped):
+    agent = agent.fork() if forked else agent
+    agent.proxy.service.store.note = lambda record: None
+    agent.turn(agent.wire.run("true", "ok"), agent.wire.run("date", "today"))
+    agent.proxy.restart()
+    if reshaped:
+        reshape(agent)
+    agent.turn()
+    assert agent.last.out >= set(folded)
