@@ -1,4 +1,4 @@
-"""32 conversations at once on four proxies that share a store, which is rewritten under them every minute.
+"""32 conversations at once on four proxies that share a store, and replace its file as it grows.
 
 python -m benchmarks.store_soak [MINUTES]
 """
@@ -8,15 +8,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
 from benchmarks.store_kills import results_in, stored_results
-from pager.store.database import Database
 from pager.store.folder import Folder
-from pager.store.removal import forget_conversations
 from pager.store.salvage import check
 from replay.demo.model import ScriptedModel
 from replay.standin import StandIn
@@ -64,8 +62,6 @@ def run(folder, minutes):
                 time.sleep(1)
                 api.received.clear()
             memory.append([resident(proxy) for proxy in proxies])
-            with closing(Database(home / "store")) as database:
-                forget_conversations(database, [])
         sent = {call: result for slot in slots for call, result in slot.result().items()}
     stored, log = stored_results(home), log_of(home)
     return {
@@ -74,6 +70,7 @@ def run(folder, minutes):
         "errors": [entry for entry in log if entry["level"] != "info" or entry.get("status", 200) != 200],
         "pages": len(sent),
         "lost": sum(stored.get(call) != result for call, result in sent.items()),
+        "generations": Folder(home / "store").newest().number,
         "damage": check(Folder(home / "store")).damage,
         "resident_mb_by_minute": memory,
     }

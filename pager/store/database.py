@@ -30,7 +30,7 @@ DAMAGE = (
     lmdb.PageNotFoundError,
     lmdb.VersionMismatchError,
 )
-PATIENCE = 2.0  # seconds that a proxy waits for the right to write
+PATIENCE = 5.0  # seconds that a proxy waits for the right to write
 _FIRST_MAP = 32 << 20
 _BATCH = 4 << 20  # bytes copied in one transaction, which LMDB holds in memory
 _READERS = 512
@@ -189,7 +189,7 @@ def _append(env: lmdb.Environment, rows: list[Row]) -> None:
     while True:
         with suppress(lmdb.MapFullError):
             with env.begin(write=True) as transaction:
-                if not all(transaction.put(key, value, append=True) for key, value in rows):
+                if transaction.cursor().putmulti(rows, append=True)[1] != len(rows):
                     raise Damaged("its keys are out of order")
             return
         _grow(env)

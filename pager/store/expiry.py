@@ -16,7 +16,8 @@ DAY = 24 * ONE_HOUR
 IN_USE = ONE_HOUR  # no prompt cache lives longer, so after that a lost plan costs no extra rewrite
 _LONGEST_TICK = 7 * DAY
 _LOW_WATER = 0.7  # of the size limit: a rewrite should last a while
-_GROWTH = 1.25  # a store that can't be brought under its limit is looked at again when it has grown by this factor
+_GROWTH = 1.2
+_SMALL = 8e6  # bytes
 
 
 def tick(tables: Tables, now: float) -> float:
@@ -32,36 +33,45 @@ class Upkeep:
 
     def __init__(self, database: Database, limits: StoreLimits) -> None:
         self._database = database
-        self._max_idle = max(limits.keep_days * DAY, IN_USE) if limits.keep_days else math.inf
+        self._max_idle = limits.keep_days * DAY or math.inf
         self._max_size = limits.max_megabytes * 1e6 or math.inf
         self._last = -math.inf
-        self._size = 0.0
+        self._next_size = 0.0
 
     def run(self) -> None:
-        size = self._database.folder.size()
-        if 0 <= time.time() - self._last < ONE_HOUR and size <= max(self._max_size, _GROWTH * self._size):
+        folder = self._database.folder
+        size, before = folder.size(), folder.newest()
+        if 0 <= time.time() - self._last < ONE_HOUR and size <= self._next_size:
             return
-        self._last, self._size = time.time(), size  # also if it fails: on a full disk it would fail again
+        self._last, self._next_size = time.time(), _GROWTH * size  # also if it fails: a full disk would fail again
         self._database.rewrite(self._survivors)
-        size = self._database.folder.size()
-        self._size = size if size > self._max_size else 0
+        if folder.newest() != before:
+            self._database.write(lambda tables: tables.put("meta", b"packed", folder.size()))
+        if folder.size() <= self._max_size:
+            self._next_size = min(self._database.read(_loose_size), self._max_size)
 
     def _survivors(self, tables: Tables) -> Iterator[Row] | None:
         clock, _ = tables.get("meta", b"clock", tuple[float, float]) or (0.0, 0.0)
         idle = {key.hex(): clock - touched for key, touched in tables.scan("touched", float)}
         expired = {name for name in idle if idle[name] > self._max_idle}
         size = self._database.folder.size()
-        if size <= self._max_size:
-            return without(tables, expired) if expired else None
-        sizes: Counter[str] = Counter()
-        for row in tables.rows():
-            sizes[owner(row)] += _room(row)
-        kept = sizes.total()
-        for name in sorted(idle, key=lambda name: -idle[name]):
-            if name in expired or (kept > _LOW_WATER * self._max_size and idle[name] > IN_USE):
-                expired.add(name)
-                kept -= sizes[name]
-        return without(tables, expired) if expired or kept * _GROWTH < size else None
+        if size > self._max_size:
+            sizes: Counter[str] = Counter()
+            for row in tables.rows():
+                sizes[owner(row)] += _room(row)
+            kept = sizes.total()
+            for name in sorted(idle, key=lambda name: -idle[name]):
+                if name in expired or (kept > _LOW_WATER * self._max_size and idle[name] > IN_USE):
+                    expired.add(name)
+                    kept -= sizes[name]
+        if expired:
+            return without(tables, expired)
+        return tables.rows() if size > _loose_size(tables) else None
+
+
+def _loose_size(tables: Tables) -> float:
+    """LMDB leaves a third of what it adds empty, so a file is packed whenever it has grown past this."""
+    return max(_GROWTH * (tables.get("meta", b"packed", int) or 0), _SMALL)
 
 
 def _room(row: Row) -> int:

@@ -143,8 +143,10 @@ class Store:
                 self._mending(lambda: self.database.write(write, sync=bool(durable)))
                 written, self.trouble = True, ""
             except FAILURES as error:
-                self.trouble = f"the store can't be written ({reason(error)})"
-                raise Unwritable(self.trouble) from error
+                trouble = f"the store can't be written ({reason(error)})"
+                if durable or not isinstance(error, TimeoutError):  # for the backlog, that is only a delay
+                    self.trouble = trouble
+                raise Unwritable(trouble) from error
             finally:
                 with self._noting:
                     if written:

@@ -3,7 +3,7 @@
     table           key                          value
     heads           a history's key              Head
     lanes           a session's and agent's key  Latest
-    meta            a name                       the store's clock
+    meta            a name                       the store's clock; the file's size when it was last packed
     conversations   conversation                 Conversation
     touched         conversation                 its last use, by the store's clock
     torn            conversation                 true: salvage found gaps, which later requests may fill
@@ -22,7 +22,8 @@ import re
 import secrets
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple, cast
 
 import lmdb
 import msgspec
@@ -90,10 +91,8 @@ class Tables:
     def rows(self, start: bytes = b"") -> Iterator[Row]:
         """As they are stored, with their table's letter."""
         cursor = self._transaction.cursor()
-        for key, value in cursor if cursor.set_range(start) else ():
-            if not bytes(key).startswith(start):
-                break
-            yield bytes(key), bytes(value)
+        rows = cast(Iterator[Row], iter(cursor) if cursor.set_range(start) else iter(()))
+        return takewhile(lambda row: row[0].startswith(start), rows) if start else rows
 
     def head(self, key: bytes) -> Head | None:
         return self.get("heads", key, Head)

@@ -74,3 +74,16 @@ def test_zero_is_no_limit(store, clock):
         store.commit(record(number, "a"))
     Upkeep(store.database, StoreLimits(keep_days=0, max_megabytes=0)).run()
     assert len(conversations(store)) == 20
+
+
+def test_a_file_that_has_grown_is_packed_and_then_left_alone(store, tmp_path, monkeypatch):
+    records = [record(number, *[noise(100 * number + page, 1500) for page in range(40)]) for number in range(10)]
+    for made in records:
+        store.commit(made)
+    loose = store.database.folder.size()
+    monkeypatch.setattr(expiry, "_SMALL", 0)
+    Upkeep(store.database, StoreLimits()).run()
+    packed = data_file(tmp_path)
+    assert packed.stat().st_size < 0.75 * loose and all(holds(store, made) for made in records)
+    Upkeep(store.database, StoreLimits()).run()
+    assert data_file(tmp_path) == packed
