@@ -67,10 +67,22 @@ def _scale(scenes: Sequence[Scene], usages: Sequence[Usage | None], models: Sequ
 
 
 def _size_preambles(scenes: Sequence[Scene], usages: Sequence[Usage | None], scale: float, dialect: Dialect) -> None:
-    """Give each scene a system prompt of the billed size, with the client's two markers."""
-    for (_, recorded), group in groupby(zip(scenes, usages, strict=True), lambda pair: (pair[0].tools, pair[0].system)):
+    """Give each scene a system prompt and tools of the billed size, with the client's two markers."""
+    factor = 1.0  # for recorded ones; it stays where they change in the middle of a history
+    for (tools, recorded), group in groupby(
+        zip(scenes, usages, strict=True), lambda each: (each[0].tools, each[0].system)
+    ):
         calls = list(group)
-        system = list(recorded) or [_filler(dialect, tokens) for tokens in _system_parts(calls, scale)]
+        size, system = _preamble_size(calls, scale), list(recorded)
+        if size and recorded:
+            factor = min(max(size / max(_tokens((*tools, *recorded)), 1), _STRETCH[0]), _STRETCH[1])
+        for block in (*tools, *recorded):
+            block.tokens = round(block.tokens * factor)
+        if not recorded:
+            size = max(size - _tokens(tools), 2) if size else _USUAL_PREAMBLE
+            reads = [round(usage.read / scale) for _, usage in calls if usage and usage.read]
+            shared = min([*reads, size - 1]) if reads else size // 2  # what other conversations keep in the cache
+            system = [_filler(dialect, shared), _filler(dialect, size - shared)]
         if ttl := calls[0][0].ttl:
             system[-2:] = [dialect.marked(block, ttl) for block in system[-2:]]
         sized = tuple(system)
@@ -78,20 +90,14 @@ def _size_preambles(scenes: Sequence[Scene], usages: Sequence[Usage | None], sca
             scene.system = sized
 
 
-def _system_parts(calls: Sequence[tuple[Scene, Usage | None]], scale: float) -> tuple[int, int]:
-    """The part that other conversations keep in the cache, and the rest.
-
-    A trace may begin in the middle of a history, so the smallest of its fresh starts tells the size.
-    """
-    starts = [
-        round(usage.context / scale) - _tokens(scene.tools) - sum([_tokens(message.blocks) for message in scene.added])
+def _preamble_size(calls: Sequence[tuple[Scene, Usage | None]], scale: float) -> int:
+    """0 if unknown. A trace may begin in the middle of a history, so the smallest of its fresh starts tells."""
+    sizes = [
+        max(round(usage.context / scale) - sum([_tokens(message.blocks) for message in scene.added]), 1)
         for scene, usage in calls
         if usage and not scene.keep
     ]
-    size = max(min(starts, default=_USUAL_PREAMBLE), 2)
-    reads = [round(usage.read / scale) for _, usage in calls if usage and usage.read]
-    shared = min([*reads, size - 1]) if reads else size // 2
-    return shared, size - shared
+    return min(sizes, default=0)
 
 
 def _follow_cache(scenes: Sequence[Scene], usages: Sequence[Usage | None], scale: float) -> None:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from pager.cache import ONE_HOUR
@@ -39,6 +41,12 @@ def test_the_recorded_cache_overrules_the_cache_model(pause, last):
     )
     trace = recording.wait(pause).answer(usage=last).trace
     assert simulated(trace).bill.total == pytest.approx(recorded(trace), rel=0.01)
+
+
+@pytest.mark.parametrize("calls", [3, 70])
+def test_a_recorded_system_prompt_and_tools_are_sized_by_the_usage_too(calls):
+    trace = replace(billed(70), calls=billed(70).calls[:calls])
+    assert simulated(trace).bill.total == pytest.approx(recorded(trace), rel=0.02)
 
 
 def test_history_before_the_start_of_a_trace_is_not_taken_for_the_system_prompt():
