@@ -2,7 +2,7 @@
 
     python benchmarks/replay_speed.py [PATH...]
 
-Without a path it uses generated transcripts. Times are CPU seconds, so other load on the machine matters little.
+Without a path it uses generated transcripts. Times are CPU seconds unless it says otherwise.
 """
 
 import json
@@ -28,7 +28,7 @@ from traces.read import parse, read
 from traces.write import transcript
 
 CONFIG, MODELS = Config(), Models()
-ROUNDS = 3  # the fastest counts
+ROUNDS = 3
 
 
 def main() -> None:
@@ -36,16 +36,19 @@ def main() -> None:
         paths = sys.argv[1:] or [generated(Path(scratch, "usual"), files=40, calls=200)]
         stages(find(paths))
         calls, seconds, cpu, peak = command(paths, scratch)
-        print(f"The whole command, on {pool.workers} cores: {calls / seconds:,.0f} calls a second, ", end="")
+        print(
+            f"The whole command, on {pool.workers} cores: {calls / seconds:,.0f} calls a second by the clock, ", end=""
+        )
         print(f"{calls / cpu:,.0f} a CPU second, {cpu / seconds:.1f} cores busy, {peak:.0f} MB")
-        for short in (200, 500):
-            print(f"{10 * short:,} calls cost {cost(10 * short) / cost(short):.1f} times as much as {short}")
-        for files, length in ((200, 10), (4000, 10), (1, 10_000)):
+        for short in (100, 500):
+            print(f"{10 * short:,} calls cost {growth(short):.1f} times as much as {short}")
+        for files, length in ((200, 10), (2000, 10), (1, 10_000)):
             *_, peak = command([generated(Path(scratch, str(files)), files, length)], scratch)
             print(f"{files:,} files of {length:,} calls: {peak:.0f} MB in the largest process")
 
 
 def stages(files: list[Path]) -> None:
+    """The fastest round of each counts."""
     seconds, calls = Counter[str](), 0
 
     def timed(stage, work):
@@ -71,17 +74,16 @@ def stages(files: list[Path]) -> None:
         print(f"  {stage:24} {calls / own:7,.0f} calls a second alone, {calls / spent:7,.0f} with all above")
 
 
-def cost(calls: int) -> float:
-    """Of one conversation that is never compacted, from its bytes to its measures."""
-    total, job = 0.0, Job([CONFIG], MODELS, Setting())
-    for seed in range(3):
-        data, times = transcript(generate(calls, seed)), []
-        for _ in range(ROUNDS):
+def growth(short: int) -> float:
+    """Of conversations that are never compacted, from their bytes to their measures. Long and short take turns."""
+    job, seconds = Job([CONFIG], MODELS, Setting()), Counter[int]()
+    for turn in range(ROUNDS):
+        for calls, seed in [(10 * short, turn), *[(short, 10 * turn + each) for each in range(10)]]:
+            data = transcript(generate(calls, seed))
             start = time.process_time()
             job(*parse("generated", data))
-            times.append(time.process_time() - start)
-        total += min(times)
-    return total
+            seconds[calls] += time.process_time() - start
+    return 10 * seconds[10 * short] / seconds[short]
 
 
 def generated(folder: Path, files: int, calls: int) -> Path:
