@@ -71,7 +71,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def options(self) -> Options:
         paging = _convert(self._preset("paging") | self.paging, Paging, "paging.")
-        expected = self.policy != "none" or bool(self.max_context or paging.skip_rereads or paging.log_tokens)
+        expected = self.policy != "none" or bool(self.max_context or paging.log_tokens)
         return Options(**asdict(paging), max_context=self.max_context, pins=self.pins, expect_paging=expected)
 
     def choosing(self, name: str) -> Self:

@@ -25,6 +25,7 @@ class Page:
     error: bool = False
     used: int = 0  # the last call that quoted from it or went back to its file, if any did
     uses: int = 0
+    habits: int = 0  # names that the model keeps writing in its calls, and last wrote in this one
     faulted: int = 0  # the last call at which it, or its file, had to be brought back
     superseded: bool = False  # a later call has read or written all of its file, or was the same call
 
@@ -46,6 +47,7 @@ class Moment:
     context: int  # tokens in the view
     cached: int  # those of them that the cache still holds
     rent: float  # the price of keeping one token for one call
+    write: float  # the price of sending one anew
     pages: Sequence[Page]  # those that may leave now, oldest first
     frontier: int  # a page born before this call is in the folded part: taking it out rewrites that part too
     ledger_tokens: int

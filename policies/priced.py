@@ -1,47 +1,96 @@
-"""The default policy: collect when it pays, and pin what was needed again."""
+"""The default policy: collect when it pays, and pin what is likely to be needed."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from policies.interface import Decision, Moment, Page
+from policies.parameters import Amount, Count, Search
+
+_ROUND_TRIP = 400  # the price of a recall's own call, besides reading the context once more
+_SPLIT = 75  # tokens: a pinned page parts one ledger into two
+_BURST, _BURST_CALLS = 4, 10  # so many faults in so many calls pause collections
 
 
 @dataclass(frozen=True)
 class Priced:
     """Rent or buy. Stale pages pay rent at every call, and a collection has a price: the rewrite of what survives.
 
-    It collects once the rent paid has caught up with a share of that price and the calls to come would repay it.
+    It collects once the rent paid has caught up with a share of that price, if the calls to come would repay both the
+    price and the faults to be expected. A page is pinned while its own faults would cost more than keeping it.
     """
 
-    keep: int = 3  # the last calls' pages stay, so that the model sees real work and not only ledgers
-    patience: float = 0.5  # the share of the price that must have been paid in rent
-    horizon: int = 60  # calls in which a collection must repay its price
-    least_gain: int = 4000  # tokens; the model's earlier thinking is not given up for less
-    loop_gain: int = 60_000  # the same, inside a tool loop
-    pin_calls: int = 12  # how long a fault pins its page and file
-    burst: int = 4  # so many faults in the last `burst_calls` calls pause collections
-    burst_calls: int = 10
+    keep: Annotated[Count, Search(1, 8)] = 3  # the last calls' pages stay, so that the model sees real work
+    patience: Annotated[Amount, Search(0.0, 2.0)] = 1.5  # the share of the price that must have been paid in rent
+    horizon: Annotated[Count, Search(20, 200)] = 120  # calls in which a collection must repay its price
+    least_gain: Annotated[Count, Search(1000, 30_000)] = 2000  # tokens; thinking is not given up for less
+    loop_gain: Annotated[Count, Search(20_000, 150_000)] = 80_000  # the same, inside a tool loop
+    fault_price: Annotated[Count, Search(0, 100_000)] = 0  # what a fault is worth avoiding, beyond its own cost
+    pin_calls: Annotated[Count, Search(3, 30)] = 6  # how long a page that was brought back is sure to stay
+    stay: Count = 25
+    k: float = 0.05
+    a: float = 0.55
+    b: float = 0.7
+    c: float = 3
+    timid: float = 1
+    lp: float = 0
+    run: float = 1
+    rd: float = 1
+    ed: float = 1
+    sh: float = 1
 
     def decide(self, moment: Moment) -> Decision:
-        if len(moment.faults) >= self.burst and moment.call - moment.faults[-self.burst] <= self.burst_calls:
+        if len(moment.faults) >= _BURST and moment.call - moment.faults[-_BURST] <= _BURST_CALLS:
             return Decision()
-        stale = [page for page in moment.pages if not self._pinned(page, moment.call)]
-        young = [page for page in stale if page.born >= moment.frontier]
+        least = self.least_gain if moment.turn_start else self.loop_gain * (0.05 / moment.rent) ** self.lp
+        if moment.context < least:
+            return Decision()
+        risks = {page: self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)}
+        stale = [page for page, risk in risks.items() if risk < self._keeping(page, moment)]
         best, most = Decision(), 0.0
-        for pages, major in ((young, False), (stale, False), (stale, True)):
-            if not pages or (major and moment.ledger_tokens < moment.context / 5):
-                continue
+        for pages, major in _cuts(stale, moment):
             freed, price = moment.quote(pages, major)
-            paid = moment.rent * sum(page.tokens * (moment.call - page.born) for page in pages)
-            gain = moment.rent * freed * self.horizon - price
-            large = freed >= (self.least_gain if moment.turn_start else self.loop_gain)
-            if large and paid >= self.patience * price and gain > most:
-                best, most = (
-                    Decision(pages, major, "cache expired" if moment.cached < moment.context / 2 else "rent"),
-                    gain,
-                )
+            paid = moment.rent * sum([page.tokens * (moment.call - page.born) for page in pages])
+            gain = moment.rent * freed * self.horizon - price - self.timid * sum([risks[page] for page in pages])
+            if freed >= least and paid >= self.patience * price and gain > most:
+                reason = "cache expired" if moment.cached < moment.context / 2 else "rent"
+                best, most = Decision(pages, major, reason), gain
         return best
 
-    def _pinned(self, page: Page, call: int) -> bool:
-        if call - page.born <= self.keep:
-            return True
-        return bool(page.faulted) and not page.superseded and call - page.faulted <= self.pin_calls
+    def chance(self, page: Page, moment: Moment) -> float:
+        """That the page is needed soon after it leaves. The curve was fitted to public transcripts."""
+        if page.superseded:
+            return 0.0
+        idle = moment.call - max(page.born, page.used)
+        return float(
+            (self.run if page.turn == moment.turn else 1)
+            * {"read": self.rd, "recall": self.rd, "edit": self.ed, "run": self.sh}.get(page.action, 1)
+            * self.k
+            * (page.tokens / 1000) ** self.a
+            * (1 + self.c * math.sqrt(page.habits))
+            / (1 + idle / 10) ** self.b
+        )
+
+    def _is_fresh(self, page: Page, call: int) -> bool:
+        brought_back = page.faulted and not page.superseded and call - page.faulted <= self.pin_calls
+        return call - page.born <= self.keep or bool(brought_back)
+
+    def _risk(self, page: Page, moment: Moment) -> float:
+        round_trip = _ROUND_TRIP + moment.rent * moment.context + self.fault_price
+        return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * self.stay / 2))
+
+    def _keeping(self, page: Page, moment: Moment) -> float:
+        return (page.tokens + _SPLIT) * (moment.write + moment.rent * self.stay)
+
+
+def _cuts(stale: Sequence[Page], moment: Moment) -> Iterator[tuple[Sequence[Page], bool]]:
+    """The collections worth a quote. The further back one reaches, the more it rewrites."""
+    taken = 0
+    for start in (moment.frontier, moment.frontier - 30, 0):
+        pages = [page for page in stale if page.born >= start]
+        if len(pages) > taken:
+            taken = len(pages)
+            yield pages, False
+    if stale and moment.ledger_tokens > moment.context / 5:
+        yield stale, True

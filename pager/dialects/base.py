@@ -57,5 +57,8 @@ class Dialect(Protocol):
     def message(self, role: Role, blocks: Sequence[Block], like: Message | None = None) -> Message:
         """A message of these blocks, with any other fields of `like`."""
 
+    def retimed(self, request: Request, system: int, automatic: int) -> Request:
+        """To be encoded with these times to live for the system prompt's markers and the API's own. 0 changes none."""
+
     def marked(self, block: Block, ttl: int) -> Block:
         """The block with a cache marker of this time to live."""

@@ -46,6 +46,7 @@ class Collector:
     cache: PromptCache
     now: float
     pins: Pins | None = None
+    short_ttl: bool = False
     in_place: bool = False  # only results leave, and thinking stays: see `Policy`
 
     @property
@@ -89,6 +90,7 @@ class Collector:
             context=view.tokens,
             cached=self._cached,
             rent=self._prices[0],
+            write=self._prices[1],
             pages=self.candidates,
             frontier=view.frontier.call + 1,
             ledger_tokens=view.ledger_tokens,
@@ -205,6 +207,8 @@ class Collector:
             return 1, 1
         prices = self.model.prices_at(self.view.tokens)
         write = prices.write_1h if self._markers[max(self._markers)] == ONE_HOUR else prices.write_5m
+        if self.short_ttl:  # about half of a rewrite is then for five minutes
+            write = (write + prices.write_5m) / 2
         return prices.read / (prices.input or 1), write / (prices.input or 1)
 
     @cached_property

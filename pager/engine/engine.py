@@ -6,17 +6,16 @@ Sending the original history is never a fallback. It may be far past the window,
 invalidates the thinking made since. Whatever fails, the plan stays as it was.
 """
 
-import dataclasses
 from collections import Counter
 
 from msgspec.structs import replace
 
-from pager.cache import FIVE_MINUTES, PromptCache, Timed
+from pager.cache import PromptCache, Timed
 from pager.dialects.base import Dialect, Reply, Unpageable
 from pager.engine.branch import Branch
-from pager.engine.lifetimes import short_will_do
+from pager.engine.lifetimes import Lifetimes
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
-from pager.engine.markers import client_markers, shortenable, spare_marker, with_markers
+from pager.engine.markers import client_markers, may_retime, spare_marker, with_markers
 from pager.engine.options import PLAIN, Options
 from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.planner import Planner
@@ -45,7 +44,7 @@ class Engine:
         *,
         live: bool = True,
     ) -> None:
-        """Unless it is `live`, a step has no messages and no saving is worked out. Replay needs neither."""
+        """Unless it is `live`, a step's messages lack our markers and no saving is worked out. Replay needs neither."""
         self._live = live
         self._options = options
         self._dialect = dialect
@@ -143,27 +142,26 @@ class Engine:
     def _finish(self, planner: Planner, record: Record) -> Step:
         request, conversation, now = planner.request, planner.conversation, planner.now
         view, minimum, cache = planner.branch.view, planner.model.cache_minimum, PromptCache(conversation.cache)
-        ours = spare_marker(view, request, cache, now) if record.plan.wording and not self._in_place else {}
-        markers = client_markers(view, request) | ours
-        if self._options.short_ttl and (last := shortenable(self._dialect, view, request, markers)):
-            before, prices = max([0, *markers.keys() - {last}]), planner.model.prices
-            if short_will_do(view.prompt, last, before, cache, now, conversation.pauses, prices):
-                markers[last] = FIVE_MINUTES
-                if request.auto_marker:
-                    request = dataclasses.replace(request, auto_marker=FIVE_MINUTES)
-                else:
-                    ours[last] = FIVE_MINUTES
+        markers = asked = client_markers(view, request)
+        if record.plan.wording and not self._in_place:
+            markers = markers | spare_marker(view, request, cache, now)
+        if request.is_main and may_retime(self._dialect, view, request):
+            lifetimes = Lifetimes(view, cache, now, conversation.pauses, planner.model.prices)
+            markers = lifetimes.choose(markers, self._options.retime)
+        changed = {position: ttl for position, ttl in markers.items() if asked.get(position) != ttl and self._live}
+        request, tools, messages = with_markers(self._dialect, view, request, changed)
         return Step(
             request,
             planner.model,
             now,
             conversation,
             record,
-            view.tools,
-            with_markers(self._dialect, view, ours) if self._live else [],
+            tools,
+            messages,
             markers,
             Forecast(*cache.preview(view.prompt, markers, now, minimum)),
             _forecast_without(planner) if self._live else None,
+            lengthened=any(markers[position] > ttl for position, ttl in asked.items()),
             failures=planner.failures,
         )
 

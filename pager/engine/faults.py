@@ -18,6 +18,7 @@ from pager.history import Block
 type FaultKind = Literal["recall", "repeat", "unchanged", "use"]
 
 _RECENT = 128  # so many pages of one file or name are looked at, which keeps the work linear
+_HABIT = 3  # calls
 
 
 class Fault(NamedTuple):
@@ -26,12 +27,13 @@ class Fault(NamedTuple):
 
 
 class Faults:
-    """Keeps the `used`, `uses`, `faulted` and `superseded` of every page up to date."""
+    """Keeps the `used`, `uses`, `habits`, `faulted` and `superseded` of every page up to date."""
 
     def __init__(self, by_name: Mapping[str, Entry]) -> None:
         self._by_name = by_name
         self._said: set[str] = set()  # names in the text that never leaves
         self._holders: dict[str, list[Entry]] = {}  # the pages that hold each name, oldest first
+        self._written: dict[str, tuple[int, Entry]] = {}  # how many calls wrote each name, and the last
         self._same_call: dict[tuple[str, str], Entry] = {}
         self._faulted_files: dict[str, int] = {}
         self.files: dict[str, list[Entry]] = {}
@@ -50,6 +52,7 @@ class Faults:
             self.calls.append(exchange.call)
         for entry in exchange.entries:
             self._follow_file(entry)
+            self._follow_habits(entry)
             self.index(entry)
 
     def at(self, call: int) -> list[Fault]:
@@ -114,6 +117,13 @@ class Faults:
                 if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(holders), _RECENT)):
                     missing.append(holders[-1])
         return missing
+
+    def _follow_habits(self, entry: Entry) -> None:
+        for name in entry.call.names - self._said:
+            count, last = self._written.get(name, (0, entry))
+            last.habits -= count >= _HABIT
+            entry.habits += count + 1 >= _HABIT
+            self._written[name] = count + 1, entry
 
     def _mark(self, call: int, pages: Iterable[Entry]) -> None:
         for page in pages:

@@ -9,7 +9,7 @@ from pager.engine.pages import HANDLE_LENGTH, Entry
 
 LINE_LENGTH = 160 - HANDLE_LENGTH - 1
 _TARGET_LENGTH = 64
-_NAME_LENGTH = 100
+_LEAST_HOOK = 16
 _HOOK_LENGTH = 44
 _SCANNED = 4000  # characters at either end of a result
 
@@ -20,16 +20,20 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _ANY_LINE = re.compile(_LINE_NUMBER + r"(.*?[^\W\d_]{3}.*)", re.MULTILINE)
-_TROUBLE = re.compile(r"^.*\b(?:\w*Error|error|ERROR|FAILED|FAIL|fatal|panic)\b.*", re.MULTILINE)
+TROUBLE = re.compile(r"(?:Error|Exception)\b|\b(?i:errors?|err|fail(?:ed|ure|ing)?|fatal|panic|traceback|critical)\b")
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)")
 _SEPARATOR = re.compile(r"[/\\]")
 _MARKUP = re.compile(r"</?(?:tool_use_error|persisted-output)>|\x1b\[[\d;]*m")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 def line(entry: Entry) -> str:
-    """For a page that leaves with its call."""
-    named = f"{entry.tool.rpartition('__')[2][:32]} {_target(entry)}".rstrip()
-    return _clip(f"{named}: {outcome(entry)}", LINE_LENGTH)
+    """For a page that leaves with its call. A long target tells more than the hook would, unless the call failed."""
+    tool, result = entry.tool.rpartition("__")[2][:32], outcome(entry)
+    brief = result if entry.error else result.partition(";")[0]
+    named = f"{tool} {_target(entry, LINE_LENGTH - len(f'{tool} : {brief}'))}".rstrip()
+    fits = len(f"{named}: {brief}") + _LEAST_HOOK <= LINE_LENGTH and not entry.superseded
+    return _clip(f"{named}: {result if fits else brief}", LINE_LENGTH)
 
 
 def outcome(entry: Entry) -> str:
@@ -51,12 +55,16 @@ def summary(entries: Sequence[Entry]) -> str:
     return _clip(f"and {len(entries) - 1} more (recall the range for a list): {subjects}", LINE_LENGTH)
 
 
-def _target(entry: Entry) -> str:
+def _target(entry: Entry, room: int) -> str:
     if entry.file:
         # From the end: a file's name tells more than the project's folder does.
         path = "/".join(_SEPARATOR.split(entry.file)[-2:])
-        return _clip(path if len(path) <= _TARGET_LENGTH else _file_name(path), _NAME_LENGTH)
-    return _clip(entry.target or entry.call.text, _TARGET_LENGTH)
+        return _clip(path if len(path) <= _TARGET_LENGTH else _file_name(path), room)
+    if traits.tool(entry.tool).holds == "newest":  # a later call has replaced all that it said
+        return ""
+    if entry.action == "run":
+        return _clip(_CHANGE_OF_FOLDER.sub("", entry.target), room)
+    return _clip(f"{entry.target} {entry.call.text[: 4 * room].replace(entry.target, '', 1)}", room)
 
 
 def _file_name(path: str) -> str:
@@ -68,8 +76,8 @@ def _hook(entry: Entry) -> str:
     text = argument if isinstance(argument, str) and not entry.error else entry.shown.text
     start, end = text[:_SCANNED], text[-_SCANNED:]
     if entry.action == "run":
-        found = _TROUBLE.findall(end) if entry.error else ()
-        return str(found[-1]) if found else end.partition("<system-reminder>")[0].rstrip().rpartition("\n")[2]
+        found = list(filter(TROUBLE.search, end.split("\n"))) if entry.error else []
+        return found[-1] if found else end.partition("<system-reminder>")[0].rstrip().rpartition("\n")[2]
     match = (_DEFINITION.search(start) if entry.file else None) or _ANY_LINE.search(start)
     return match[1] if match else ""
 

@@ -1,18 +1,22 @@
-"""Choosing how long the newest part of the prompt is cached, where the client asks for an hour.
+"""Choosing how long a prompt is cached: five minutes or an hour.
 
 The hour costs more on what is new in a request, and insures the whole prefix against a pause. So it is bought when
 little is new or much is at stake. That an hour's entry on top of a five-minute one lives its hour follows from the
 documented billing, and is checked against the reported usage: see `Pauses.after`.
 """
 
+from dataclasses import dataclass
+
 import msgspec
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Prompt, PromptCache
+from pager.cache import FIVE_MINUTES, ONE_HOUR, PromptCache
+from pager.engine.options import Retiming
+from pager.engine.view import View
 from pager.models import Prices
 
 _USUAL_RATE = 0.025  # pauses for each call, in public transcripts
 _USUAL_WEIGHT = 40  # calls: the conversation's own rate counts as much once it is this long
-_CALLS_EXPOSED = 3  # about how long it is until the next cheap chance to insure
+_CALLS_EXPOSED = 2  # about how long it is until the next cheap chance to insure
 
 
 class Pauses(msgspec.Struct, frozen=True, array_like=True):
@@ -31,14 +35,33 @@ class Pauses(msgspec.Struct, frozen=True, array_like=True):
         return (self.count + _USUAL_RATE * _USUAL_WEIGHT) / (self.calls + _USUAL_WEIGHT)
 
 
-def short_will_do(
-    prompt: Prompt, marker: int, insured: int, cache: PromptCache, now: float, pauses: Pauses, prices: Prices
-) -> bool:
-    """For the last marker. The one before it, at `insured`, keeps its hour."""
-    hit = cache.find(prompt, marker, 1, now)
-    lasting = cache.find(prompt, hit, 1, now + FIVE_MINUTES + 1)
-    tokens = prompt.tokens
-    new = tokens[marker] - tokens[max(hit, insured)]
-    at_stake = tokens[marker] - tokens[lasting if insured <= hit else insured]
-    premium = (prices.write_1h - prices.write_5m) * new
-    return pauses.insurable and premium > pauses.rate * _CALLS_EXPOSED * (prices.write_5m - prices.read) * at_stake
+@dataclass(frozen=True, slots=True)
+class Lifetimes:
+    """For one request."""
+
+    view: View
+    cache: PromptCache
+    now: float
+    pauses: Pauses
+    prices: Prices
+
+    def choose(self, markers: dict[int, int], scope: Retiming) -> dict[int, int]:
+        """Times to live may not rise along a prompt, so an hour on the last marker takes an hour on all."""
+        *earlier, last = sorted(markers)
+        if scope == "none" or not self.pauses.insurable or (scope == "last" and markers[last] != ONE_HOUR):
+            return markers
+        hit = self.cache.find(self.view.prompt, last, 1, self.now)
+        start = max([hit, *earlier]) if scope == "last" else hit
+        if hit == last:  # nothing is written
+            return markers
+        if self._hour_pays(hit, start, last):
+            return dict.fromkeys(markers, ONE_HOUR)
+        return markers | {position: FIVE_MINUTES for position in markers if position > start}
+
+    def _hour_pays(self, hit: int, start: int, last: int) -> bool:
+        """For what is written from `start` to `last`."""
+        tokens, prices = self.view.prompt.tokens, self.prices
+        lasting = start if start > hit else self.cache.find(self.view.prompt, hit, 1, self.now + FIVE_MINUTES + 1)
+        premium = (prices.write_1h - prices.write_5m) * (tokens[last] - tokens[start])
+        loss = (prices.write_5m - prices.read) * (tokens[last] - tokens[lasting])
+        return premium <= self.pauses.rate * _CALLS_EXPOSED * loss

@@ -7,7 +7,7 @@ an entry alive at the frontier, where the next collection will start.
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 
-from pager.cache import LOOKBACK, ONE_HOUR, PromptCache
+from pager.cache import LOOKBACK, PromptCache
 from pager.dialects.base import Dialect
 from pager.engine.view import View
 from pager.history import Block, Kind, Message, Request
@@ -41,27 +41,38 @@ def spare_marker(view: View, request: Request, cache: PromptCache, now: float) -
     return {position: markers[min(marker for marker in markers if marker > position)]}
 
 
-def shortenable(dialect: Dialect, view: View, request: Request, markers: Mapping[int, int]) -> int:
-    """The position of the client's last marker, if that is in the messages and asks for an hour; else 0."""
-    last = max(markers, default=0)
-    if last <= view.starts[0] or markers[last] != ONE_HOUR or not request.is_main:
-        return 0
-    block = _block_at(view, last)
+def may_retime(dialect: Dialect, view: View, request: Request) -> bool:
+    """Whether the client caches its messages, with markers that are simple enough for us to change."""
+    positions = [position for position, _ in view.markers if position > view.starts[0]]
     if request.auto_marker:
-        return 0 if block.markers else last
-    inside = dialect.block(bytes(dialect.marked(block, 0).wire)).markers
-    return 0 if inside else last
+        return view.prompt.end not in positions
+    # One inside a result would stay as it is, beside ours.
+    results = [block for position in positions if (block := _block_at(view, position)).kind is Kind.RESULT]
+    return bool(positions) and not any(dialect.block(bytes(dialect.marked(b, 0).wire)).markers for b in results)
 
 
-def with_markers(dialect: Dialect, view: View, markers: Mapping[int, int]) -> list[Message]:
-    """The view's messages with these markers set."""
-    messages = view.messages.copy()
+def with_markers(
+    dialect: Dialect, view: View, request: Request, markers: Mapping[int, int]
+) -> tuple[Request, list[Block], list[Message]]:
+    """The request, tools and messages with these markers set."""
+    if not markers:
+        return request, view.tools.copy(), view.messages.copy()
+    tools, messages = view.tools.copy(), view.messages.copy()
+    shown = [index for index, tool in enumerate(tools) if not tool.deferred]
+    system = automatic = 0
     for position, ttl in markers.items():
-        index, offset = _locate(view, position)
-        blocks = list(messages[index].blocks)
-        blocks[offset] = dialect.marked(blocks[offset], ttl)
-        messages[index] = dialect.message(messages[index].role, blocks, messages[index])
-    return messages
+        if position <= len(shown):
+            tools[shown[position - 1]] = dialect.marked(tools[shown[position - 1]], ttl)
+        elif position <= view.starts[0]:
+            system = ttl
+        elif position == view.prompt.end and request.auto_marker:
+            automatic = ttl
+        else:
+            index, offset = _locate(view, position)
+            blocks = list(messages[index].blocks)
+            blocks[offset] = dialect.marked(blocks[offset], ttl)
+            messages[index] = dialect.message(messages[index].role, blocks, messages[index])
+    return dialect.retimed(request, system, automatic), tools, messages
 
 
 def _best_position(view: View, markers: Mapping[int, int], cache: PromptCache, now: float) -> int:

@@ -1,18 +1,20 @@
 """What the user may set of the engine's behaviour, whatever the policy. None of it can alter a frozen plan."""
 
 from fnmatch import fnmatchcase
+from typing import Literal
 
 import msgspec
 
 from policies import Page
 from policies.parameters import Count
 
+type Retiming = Literal["none", "last", "all"]
+
 
 class Paging(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Savings that take no collection."""
 
-    short_ttl: bool = False  # cache large new results for five minutes, where a pause is unlikely to outlast that
-    skip_rereads: bool = False  # a reading that is still in the view is not sent again
+    retime: Retiming = "none"  # the cache markers whose time to live is ours to choose
     log_tokens: Count = 0  # a command's output is cut to about this size on arrival; 0 cuts nothing
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pager.cache import PromptCache
 from pager.dialects.base import Dialect
+from pager.engine.admission import admit
 from pager.engine.answers import answer_faults
 from pager.engine.branch import Branch
 from pager.engine.carry import carry_over
@@ -59,6 +60,11 @@ class Planner:
         )
         opening = not lineage.conversation and not replies and self.options.expect_paging
         declare = not self.plan.wording and (opening or _mentions_us(self.request.history, lineage.settled))
+        if self.options.log_tokens and self.plan.wording:
+            for entry in table.since(max(lineage.settled, replies - 1)):
+                is_new = entry.key not in self.plan.answers and entry.key not in self.plan.out
+                if is_new and (cut := admit(self.dialect, entry, self.options.log_tokens)):
+                    answers[entry.key] = cut
         if not answers and not declare:
             return
         start = 0 if declare else min(born for born, _ in answers)
@@ -128,7 +134,17 @@ class Planner:
 
     def _collector(self, pins: Pins | None = None, *, in_place: bool = False) -> Collector:
         cache = PromptCache(self.conversation.cache)
-        return Collector(self.request, self.model, self.branch.view, self.branch.table, cache, self.now, pins, in_place)
+        return Collector(
+            self.request,
+            self.model,
+            self.branch.view,
+            self.branch.table,
+            cache,
+            self.now,
+            pins,
+            self.options.retime != "none",
+            in_place,
+        )
 
 
 def _mentions_us(history: Sequence[Link], settled: int) -> bool:

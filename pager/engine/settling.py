@@ -54,6 +54,11 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
 def _step_back(records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
     if traits.THINKING_REJECTED.search(error):
         return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
+    if step.lengthened and not traits.NOT_OURS.search(error):
+        records.note(replace(conversation, pauses=replace(conversation.pauses, insurable=False)))
+        return Outcome(
+            retry=True, failure="the API rejected a request with hour-long caching, so that was switched off"
+        )
     head = records.head(step.record.keys[0]) or step.record.head
     # A frozen conversation still gets recall answers, and one of those must not end it.
     hopeless = conversation.strikes >= MAX_STRIKES and head.revision

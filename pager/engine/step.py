@@ -23,6 +23,7 @@ class Step:
     markers: dict[int, int]  # all of them, by position in the view's prompt
     forecast: Forecast
     forecast_without: Forecast | None
+    lengthened: bool = False  # we ask for a longer time to live than the client did
     collection: str = ""  # the reason for it
     pages_out: int = 0  # that left at this step
     faults: dict[str, int] = field(default_factory=dict)

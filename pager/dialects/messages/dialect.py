@@ -7,7 +7,7 @@ from typing import Any
 from pager.cache import ONE_HOUR
 from pager.dialects import rawjson
 from pager.dialects.base import Reply
-from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
+from pager.dialects.messages.blocks import read_block, read_tool
 from pager.dialects.messages.requests import read_request
 from pager.dialects.messages.responses import read_reply, whole_reply
 from pager.history import Block, Caller, Kind, Message, Request, Role
@@ -30,8 +30,6 @@ class Messages:
 
     def encode(self, request: Request, tools: Sequence[Block], messages: Sequence[Message]) -> bytes:
         view = {"tools": rawjson.array([t.wire for t in tools]), "messages": rawjson.array([m.wire for m in messages])}
-        if request.auto_marker and marker_ttl(marker := rawjson.load(request.envelope[_MARKER])) != request.auto_marker:
-            view[_MARKER] = _retimed(marker, request.auto_marker)
         return rawjson.record({**request.envelope, **view})
 
     def reply(self, body: bytes) -> Reply:
@@ -68,6 +66,15 @@ class Messages:
         fields = rawjson.members(like.wire) if like and opaque else {"role": rawjson.dump(role)}
         fields["content"] = rawjson.array([block.wire for block in blocks])
         return Message(role, tuple(blocks), rawjson.record(fields), opaque)
+
+    def retimed(self, request: Request, system: int, automatic: int) -> Request:
+        envelope = dict(request.envelope)
+        if system:
+            blocks = [self.block(bytes(part)) for part in rawjson.items(envelope["system"])]
+            envelope["system"] = rawjson.array([_with_marker(b, system) if b.markers else b.wire for b in blocks])
+        if automatic:
+            envelope[_MARKER] = _retimed(rawjson.load(envelope[_MARKER]), automatic)
+        return dataclasses.replace(request, envelope=envelope)
 
     def marked(self, block: Block, ttl: int) -> Block:
         return dataclasses.replace(block, wire=_with_marker(block, ttl), markers=(ttl,))
