@@ -44,6 +44,7 @@ class Moment:
     call: int
     turn: int
     turn_start: bool
+    calls_stay: bool  # a page that leaves takes only its result along
     context: int  # tokens in the view
     cached: int  # those of them that the cache still holds
     rent: float  # the price of keeping one token for one call

@@ -8,7 +8,8 @@ from typing import Annotated
 from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
-_ROUND_TRIP = 400  # the price of a recall's own call, besides reading the context once more
+_STAY = 25  # calls: the usual time from one collection to the next
+_RECALL = 400  # the price of a recall's own call, besides that of reading the context once more
 _SPLIT = 75  # tokens: a pinned page parts one ledger into two
 _BURST, _BURST_CALLS = 4, 10  # so many faults in so many calls pause collections
 
@@ -17,77 +18,62 @@ _BURST, _BURST_CALLS = 4, 10  # so many faults in so many calls pause collection
 class Priced:
     """Rent or buy. Stale pages pay rent at every call, and a collection has a price: the rewrite of what survives.
 
-    It collects once the rent paid has caught up with a share of that price, if the calls to come would repay both the
-    price and the faults to be expected. A page is pinned while its own faults would cost more than keeping it.
+    It collects once the rent paid has caught up with that price, if the calls to come would repay both the price and
+    the faults to be expected. A page is pinned while its own faults would cost more than keeping it.
     """
 
     keep: Annotated[Count, Search(1, 8)] = 3  # the last calls' pages stay, so that the model sees real work
-    patience: Annotated[Amount, Search(0.0, 2.0)] = 1.5  # the share of the price that must have been paid in rent
+    patience: Annotated[Amount, Search(0.0, 3.0)] = 1.5  # the rent must have reached the price times this
     horizon: Annotated[Count, Search(20, 200)] = 120  # calls in which a collection must repay its price
-    least_gain: Annotated[Count, Search(1000, 30_000)] = 2000  # tokens; thinking is not given up for less
-    loop_gain: Annotated[Count, Search(20_000, 150_000)] = 80_000  # the same, inside a tool loop
-    fault_price: Annotated[Count, Search(0, 100_000)] = 0  # what a fault is worth avoiding, beyond its own cost
-    pin_calls: Annotated[Count, Search(3, 30)] = 6  # how long a page that was brought back is sure to stay
-    stay: Count = 25
-    k: float = 0.05
-    a: float = 0.55
-    b: float = 0.7
-    c: float = 3
-    timid: float = 1
-    lp: float = 0
-    run: float = 1
-    rd: float = 1
-    ed: float = 1
-    sh: float = 1
+    least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
+    loop_gain: Annotated[Count, Search(30_000, 150_000)] = 80_000  # the same, inside a tool loop
+    pin_calls: Annotated[Count, Search(4, 20)] = 6  # for so long a fault pins its page and its file
+    need: Annotated[Amount, Search(0.0, 0.2)] = 0.05  # the chance that a fresh page of 1,000 tokens would be missed
+    habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much likelier that is if it holds a name in constant use
+    fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
 
     def decide(self, moment: Moment) -> Decision:
-        if len(moment.faults) >= _BURST and moment.call - moment.faults[-_BURST] <= _BURST_CALLS:
-            return Decision()
-        least = self.least_gain if moment.turn_start else self.loop_gain * (0.05 / moment.rent) ** self.lp
-        if moment.context < least:
+        least = self.least_gain if moment.turn_start else self.loop_gain
+        if moment.context < least or _is_thrashing(moment):
             return Decision()
         risks = {page: self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)}
-        stale = [page for page, risk in risks.items() if risk < self._keeping(page, moment)]
+        keeping = moment.write + moment.rent * _STAY
+        stale = [page for page, risk in risks.items() if risk < (page.tokens + _SPLIT) * keeping]
         best, most = Decision(), 0.0
         for pages, major in _cuts(stale, moment):
             freed, price = moment.quote(pages, major)
             paid = moment.rent * sum([page.tokens * (moment.call - page.born) for page in pages])
-            gain = moment.rent * freed * self.horizon - price - self.timid * sum([risks[page] for page in pages])
+            gain = moment.rent * freed * self.horizon - price - sum([risks[page] for page in pages])
             if freed >= least and paid >= self.patience * price and gain > most:
                 reason = "cache expired" if moment.cached < moment.context / 2 else "rent"
                 best, most = Decision(pages, major, reason), gain
         return best
 
     def chance(self, page: Page, moment: Moment) -> float:
-        """That the page is needed soon after it leaves. The curve was fitted to public transcripts."""
+        """That the page is missed soon after it leaves. The powers were fitted to public transcripts."""
         if page.superseded:
             return 0.0
         idle = moment.call - max(page.born, page.used)
-        return float(
-            (self.run if page.turn == moment.turn else 1)
-            * {"read": self.rd, "recall": self.rd, "edit": self.ed, "run": self.sh}.get(page.action, 1)
-            * self.k
-            * (page.tokens / 1000) ** self.a
-            * (1 + self.c * math.sqrt(page.habits))
-            / (1 + idle / 10) ** self.b
-        )
+        habit = 1 if moment.calls_stay else 1 + self.habit * math.sqrt(page.habits)
+        return self.need * habit * math.pow(page.tokens / 1000, 0.55) / math.pow(1 + idle / 10, 0.7)
 
     def _is_fresh(self, page: Page, call: int) -> bool:
         brought_back = page.faulted and not page.superseded and call - page.faulted <= self.pin_calls
         return call - page.born <= self.keep or bool(brought_back)
 
     def _risk(self, page: Page, moment: Moment) -> float:
-        round_trip = _ROUND_TRIP + moment.rent * moment.context + self.fault_price
-        return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * self.stay / 2))
+        round_trip = _RECALL + moment.rent * moment.context + self.fault_price
+        return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * _STAY / 2))
 
-    def _keeping(self, page: Page, moment: Moment) -> float:
-        return (page.tokens + _SPLIT) * (moment.write + moment.rent * self.stay)
+
+def _is_thrashing(moment: Moment) -> bool:
+    return len(moment.faults) >= _BURST and moment.call - moment.faults[-_BURST] <= _BURST_CALLS
 
 
 def _cuts(stale: Sequence[Page], moment: Moment) -> Iterator[tuple[Sequence[Page], bool]]:
     """The collections worth a quote. The further back one reaches, the more it rewrites."""
     taken = 0
-    for start in (moment.frontier, moment.frontier - 30, 0):
+    for start in (moment.frontier, moment.frontier - _STAY, 0):
         pages = [page for page in stale if page.born >= start]
         if len(pages) > taken:
             taken = len(pages)

@@ -11,7 +11,7 @@ from functools import cached_property
 from pager.cache import ONE_HOUR, PromptCache
 from pager.engine import ledger
 from pager.engine.markers import client_markers, has_spare
-from pager.engine.options import Pins
+from pager.engine.options import Options
 from pager.engine.pages import Entry, Exchange
 from pager.engine.plan import RENDERING, Change, Out, PageKey
 from pager.engine.table import PageTable
@@ -45,8 +45,7 @@ class Collector:
     table: PageTable
     cache: PromptCache
     now: float
-    pins: Pins | None = None
-    short_ttl: bool = False
+    options: Options
     in_place: bool = False  # only results leave, and thinking stays: see `Policy`
 
     @property
@@ -71,12 +70,12 @@ class Collector:
 
     @cached_property
     def candidates(self) -> list[Entry]:
-        table, calls_stay = self.table, self.view.plan.calls_stay or self.in_place
+        table, pins, calls_stay = self.table, self.options.pins, self._calls_stay
         newest = table.entries[-1].exchange.entries if table.entries else []
         needed = {*newest, *[table.faults.referent(entry) for entry in newest if entry.unchanged]}
         entries = [entry for entry in table.resident if not (entry.held or entry in needed)]
-        if self.pins and (self.pins.paths or self.pins.tools):
-            entries = [entry for entry in entries if not self.pins.hold(entry, entry.file)]
+        if pins.paths or pins.tools:
+            entries = [entry for entry in entries if not pins.hold(entry, entry.file)]
         for entry in entries:
             entry.tokens = entry.shown.tokens - _MASK if calls_stay else _folded_tokens(entry)
         return [entry for entry in entries if entry.tokens > 0]
@@ -87,6 +86,7 @@ class Collector:
             call=self.call,
             turn=self.table.turn,
             turn_start=self.turn_start,
+            calls_stay=self._calls_stay,
             context=view.tokens,
             cached=self._cached,
             rent=self._prices[0],
@@ -172,7 +172,7 @@ class Collector:
 
     def _may_fold(self, exchange: Exchange) -> bool:
         must_open_turn = self.request.manual_thinking and exchange.call == self.table.turn_began
-        return not self.view.plan.calls_stay and not must_open_turn and not self.in_place
+        return not self._calls_stay and not must_open_turn
 
     def _thoughts(self, first: int, folded: Iterable[Exchange]) -> list[Span]:
         """The thinking that goes. Where it is not bound to what precedes it, the running turn keeps its own."""
@@ -197,6 +197,10 @@ class Collector:
         return runs
 
     @cached_property
+    def _calls_stay(self) -> bool:
+        return self.view.plan.calls_stay or self.options.keep_calls or self.in_place
+
+    @cached_property
     def _markers(self) -> dict[int, int]:
         return client_markers(self.view, self.request)
 
@@ -207,7 +211,7 @@ class Collector:
             return 1, 1
         prices = self.model.prices_at(self.view.tokens)
         write = prices.write_1h if self._markers[max(self._markers)] == ONE_HOUR else prices.write_5m
-        if self.short_ttl:  # about half of a rewrite is then for five minutes
+        if self.options.retime != "none":  # about half of a rewrite is then for five minutes
             write = (write + prices.write_5m) / 2
         return prices.read / (prices.input or 1), write / (prices.input or 1)
 

@@ -46,17 +46,17 @@ class Lifetimes:
     prices: Prices
 
     def choose(self, markers: dict[int, int], scope: Retiming) -> dict[int, int]:
-        """Times to live may not rise along a prompt, so an hour on the last marker takes an hour on all."""
+        if scope == "none" or not self.pauses.insurable:
+            return markers
+        if scope == "all" and self.pauses.count:
+            markers = dict.fromkeys(
+                markers, ONE_HOUR
+            )  # on all of them, since a time to live may not rise along a prompt
         *earlier, last = sorted(markers)
-        if scope == "none" or not self.pauses.insurable or (scope == "last" and markers[last] != ONE_HOUR):
+        if markers[last] != ONE_HOUR:
             return markers
         hit = self.cache.find(self.view.prompt, last, 1, self.now)
-        start = max([hit, *earlier]) if scope == "last" else hit
-        if hit == last:  # nothing is written
-            return markers
-        if self._hour_pays(hit, start, last):
-            return dict.fromkeys(markers, ONE_HOUR)
-        return markers | {position: FIVE_MINUTES for position in markers if position > start}
+        return markers if self._hour_pays(hit, max([hit, *earlier]), last) else markers | {last: FIVE_MINUTES}
 
     def _hour_pays(self, hit: int, start: int, last: int) -> bool:
         """For what is written from `start` to `last`."""

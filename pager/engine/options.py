@@ -12,9 +12,10 @@ type Retiming = Literal["none", "last", "all"]
 
 
 class Paging(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Savings that take no collection."""
+    """How pages leave and are cached, whichever policy chooses them."""
 
     retime: Retiming = "none"  # the cache markers whose time to live is ours to choose
+    keep_calls: bool = False  # only results leave, as in auto mode
     log_tokens: Count = 0  # a command's output is cut to about this size on arrival; 0 cuts nothing
 
 

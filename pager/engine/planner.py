@@ -9,18 +9,18 @@ from pager.engine.admission import admit
 from pager.engine.answers import answer_faults
 from pager.engine.branch import Branch
 from pager.engine.carry import carry_over
+from pager.engine.ceiling import make_room
 from pager.engine.collector import Collector
 from pager.engine.lineage import Lineage
-from pager.engine.options import Options, Pins
+from pager.engine.options import PLAIN, Options
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
 from pager.engine.records import Conversation, Records
 from pager.engine.wording import OUR_TOOLS, WORDING
 from pager.history import Link, Request
 from pager.models import Model
-from policies import Page, Policy
+from policies import Policy
 
-_HEADROOM = 0.97  # of the window: our sizes are estimates
-_AFTER_OVERFLOW = 0.6  # a forced collection goes down to this share of the limit, so that the next is far off
+_HEADROOM = 0.97  # of a limit: our sizes are estimates
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Planner:
             self._apply(Change(rendering=RENDERING, anchor=anchor, start=first, thinking=((first, collected - 1),)))
 
     def consult(self, policy: Policy, *, in_place: bool) -> None:
-        collector = self._collector(self.options.pins, in_place=in_place)
+        collector = self._collector(self.options, in_place=in_place)
         if not (in_place or collector.is_safe) or not collector.candidates:
             return
         try:
@@ -108,19 +108,18 @@ class Planner:
 
     def fit(self) -> None:
         """Collect at once, whatever the turn or the policy, if the view is too large."""
-        limit = self.model.window * _HEADROOM / self.conversation.scale
-        view = self.branch.view
-        if view.tokens <= limit:
-            return
-        collector = self._collector()
-        excess = view.tokens - _AFTER_OVERFLOW * limit - sum([thought.tokens for thought in view.thoughts])
-        pages: list[Page] = []
-        for page in collector.candidates:
-            if excess > 0 or not pages:
-                pages.append(page)
-                excess -= page.tokens
-        self._apply(collector.collect(pages, excess > 0 and view.ledger_tokens > 0, "window", forced=True))
-        if view.tokens > limit:
+        view, scale = self.branch.view, self.conversation.scale
+        window, ceiling = self.model.window * _HEADROOM / scale, self.options.max_context * _HEADROOM / scale
+        if 0 < ceiling < window and self.request.is_main:
+            self._make_room(ceiling, hard=False)
+            if view.tokens * scale > self.options.max_context:
+                self.failures.append(
+                    f"what can never be paged out is over the ceiling of {self.options.max_context:,} tokens: "
+                    "raise --max-context, or compact the conversation"
+                )
+        if view.tokens > window:
+            self._make_room(window, hard=True)
+        if view.tokens > window:
             self.failures.append("what can never be paged out nearly fills the window: compact the conversation")
 
     def switch_to(self, plan: Plan) -> None:
@@ -132,19 +131,13 @@ class Planner:
         if change:
             self.switch_to(self.plan.then(change))
 
-    def _collector(self, pins: Pins | None = None, *, in_place: bool = False) -> Collector:
-        cache = PromptCache(self.conversation.cache)
-        return Collector(
-            self.request,
-            self.model,
-            self.branch.view,
-            self.branch.table,
-            cache,
-            self.now,
-            pins,
-            self.options.retime != "none",
-            in_place,
-        )
+    def _make_room(self, limit: float, *, hard: bool) -> None:
+        self._apply(make_room(self._collector(), limit, self.options.pins, hard=hard))
+
+    def _collector(self, options: Options = PLAIN, *, in_place: bool = False) -> Collector:
+        """A forced collection heeds none of the user's options."""
+        branch, cache = self.branch, PromptCache(self.conversation.cache)
+        return Collector(self.request, self.model, branch.view, branch.table, cache, self.now, options, in_place)
 
 
 def _mentions_us(history: Sequence[Link], settled: int) -> bool:

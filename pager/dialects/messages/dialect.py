@@ -7,7 +7,7 @@ from typing import Any
 from pager.cache import ONE_HOUR
 from pager.dialects import rawjson
 from pager.dialects.base import Reply
-from pager.dialects.messages.blocks import read_block, read_tool
+from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import read_request
 from pager.dialects.messages.responses import read_reply, whole_reply
 from pager.history import Block, Caller, Kind, Message, Request, Role
