@@ -6,6 +6,7 @@ A generated conversation is played from the point where it has a given size, eac
 """
 
 import argparse
+import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from proxy_rig import Contender, Sink, commands, started
+from proxy_rig import PATIENCE, Contender, Sink, commands, started
 
 from replay.standin.client import request_body
 from replay.standin.reading import encode
@@ -67,15 +68,16 @@ def cold(programs: dict[str, list[str]], sink: Sink, label: str, body: bytes, sm
     """One request that a new process has seen nothing of, while it relays another conversation's stream."""
     delays, cpu, peaks, stalls = {}, {}, {}, {}
     for name, command in programs.items():
-        with started(command, sink) as contender, ThreadPoolExecutor(1) as pool:
-            stream = pool.submit(contender.chunk_delays, small, 600)
-            sink.ticking.wait(60)
+        with ThreadPoolExecutor(1) as pool, started(command, sink) as contender:
+            stream = pool.submit(contender.chunk_delays, small, 2 * PATIENCE)
+            sink.ticking.wait(PATIENCE)
             before = contender.cpu_ms()
             delays[name] = contender.delay(body, label)
             cpu[name] = contender.cpu_ms() - before
             time.sleep(1)
             sink.ticking.clear()
-            stalls[name], peaks[name] = max(stream.result()), contender.peak_mb()
+            peaks[name] = contender.peak_mb()
+            stalls[name] = max(stream.result()) if math.isfinite(delays[name]) else math.nan
     yield f"{label}, first seen: delay, ms", delays
     yield f"{label}, first seen: CPU, the stream's included, ms", cpu
     yield f"{label}, first seen: peak memory, MB", peaks

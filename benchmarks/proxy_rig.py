@@ -1,6 +1,7 @@
 """What benchmarks/proxy.py measures with: an upstream that does no work, the contenders, and a client."""
 
 import json
+import math
 import os
 import re
 import socket
@@ -21,6 +22,7 @@ from replay.standin.client import USER_AGENT
 BIN = Path(sys.executable).parent
 TICKS = "x-ticks"  # asks the upstream for a stream of timestamps, for so many seconds at most
 TICK_SECONDS = 0.005
+PATIENCE = 120  # seconds
 
 
 class Sink(ThreadingHTTPServer):
@@ -72,13 +74,17 @@ class _Handler(BaseHTTPRequestHandler):
 class Contender:
     def __init__(self, sink: Sink, port: int, pid: int = 0) -> None:
         self._sink, self._port, self._process = sink, port, Path(f"/proc/{pid}")
-        self._connection = HTTPConnection("127.0.0.1", port, timeout=600)
+        self._connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
 
     def delay(self, body: bytes, session: str) -> float:
-        """Milliseconds until the upstream has the whole request."""
+        """Milliseconds until the upstream has the whole request; infinite if we gave up."""
         start = time.perf_counter()
-        _post(self._connection, body, {"x-claude-code-session-id": session})
-        response = self._connection.getresponse()
+        try:
+            _post(self._connection, body, {"x-claude-code-session-id": session})
+            response = self._connection.getresponse()
+        except TimeoutError:
+            self.reconnect()
+            return math.inf
         answer = response.read()
         if response.status != 200 or self._sink.arrived < start:
             raise RuntimeError(f"{response.status}: {answer[:300]!r}")
@@ -88,7 +94,7 @@ class Contender:
         self._connection.close()
 
     def chunk_delays(self, body: bytes, seconds: float) -> list[float]:
-        connection = HTTPConnection("127.0.0.1", self._port, timeout=600)
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)
         _post(connection, body, {"x-claude-code-session-id": "stream", TICKS: str(seconds)})
         response, delays = connection.getresponse(), []
         while data := response.read1():
