@@ -158,6 +158,9 @@ def _check_keys(table: Mapping[str, Any], kind: msgspec.inspect.Type, prefix: st
     kinds = {field.name: field.type for field in fields}
     for key, value in table.items():
         if key not in kinds:
-            raise unknown("key", prefix + key, [prefix + name for name in kinds])
+            misplaced = [path for path in Config().values() if path.endswith(f".{key}") and not prefix]
+            raise unknown("key", prefix + key, misplaced or [prefix + name for name in kinds], sure=bool(misplaced))
+        if isinstance(words := kinds[key], msgspec.inspect.LiteralType) and value not in words.values:
+            raise unknown(f"`{prefix}{key}`", value, map(str, words.values))
         if isinstance(value, dict) and hasattr(kinds[key], "fields"):
             _check_keys(value, kinds[key], f"{prefix}{key}.")

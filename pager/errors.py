@@ -8,10 +8,10 @@ class UserError(Exception):
     """Its message names the cause and the remedy. The command line prints it as one line, with no traceback."""
 
 
-def unknown(kind: str, name: object, valid: Iterable[str]) -> UserError:
-    """For a name that may be misspelt."""
+def unknown(kind: str, name: object, valid: Iterable[str], *, sure: bool = False) -> UserError:
+    """For a name that may be misspelt. `sure` says that one of the valid ones must have been meant."""
     choices = list(valid)
-    if nearest := get_close_matches(str(name).lower(), choices, 1, cutoff=0.5):
+    if nearest := get_close_matches(str(name).lower(), choices, 1, cutoff=0 if sure else 0.5):
         return UserError(f"There is no {kind} {name!r}. Did you mean {nearest[0]!r}?")
     return UserError(
         f"There is no {kind} {name!r}. {f'Choose from: {", ".join(choices)}.' if choices else 'Remove it.'}"

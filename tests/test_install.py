@@ -1,14 +1,13 @@
 """Installed outside the checkout, with no extras and no lock file, the package has what the demo and replay need."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.programs import missing
+from tests.support.programs import missing, uv_path
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "tests" / "traces" / "samples" / "claude-code.jsonl"
@@ -24,15 +23,6 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.fixture
-def uv():
-    """The one that scripts/uv would run."""
-    for path in (shutil.which("uv"), shutil.which("uv", path=ROOT / ".tools" / "uv" / "bin")):
-        if path and subprocess.run([path, "--version"], cwd=ROOT, capture_output=True).returncode == 0:
-            return path
-    return missing("uv")
-
-
 def wheel(uv, folder):
     run(uv, "build", "--wheel", "--out-dir", folder, cwd=ROOT)
     return next(folder.glob("*.whl"))
@@ -45,7 +35,8 @@ def git_url(uv, folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo_and_writes_a_page(uv, tmp_path, source):
+def test_an_installed_copy_runs_the_demo_and_writes_a_page(tmp_path, source):
+    uv = uv_path()
     venv = tmp_path / "venv"
     run(uv, "venv", "--python", sys.executable, venv, cwd=ROOT)
     run(uv, "pip", "install", "--python", venv, source(uv, tmp_path), cwd=ROOT)

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from pager.config import Config
 from tests.support.messages import Messages
 from tests.support.paging import Agent, Proxy, Told, listing
 
@@ -19,3 +20,14 @@ def folded(agent):
     calls = agent.turn(*[agent.wire.read(f"/src/{name}.py", listing(name)) for name in "abc"])
     assert agent.collect().out == set(calls)
     return calls
+
+
+@pytest.fixture
+def configure(agent):
+    """Restarts the agent's proxy with these keys of a config file."""
+
+    def configure(**table):
+        agent.proxy.config = Config.of(table)
+        agent.proxy.restart()
+
+    return configure

@@ -152,6 +152,9 @@ class Messages:
         added = ({"role": "assistant", "content": answer.content},)
         return Response(200, b"".join(events(answer.message)), added, answer.usage.context, answer.usage.read)
 
+    def lose_cache(self):
+        self._api = Api()
+
     def count(self, body):
         tokens = self._api.count_tokens(json.loads(body))
         return Response(200, b'{"input_tokens": %d}' % tokens, context=tokens)

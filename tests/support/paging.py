@@ -52,8 +52,8 @@ class Trip:
 
 
 class Proxy:
-    def __init__(self, home, wire, policy):
-        self.home, self.wire, self.policy = home, wire, policy
+    def __init__(self, home, wire, policy, config=None):
+        self.home, self.wire, self.policy, self.config = home, wire, policy, config
         self.now = 1.8e9
         self.numbers = itertools.count(1)
         self.on_leaving = lambda: None
@@ -81,7 +81,7 @@ class Proxy:
         return Trip(self.wire, body, forwarded, response, transit.event, retry)
 
     def _start(self):
-        self.service = Service(self.home, lambda event: None, replay_clock=True, policy=self.policy)
+        self.service = Service(self.home, lambda event: None, self.config, replay_clock=True, policy=self.policy)
 
 
 class Agent:

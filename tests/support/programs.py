@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import ssl
 import subprocess
 import sys
@@ -88,3 +89,12 @@ class Serving:
         connection = HTTPSConnection("127.0.0.1", self.https_port, timeout=PATIENCE, context=trust)
         connection.set_tunnel(host, port)
         return connection
+
+
+def uv_path():
+    """The one that scripts/uv would run."""
+    root = Path(__file__).parents[2]
+    for path in (shutil.which("uv"), shutil.which("uv", path=root / ".tools" / "uv" / "bin")):
+        if path and subprocess.run([path, "--version"], cwd=root, capture_output=True).returncode == 0:
+            return path
+    return missing("uv")
