@@ -1,8 +1,8 @@
 """What the engine and the service need from a wire format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from pager.cache import Usage
 from pager.history import Block, Caller, Message, Request, Role
@@ -24,6 +24,14 @@ class Reply:
     model: str = ""
     error: str = ""
     tools: tuple[str, ...] = ()  # those that the model called
+
+
+class Definition(NamedTuple):
+    """What a tool says of itself."""
+
+    name: str
+    description: str
+    schema: Any  # of its arguments: whatever JSON the client gave
 
 
 class Dialect(Protocol):
@@ -49,6 +57,8 @@ class Dialect(Protocol):
 
     def tool(self, name: str, description: str, schema: str) -> Block: ...
 
+    def definition(self, tool: Block) -> Definition: ...
+
     def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         """A tool call of our own, with an id made from `label`."""
 
@@ -62,3 +72,15 @@ class Dialect(Protocol):
 
     def marked(self, block: Block, ttl: int) -> Block:
         """The block with a cache marker of this time to live."""
+
+
+@runtime_checkable
+class Deferring(Protocol):
+    """A dialect whose API can keep a tool outside the prompt until a result refers to it. Any other gets stubs."""
+
+    max_tools: int
+
+    def deferred(self, wire: Buffer) -> Block:
+        """The tool, marked as deferred and without a cache marker."""
+
+    def reference(self, name: str) -> Block: ...

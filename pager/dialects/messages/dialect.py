@@ -6,7 +6,7 @@ from typing import Any
 
 from pager.cache import ONE_HOUR
 from pager.dialects import rawjson
-from pager.dialects.base import Reply
+from pager.dialects.base import Definition, Reply
 from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import read_request
 from pager.dialects.messages.responses import read_reply, whole_reply
@@ -20,6 +20,7 @@ class Messages:
     name = "messages"
     feature_headers: Sequence[str] = ("anthropic-version", "anthropic-beta")
     secret_members: Sequence[str] = ("mcp_servers",)
+    max_tools = 10_000
 
     def __init__(self, models: Models) -> None:
         self._models = models
@@ -47,6 +48,18 @@ class Messages:
     def tool(self, name: str, description: str, schema: str) -> Block:
         fields = {"name": rawjson.dump(name), "description": rawjson.dump(description), "input_schema": schema.encode()}
         return read_tool(rawjson.record(fields))
+
+    def definition(self, tool: Block) -> Definition:
+        fields = rawjson.load(tool.wire)
+        return Definition(tool.tool, str(fields.get("description") or ""), fields.get("input_schema"))
+
+    def deferred(self, wire: Buffer) -> Block:
+        fields = rawjson.members(wire)
+        fields.pop(_MARKER, None)
+        return read_tool(rawjson.record(fields | {"defer_loading": b"true"}))
+
+    def reference(self, name: str) -> Block:
+        return self.block(rawjson.dump({"type": "tool_reference", "tool_name": name}))
 
     def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         return self.block(rawjson.dump({"type": "tool_use", "id": f"toolu_{label}", "name": tool, "input": arguments}))
@@ -77,7 +90,7 @@ class Messages:
         return dataclasses.replace(request, envelope=envelope)
 
     def marked(self, block: Block, ttl: int) -> Block:
-        return dataclasses.replace(block, wire=_with_marker(block, ttl), markers=(ttl,))
+        return dataclasses.replace(block, wire=_with_marker(block, ttl), markers=(ttl,) if ttl else ())
 
 
 def _with_marker(block: Block, ttl: int) -> bytes:
