@@ -60,7 +60,8 @@ def steady(contenders: dict[str, Contender], label: str, requests: list[bytes]) 
 
 
 def chunks(contenders: dict[str, Contender], body: bytes) -> Iterator[Row]:
-    delays = {name: median(contender.chunk_delays(body, 2)) for name, contender in contenders.items()}
+    rounds = [{name: each.chunk_delays(body, 0.25) for name, each in contenders.items()} for _ in range(10)]
+    delays = {name: median([delay for each in rounds for delay in each[name]]) for name in contenders}
     yield "Streamed chunk: median delay added, ms", {name: delay - delays["direct"] for name, delay in delays.items()}
 
 

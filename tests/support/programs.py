@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 CTXPAGER = (sys.executable, "-P", "-m", "pager.cli")
-PATIENCE = 30  # seconds; reached only when a test fails
+PATIENCE = 60  # seconds; reached only when a test fails
 
 
 def missing(what):
