@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pager.cache import ONE_HOUR
 from pager.config import StoreLimits
-from pager.store.database import Database
+from pager.store.database import PATIENCE, Database
 from pager.store.frames import Row
 from pager.store.removal import without
 from pager.store.tables import Tables, owner
@@ -40,13 +40,15 @@ class Upkeep:
 
     def run(self) -> None:
         folder = self._database.folder
-        size, before = folder.size(), folder.newest()
+        size = folder.size()
         if 0 <= time.time() - self._last < ONE_HOUR and size <= self._next_size:
             return
         self._last, self._next_size = time.time(), _GROWTH * size  # also if it fails: a full disk would fail again
-        self._database.rewrite(self._survivors)
-        if folder.newest() != before:
-            self._database.write(lambda tables: tables.put("meta", b"packed", folder.size()))
+        with folder.locked(PATIENCE):  # throughout, or every other proxy would pack it too
+            before = folder.newest()
+            self._database.rewrite(self._survivors)
+            if folder.newest() != before:
+                self._database.write(lambda tables: tables.put("meta", b"packed", folder.size()))
         if folder.size() <= self._max_size:
             self._next_size = min(self._database.read(_loose_size), self._max_size)
 
