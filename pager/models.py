@@ -43,6 +43,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cache_minimum: int = 1024
     binds_thinking: bool = True  # an edit invalidates all the thinking after it
     keeps_thinking: bool = True  # the thinking of finished turns stays in the context
+    defers_tools: bool = True  # it can be given tools that stay outside the prompt until a result refers to them
     image_tokens: int = 4784
 
     @property

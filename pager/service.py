@@ -22,6 +22,7 @@ from pager.history import Caller
 from pager.lanes import Lanes
 from pager.models import users_models
 from pager.store import Store
+from pager.tools.finder import EagerFinder, installed_model
 from pager.watchdog import Watched
 from policies import Policy
 
@@ -88,7 +89,8 @@ class Service:
         self.store = Store(home, config.store)
         self._capture = Capture(capture, config) if capture else None
         watched = Watched(policy or config.make_policy())
-        self._engine = Engine(self._dialect, self.store, watched, self._models, config.options())
+        self._finder = EagerFinder(installed_model)
+        self._engine = Engine(self._dialect, self.store, watched, self._models, config.options(), finder=self._finder)
 
     def wants(self, method: str, path: str) -> bool:
         return method == "POST" and path.partition("?")[0].endswith((_MESSAGES, _COUNT))
@@ -122,6 +124,7 @@ class Service:
 
     def close(self) -> None:
         self.store.close()
+        self._finder.close()
         if self._capture:
             self._capture.close()
 

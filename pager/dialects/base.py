@@ -1,6 +1,6 @@
 """What the engine and the service need from a wire format."""
 
-from collections.abc import Buffer, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -57,6 +57,8 @@ class Dialect(Protocol):
 
     def tool(self, name: str, description: str, schema: str) -> Block: ...
 
+    def read_tool(self, wire: bytes) -> Block: ...
+
     def definition(self, tool: Block) -> Definition: ...
 
     def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
@@ -80,7 +82,7 @@ class Deferring(Protocol):
 
     max_tools: int
 
-    def deferred(self, wire: Buffer) -> Block:
+    def deferred(self, tool: Block) -> Block:
         """The tool, marked as deferred and without a cache marker."""
 
     def reference(self, name: str) -> Block: ...

@@ -43,7 +43,7 @@ def _faults(table: PageTable, plan: Plan, settled: int) -> Iterator[tuple[Entry,
     for entry in table.since(settled):
         if entry.key in plan.answers or entry.key in plan.out:
             continue
-        if entry.action == "recall" and (trap := _trap(entry)) is not None:
+        if entry.action == "recall" and (trap := trapped(entry)) is not None:
             yield entry, trap, None
         elif entry.unchanged and (page := table.faults.referent(entry)) and page.key in plan.out:
             pointer = traits.UNCHANGED.match(entry.result.text)
@@ -51,7 +51,7 @@ def _faults(table: PageTable, plan: Plan, settled: int) -> Iterator[tuple[Entry,
             yield entry, pointer[0], page
 
 
-def _trap(entry: Entry) -> str | None:
+def trapped(entry: Entry) -> str | None:
     """The client's text that the page replaces. None if a person refused the call."""
     text = entry.result.text
     if trap := traits.TRAP.match(text):

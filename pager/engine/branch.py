@@ -7,7 +7,8 @@ from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.records import Records
 from pager.engine.table import PageTable
 from pager.engine.view import View
-from pager.history import Link, chain
+from pager.history import Block, Link, chain
+from pager.tools.usage import ToolUse
 
 
 class Branch:
@@ -19,6 +20,8 @@ class Branch:
         self.view = View(dialect)
         self.plain = View(dialect)  # the history as it would be sent without us
         self.table = PageTable(dialect)
+        self.tool_use: ToolUse | None = None  # as it was last recorded
+        self.noted_tools: list[Block] | None = None  # the view's, at that time
 
     def follow(self, history: Sequence[Link], plan: Plan, *, anew: bool = False) -> PageTable:
         table, self.table = self.table, PageTable(self._dialect)  # an exception must not leave half a table

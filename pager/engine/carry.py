@@ -40,4 +40,7 @@ def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> 
         thinking=tuple(thinking),
         calls_stay=donor.calls_stay,
         earlier=(replaced, *donor.earlier)[:MAX_EARLIER],
+        # A history that starts afresh has no cache to lose, so its tools are decided anew.
+        deferral=donor.deferral if replies else None,
+        definitions=donor.definitions if replies else {},
     )

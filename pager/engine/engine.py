@@ -27,6 +27,7 @@ from pager.engine.view import View
 from pager.engine.wording import WORDING
 from pager.history import Purpose, Request, digest
 from pager.models import Models
+from pager.tools.finder import Finder
 from policies import Policy
 from policies.interface import is_replay_only
 
@@ -43,9 +44,11 @@ class Engine:
         options: Options = PLAIN,
         *,
         live: bool = True,
+        finder: Finder | None = None,
     ) -> None:
         """Unless it is `live`, a step's messages lack our markers and no saving is worked out. Replay needs neither."""
         self._live = live
+        self._finder = finder or Finder()
         self._options = options
         self._dialect = dialect
         self._records = records
@@ -61,6 +64,7 @@ class Engine:
         planner.read_pages(anew=bool(lineage.donor))
         if is_new:
             planner.answer(lineage)
+        planner.load_tools(lineage, self._finder)
         planner.guard()
         if not self._in_place:
             planner.unbind()
@@ -86,6 +90,9 @@ class Engine:
         return self._finish(planner, self._record(lineage, planner, planner.plan, planner.plan))
 
     def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
+        head = step.record.head
+        if status == 200 and step.conversation.refuses_deferral and head.plan != head.fallback:
+            self._finder.refusing.add(step.request.model)  # the stubs were accepted, so deferral was the reason
         return settle(self._records, step, status, reply)
 
     def _begin(self, branch: Branch, request: Request, now: float) -> tuple[Lineage, Planner]:

@@ -11,6 +11,8 @@ retries, forks, rewinds, subagents and resumes need no special case. Two things 
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
 from pager.engine.records import Head, Records
 from pager.history import Link, Request, digest
@@ -62,7 +64,8 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     elif lineage.conversation or not request.is_main:
         return lineage
     else:
-        donor = NO_PLAN.then(Change(rendering=RENDERING, wording=donor.wording, earlier=donor.earlier))
+        kept = Change(rendering=RENDERING, wording=donor.wording, earlier=donor.earlier)
+        donor = NO_PLAN.then(replace(kept, deferral=donor.deferral, definitions=donor.definitions))
     return Lineage(latest.conversation, settled=lineage.settled, donor=donor, replaced=latest.head)
 
 

@@ -3,6 +3,7 @@
 from pager.engine.plan import Change
 from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage
 from pager.history import Kind, Link, Message
+from pager.tools.usage import ToolUse
 
 
 def stored(message: Message) -> StoredMessage:
@@ -16,6 +17,7 @@ class MemoryRecords:
         self.changes: dict[tuple[str, bytes], Change] = {}
         self.conversations: dict[str, Conversation] = {}
         self.links: dict[tuple[str, bytes], Link] = {}
+        self.uses: dict[str, ToolUse] = {}
 
     def head(self, key: bytes) -> Head | None:
         return self.heads.get(key)
@@ -36,11 +38,20 @@ class MemoryRecords:
             head = link.parent
         return messages[::-1]
 
+    def tool_use(self, conversation: str) -> ToolUse | None:
+        return self.uses.get(conversation)
+
+    def tool_uses(self, most: int) -> list[ToolUse]:
+        return list(self.uses.values())[-most:]
+
     def commit(self, record: Record) -> Head:
         self.note(record)
         return self.heads[record.keys[0]]
 
-    def note(self, record: Record | Conversation) -> None:
+    def note(self, record: Record | Conversation | ToolUse) -> None:
+        if isinstance(record, ToolUse):
+            self.uses[record.conversation] = record
+            return
         if isinstance(record, Conversation):
             self.conversations[record.id] = record
             return

@@ -17,6 +17,8 @@ class Paging(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     retime: Retiming = "none"  # the cache markers whose time to live is ours to choose
     keep_calls: bool = False  # only results leave, as in auto mode
     log_tokens: Count = 0  # a command's output is cut to about this size on arrival; 0 cuts nothing
+    defer: Literal["none", "mcp", "all"] = "none"  # tool definitions; "all" adds built-in ones that are never called
+    defer_tokens: Count = 10_000  # fewer than this are not worth a search
 
 
 class Pins(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

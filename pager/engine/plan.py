@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from pager.history import Block, digest
+from pager.tools.names import is_mcp
 
 RENDERING = 1  # of view.py. To render differently, raise it, and keep the old way for the plans that name it.
 
@@ -34,6 +35,18 @@ class Wording(msgspec.Struct, frozen=True):
     filler: str  # for an assistant message that held nothing but thinking
 
 
+class Deferral(msgspec.Struct, frozen=True):
+    """Which tools are hidden until the model searches for them. By default, those of MCP servers are."""
+
+    finder: Declaration  # with the catalogue
+    kept: tuple[str, ...] = ()  # MCP tools that stay
+    built_in: tuple[str, ...] = ()  # other tools that don't
+    stubs: tuple[Declaration, ...] | None = None  # what stands in for them; None if the API defers them
+
+    def hides(self, name: str) -> bool:
+        return name not in self.kept if is_mcp(name) else name in self.built_in
+
+
 class Out(msgspec.Struct, frozen=True, array_like=True):
     """A page that has left the view."""
 
@@ -49,10 +62,12 @@ class Answer(msgspec.Struct, frozen=True, array_like=True):
     parts: tuple[bytes, ...]  # blocks, as they go on the wire
     length: int  # of the client's text that it replaces
     check: bytes  # the digest of that text
+    tools: tuple[str, ...] = ()  # whose definitions it brings
+    error: bool = False
 
     @classmethod
-    def of(cls, parts: Iterable[Block], replaced: str) -> Self:
-        return cls(tuple([bytes(part.wire) for part in parts]), len(replaced), digest(replaced))
+    def of(cls, parts: Iterable[Block], replaced: str, tools: tuple[str, ...] = (), *, error: bool = False) -> Self:
+        return cls(tuple([bytes(part.wire) for part in parts]), len(replaced), digest(replaced), tools, error)
 
     def fits(self, result: Block) -> bool:
         return digest(result.text[: self.length]) == self.check
@@ -71,6 +86,8 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     thinking: tuple[tuple[int, int], ...] = ()  # left out of the replies to these ranges of calls, ends included
     calls_stay: bool = False
     earlier: tuple[bytes, ...] = ()  # the heads of histories that the client replaced, newest first
+    deferral: Deferral | None = None
+    definitions: dict[str, bytes] = {}  # by name: the tools that stay declared even if their server leaves
 
 
 class Plan:
@@ -85,6 +102,8 @@ class Plan:
         self.thoughtless: set[int] = set()  # the calls whose replies go without their thinking
         self.calls_stay = False
         self.earlier: tuple[bytes, ...] = ()
+        self.deferral: Deferral | None = None
+        self.definitions: dict[str, bytes] = {}
         self.collected = 0
         self.runs = 0  # the highest run number
 
@@ -107,6 +126,8 @@ class Plan:
                 plan.thoughtless.update(range(first, last + 1))
             plan.calls_stay |= change.calls_stay
             plan.earlier = change.earlier or plan.earlier
+            plan.deferral = change.deferral or plan.deferral
+            plan.definitions = plan.definitions | change.definitions if change.definitions else plan.definitions
             plan.collected = change.collected or plan.collected
             plan.runs = max([plan.runs, *(out.run for out in change.out.values())])
         return plan

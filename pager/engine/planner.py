@@ -18,6 +18,8 @@ from pager.engine.records import Conversation, Records
 from pager.engine.wording import OUR_TOOLS, WORDING
 from pager.history import Link, Request
 from pager.models import Model
+from pager.tools.finder import Finder
+from pager.tools.planning import LazyTools
 from policies import Policy
 
 _HEADROOM = 0.97  # of a limit: our sizes are estimates
@@ -79,6 +81,17 @@ class Planner:
                 thinking=((start + 1, replies),) if start < replies and self.model.binds_thinking else (),
             )
         )
+
+    def load_tools(self, lineage: Lineage, finder: Finder) -> None:
+        """Defer tools where that is due, and answer the searches for them."""
+        lazy = LazyTools(self.dialect, self.records, finder, self.branch, self.request, self.model, self.conversation)
+        if lineage.donor or not lineage.conversation:
+            self._apply(lazy.begin(self.options))
+        self._apply(lazy.adapt())
+        if not lineage.head:
+            self._apply(lazy.answer(lineage.settled))
+        if self.request.is_main:
+            lazy.note(lineage.settled)
 
     def guard(self) -> None:
         if self.request.guarded and not self.plan.calls_stay:

@@ -11,6 +11,7 @@ from pager.engine import ledger
 from pager.engine.pages import Entry
 from pager.engine.search import passages
 from pager.engine.table import PageTable
+from pager.engine.wording import OUR_TOOLS
 from pager.history import Block
 
 MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
@@ -105,7 +106,7 @@ class Recall:
 
 def _source(entry: Entry) -> Block:
     """What we answered, if the client had no real result; and else its result, even if we shortened it."""
-    return entry.shown if entry.action == "recall" or entry.unchanged else entry.result
+    return entry.shown if entry.tool.startswith(OUR_TOOLS) or entry.unchanged else entry.result
 
 
 def _plain(value: Any) -> str:

@@ -10,6 +10,7 @@ from pager.cache import Timed
 from pager.engine.lifetimes import Pauses
 from pager.engine.plan import Change, Plan
 from pager.history import Link, Role
+from pager.tools.usage import ToolUse
 
 type StoredMessage = tuple[Role, Sequence[bytes]]
 """A role, and blocks as they were on the wire. Thinking is not kept."""
@@ -52,6 +53,7 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     pauses: Pauses = Pauses()
     cache: Timed | None = None  # what we believe the prompt cache to hold; None if we have no idea
     cache_without: Timed | None = None  # and what it would hold without us
+    refuses_deferral: bool = False  # its upstream has rejected deferred tools
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +79,13 @@ class Records(Protocol):
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         """As much of the history as is known."""
 
+    def tool_use(self, conversation: str) -> ToolUse | None: ...
+
+    def tool_uses(self, most: int) -> list[ToolUse]:
+        """Those of the conversations that started last."""
+
     def commit(self, record: Record) -> Head:
         """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""
 
-    def note(self, record: Record | Conversation) -> None:
+    def note(self, record: Record | Conversation | ToolUse) -> None:
         """Keep it. It can be read at once, and is written when that is possible."""

@@ -1,6 +1,7 @@
 """What a response teaches us: that a plan was accepted or rejected, and what the cache now holds."""
 
 import dataclasses
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from pager.engine.wording import OUR_TOOLS
 from pager.history import Purpose
 
 MAX_STRIKES = 3
+REJECTIONS = (400, 422)  # gateways use the second for a field that they don't know
 _SCALES = (0.5, 4.0)  # a report outside these bounds is not about this prompt alone
 
 
@@ -22,6 +24,9 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
         return Outcome()
     head = step.record.head
     conversation = records.conversation(head.conversation) or step.conversation
+    if status in REJECTIONS and _is_about_deferral(step, reply.error):
+        records.note(replace(conversation, refuses_deferral=True))
+        return Outcome(retry=True, failure="the API rejected a request with deferred tools, so stubs are used instead")
     if status == 400:
         return _step_back(records, step, conversation, reply.error)
     if status == 200 and head.fallback != head.plan:
@@ -45,10 +50,23 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     )
     if round_trip or not step.forecast_without:
         return Outcome()
-    edited = bool(step.record.plan.out or step.record.plan.answers)
+    edited = bool(step.record.plan.out or step.record.plan.answers or step.record.plan.deferral)
     cost, context = savings.without_us(usage, step.forecast, step.forecast_without, step.model, edited=edited)
     unpaged = savings.unpaged_usage(usage, step.forecast, step.forecast_without, edited=edited)
     return Outcome(unpaged=unpaged, cost_without=cost, context_without=context)
+
+
+def _is_about_deferral(step: Step, error: str) -> bool:
+    """Either the error says so, or it has no other known cause and deferral is new in this request."""
+    plan = step.record.plan
+    if not plan.deferral or plan.deferral.stubs is not None or step.conversation.refuses_deferral:
+        return False
+    if traits.DEFERRAL_REJECTED.search(error):
+        return True
+    if step.lengthened or traits.THINKING_REJECTED.search(error) or traits.NOT_OURS.search(error):
+        return False
+    untried = takewhile(lambda name: name != step.record.head.fallback, reversed(plan.changes))
+    return any(plan.changes[name].deferral or plan.changes[name].definitions for name in untried)
 
 
 def _step_back(records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:

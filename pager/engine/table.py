@@ -125,7 +125,7 @@ class PageTable:
     def _show_answer(self, entry: Entry) -> None:
         if (answer := self._plan.answers.get(entry.key)) and answer.fits(entry.result):
             entry.shown, _ = answered(self._dialect, entry.result, answer)
-            entry.error = False
+            entry.error = answer.error
             entry.held |= entry.shown.opaque
 
 

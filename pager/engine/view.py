@@ -5,16 +5,18 @@ part of the plan, that differs. Any change to what it produces for an existing p
 of running conversations. See `RENDERING`.
 """
 
+import dataclasses
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pager.cache import Prompt
 from pager.dialects.base import Dialect
-from pager.engine.plan import NO_PLAN, Answer, Out, Plan, Wording
+from pager.engine.plan import NO_PLAN, Answer, Out, Plan
 from pager.engine.wording import OUR_TOOLS
 from pager.history import Block, Kind, Link, Message, Request, digest
 from pager.models import Model
+from pager.tools.deferral import arrange
 
 _RUNS = {Kind.CALL: 1, Kind.RESULT: 2}
 _ROLES = {"user": 1, "assistant": 2, "system": 3}
@@ -43,6 +45,7 @@ class View:
         self._request: Request | None = None
         self._counts_thinking = True
         self._units: list[_Unit] = []
+        self._declared: dict[str, Block] = {}
         self.plan = NO_PLAN
         self.tools: list[Block] = []
         self.messages: list[Message] = []
@@ -71,13 +74,13 @@ class View:
     def render(self, request: Request, plan: Plan, model: Model) -> None:
         earlier, self._request = self._request, None  # an exception must not leave half a view to build on
         changes = plan.since(self.plan)
-        if earlier and changes is not None and _same_preamble(earlier, request) and plan.wording == self.plan.wording:
+        if earlier and changes is not None and _same_preamble(earlier, request) and self._has_tools_of(plan):
             index = _shared(earlier.history, request.history) - 2  # a run may now reach further
             for change in changes:
                 index = min(index, bisect_left(request.history, change.start, key=lambda link: link.replies) - 1)
             index = self._rewind(index)
         else:
-            index = self._begin(request, plan.wording, model)
+            index = self._begin(request, plan, model)
         self.plan = plan
         while index < len(request.history):
             link = request.history[index]
@@ -87,17 +90,22 @@ class View:
             index = after or index + 1
         self._request = request
 
-    def _begin(self, request: Request, wording: Wording | None, model: Model) -> int:
+    def _has_tools_of(self, plan: Plan) -> bool:
+        same = (plan.wording, plan.deferral) == (self.plan.wording, self.plan.deferral)
+        return same and plan.definitions.keys() <= self._declared.keys()
+
+    def _begin(self, request: Request, plan: Plan, model: Model) -> int:
         self._counts_thinking = model.keeps_thinking
         self._units, self.messages, self.starts, self.markers, self.thoughts, self.folds = [], [], [], [], [], []
         self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
         # Ours goes first, where no server that connects later can move it.
-        self.tools = [self._dialect.tool(*wording.recall.fields)] if wording else []
-        for tool in request.tools:
-            if not tool.tool.startswith(OUR_TOOLS):
+        self.tools = [self._dialect.tool(*plan.wording.recall.fields)] if plan.wording else []
+        for tool in arrange(self._dialect, request, plan) if plan.deferral else request.tools:
+            if plan.deferral or not tool.tool.startswith(OUR_TOOLS):
                 self.tools.append(tool)
             elif tool.markers and (shown := [i for i, other in enumerate(self.tools) if not other.deferred]):
                 self.tools[shown[-1]] = self._dialect.marked(self.tools[shown[-1]], tool.markers[-1])
+        self._declared = {tool.tool: tool for tool in self.tools}
         for block in [*self.tools, *request.system]:
             if not block.deferred:
                 self._add_block(block, 0, 0)
@@ -142,6 +150,9 @@ class View:
             elif block.kind is Kind.RESULT and (answer := self.plan.answers.get(key)) and answer.fits(block):
                 shown, apart = answered(self._dialect, block, answer)
                 moved += apart
+                if shown.opaque:  # the API puts each definition where it is referred to
+                    loaded = sum([self._declared[name].tokens for name in answer.tools])
+                    shown = dataclasses.replace(shown, tokens=shown.tokens + loaded)
             blocks.append(shown if shown is block else self._keeping_markers(shown, [block]))
         results = len(link.message.results)
         return [*blocks[:results], *moved, *blocks[results:]]
@@ -204,7 +215,7 @@ def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, li
     appended = [dialect.text(rest)] if rest.strip() else []
     if any(part.kind is Kind.OTHER for part in parts):
         return dialect.result(result.call_id, parts), appended
-    return dialect.result(result.call_id, [*parts, *appended]), []
+    return dialect.result(result.call_id, [*parts, *appended], error=answer.error), []
 
 
 def _same_preamble(one: Request, other: Request) -> bool:

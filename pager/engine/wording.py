@@ -4,6 +4,7 @@ from pager.engine.plan import Declaration, Wording
 
 OUR_TOOLS = "mcp__ctxpager__"
 RECALL = f"{OUR_TOOLS}recall"
+FIND_TOOLS = f"{OUR_TOOLS}find_tools"
 
 WORDING = Wording(
     recall=Declaration(

@@ -45,7 +45,7 @@ CLAUDE_CODE = Agent(
     # Both flags take a list. Written with "=" they take one value, and add it to the user's own.
     recall_flags=(
         "--mcp-config=" + json.dumps({"mcpServers": {"ctxpager": _RECALL_SERVER | {"alwaysLoad": True}}}),
-        "--allowedTools=mcp__ctxpager__recall",
+        "--allowedTools=mcp__ctxpager__recall,mcp__ctxpager__find_tools",
     ),
     recall_forbidden_by=(f"{_MANAGED}/managed-mcp.json",),
     providers={

@@ -1,4 +1,4 @@
-"""The MCP server that makes a recall look like any other tool call to the agent's user.
+"""The MCP server that makes a recall, or a search for tools, look like any other tool call to the agent's user.
 
 It answers every call with a constant, which the proxy replaces with the page on its way upstream. The agent waits for
 it at each start, so it is run as a plain script, in isolated mode, and imports only the standard library.
@@ -12,7 +12,7 @@ ANSWER = (
     "[ctxpager: the page is supplied by the proxy. "
     "If you can read this, the proxy was bypassed: repeat the original call instead.]"
 )
-TOOL = {
+RECALL = {
     "name": "recall",
     "description": "Bring back an earlier tool call and its result, which ctxpager moved out of the context.",
     "inputSchema": {
@@ -26,6 +26,11 @@ TOOL = {
     },
     "annotations": {"readOnlyHint": True, "openWorldHint": False},
 }
+FIND_TOOLS = RECALL | {
+    "name": "find_tools",
+    "description": "Load the definitions of tools that ctxpager has deferred.",
+    "inputSchema": {"type": "object", "properties": {"query": {"type": "string"}}},
+}
 PROTOCOL_VERSION = "2025-06-18"
 PARSE_ERROR, METHOD_NOT_FOUND = -32700, -32601
 
@@ -38,7 +43,7 @@ def outcome(request: dict[str, Any]) -> dict[str, Any]:
                 "result": {"protocolVersion": PROTOCOL_VERSION, "capabilities": {"tools": {}}, "serverInfo": server}
             }
         case {"method": "tools/list"}:
-            return {"result": {"tools": [TOOL]}}
+            return {"result": {"tools": [RECALL, FIND_TOOLS]}}
         case {"method": "tools/call"}:
             return {"result": {"content": [{"type": "text", "text": ANSWER}]}}
         case {"method": "ping"}:

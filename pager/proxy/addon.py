@@ -1,7 +1,7 @@
 """The mitmproxy addon: it sends API requests to the upstream, by way of the engine if the engine wants them.
 
 - A body too large for the API is not held in memory, but relayed for the API to refuse.
-- A response is relayed chunk by chunk, and the engine reads a copy. Only a 400 is held back, for its retry header.
+- A response is relayed chunk by chunk, and the engine reads a copy. Only a rejection is held, for its retry header.
 - Every API request ends in exactly one event, however it ends.
 """
 
@@ -13,6 +13,7 @@ from concurrent.futures import Executor
 import msgspec
 from mitmproxy import connection, http, tcp
 
+from pager.engine.settling import REJECTIONS
 from pager.events import Event
 from pager.logs import log_request
 from pager.proxy.failures import api_error, failing_closed, logging_errors
@@ -76,7 +77,7 @@ class Pager:
             return
         call.status = response.status_code
         if call.transit:
-            response.stream = response.status_code != 400 and self._tap(flow, call.transit, response)
+            response.stream = response.status_code not in REJECTIONS and self._tap(flow, call.transit, response)
             with logging_errors():
                 call.transit.respond(response.status_code, _lower(response.headers))
 
@@ -86,7 +87,7 @@ class Pager:
         if call and call.transit and flow.response.raw_content:
             with logging_errors():
                 call.transit.feed(flow.response.raw_content)
-        if flow.response.status_code != 400:
+        if flow.response.status_code not in REJECTIONS:
             self._finish(flow)
         elif await asyncio.get_running_loop().run_in_executor(self._workers, self._finish, flow):  # it may commit
             flow.response.headers["x-should-retry"] = "true"

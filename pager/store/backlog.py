@@ -8,6 +8,7 @@ from pager.engine.records import Conversation, Head, Latest, Record
 from pager.events import Event
 from pager.history import Link
 from pager.store.tables import Tables, prefix
+from pager.tools.usage import ToolUse
 
 # What is dropped past these limits changes no view, and the client still has it.
 _MAX_HISTORIES = 64
@@ -22,14 +23,17 @@ class Backlog:
         # Only the tips, under their conversation and their id: each holds all that leads to it.
         self.plans: dict[tuple[str, bytes], Plan] = {}
         self.histories: dict[tuple[str, bytes], Sequence[Link]] = {}
+        self.uses: dict[str, ToolUse] = {}
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
 
     def __bool__(self) -> bool:
-        return bool(self.heads or self.conversations or self.events)
+        return bool(self.heads or self.conversations or self.uses or self.events)
 
-    def add(self, item: Record | Conversation | Event) -> None:
+    def add(self, item: Record | Conversation | ToolUse | Event) -> None:
         if isinstance(item, Conversation):
             self.conversations[item.id] = item
+        elif isinstance(item, ToolUse):
+            self.uses[item.conversation] = item
         elif isinstance(item, Event):
             self.events.append(item)
         else:
@@ -45,6 +49,7 @@ class Backlog:
             self._add_head(key, head)
         self.lanes |= newer.lanes
         self.conversations |= newer.conversations
+        self.uses |= newer.uses
         self.events += newer.events
         for (conversation, _), plan in newer.plans.items():
             self._add_plan(conversation, plan)
@@ -62,6 +67,8 @@ class Backlog:
             tables.add_plan(name, plan)
         for (name, _), history in self.histories.items():
             tables.add_history(name, history)
+        for use in self.uses.values():
+            tables.add_tool_use(use)
         for event in self.events:
             tables.add_event(event)
         names = {*self.conversations, *[name for name, _ in self.plans], *[event.conversation for event in self.events]}

@@ -22,6 +22,7 @@ from pager.store.database import DAMAGE, FAILURES, Database, reason
 from pager.store.expiry import Upkeep, tick
 from pager.store.salvage import salvage
 from pager.store.tables import Tables
+from pager.tools.usage import ToolUse
 
 _DELAY = 0.05  # seconds before the backlog is written
 _RETRY = 2.0  # before that is tried again, and between an idle proxy's looks at the folder
@@ -83,13 +84,23 @@ class Store:
             return [stored(link.message) for link in noted]
         return self._read(lambda tables: tables.history(conversation, head)) or []
 
+    def tool_use(self, conversation: str) -> ToolUse | None:
+        noted = self._noted_value(lambda backlog: backlog.uses.get(conversation))
+        return noted or self._read(lambda tables: tables.tool_use(conversation))
+
+    def tool_uses(self, most: int) -> list[ToolUse]:
+        with self._noting:
+            noted = {name: use for backlog in self._backlogs for name, use in backlog.uses.items()}
+        written = {use.conversation: use for use in self._read(lambda tables: tables.tool_uses(most)) or ()}
+        return sorted((written | noted).values(), key=lambda use: use.started)[-most:]
+
     def commit(self, record: Record) -> Head:
         extra = Backlog()
         extra.add(record)
         self._flush(extra)
         return self.head(record.keys[0]) or record.head
 
-    def note(self, record: Record | Conversation | Event) -> None:
+    def note(self, record: Record | Conversation | ToolUse | Event) -> None:
         with self._noting:
             self._backlogs[-1].add(record)
         self._noted.set()

@@ -11,12 +11,14 @@
     links           conversation + head          the parent's head and the message's digest
     messages        conversation + digest        StoredMessage, compressed
     events          conversation + time + salt   Event
+    tools           conversation + its start     ToolUse, compressed
 
 All share one tree, in which a key starts with its table's letter: a small one if a conversation comes next. Values
 are MessagePack, in frames. A reader ignores fields that it doesn't know and copies tables that it doesn't know, so
 adding either needs no new format.
 """
 
+import heapq
 import json
 import re
 import secrets
@@ -35,6 +37,7 @@ from pager.engine.records import Conversation, Head, Latest, StoredMessage
 from pager.events import Event
 from pager.history import Link, Role
 from pager.store.frames import Damaged, Frame, Row, unpack
+from pager.tools.usage import ToolUse
 
 LETTERS = {
     "heads": b"H",
@@ -47,9 +50,10 @@ LETTERS = {
     "links": b"l",
     "messages": b"m",
     "events": b"e",
+    "tools": b"u",
 }
 PREFIX = 8  # bytes in a conversation's id
-_COMPRESSED = (LETTERS["changes"], LETTERS["messages"])
+_COMPRESSED = (LETTERS["changes"], LETTERS["messages"], LETTERS["tools"])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -114,6 +118,16 @@ class Tables:
                 messages.append(message)
             head = link.parent
         return messages[::-1]
+
+    def tool_use(self, conversation: str) -> ToolUse | None:
+        return next((use for _, use in self.scan("tools", ToolUse, prefix(conversation))), None)
+
+    def tool_uses(self, most: int) -> list[ToolUse]:
+        newest = heapq.nlargest(most, self.rows(LETTERS["tools"]), key=lambda row: row[0][1 + PREFIX :])
+        return [decode(row, ToolUse) for row in newest]
+
+    def add_tool_use(self, use: ToolUse) -> None:
+        self.put("tools", prefix(use.conversation) + struct.pack(">d", use.started), use)
 
     def add_head(self, key: bytes, head: Head) -> Head:
         """Returns the one that won."""

@@ -10,8 +10,9 @@ from pager.engine.memory import MemoryRecords
 from pager.engine.options import Options
 from pager.engine.savings import scaled
 from pager.engine.step import Step
-from pager.engine.wording import RECALL
+from pager.engine.wording import FIND_TOOLS, RECALL
 from pager.history import Block, Message
+from pager.tools.names import words
 from policies import Policy
 from replay.simulation.compactions import spared
 from replay.simulation.readable import Readable
@@ -21,7 +22,7 @@ from replay.simulation.script import Script
 from replay.simulation.stage import Stage
 
 MAX_ROUND_TRIPS = 3  # for one reply
-_UNKNOWN_TOOL = f"<tool_use_error>Error: No such tool available: {RECALL}</tool_use_error>"
+_UNKNOWN_TOOL = "<tool_use_error>Error: No such tool available: {}</tool_use_error>"
 
 
 class Play:
@@ -60,7 +61,7 @@ class Play:
             if not trips:
                 self._measure(scene, step)
             missing = self._missing(scene) if trips < MAX_ROUND_TRIPS else {}
-            calls = list(self._recalls_for(missing, asked))
+            calls = [*self._recalls_for(missing, asked), *([] if trips else self._searches_for(scene))]
             output = sum([call.tokens for call in calls]) if calls else scene.output
             usage = self._stage.bill(scene, self._branch.view, step.markers, output)
             self._engine.settle(step, 200, Reply(self._as_reported(usage)))
@@ -119,13 +120,27 @@ class Play:
             arguments = {"page": page.handle} if page else {"query": need}
             yield self._script.dialect.call(f"replay_{self._recalls}", RECALL, arguments)
 
+    def _searches_for(self, scene: Scene) -> Iterator[Block]:
+        """One for the deferred tools that the reply calls. It is in plain words, so it loads others beside them."""
+        plan = self._branch.view.plan
+        if not plan.deferral:
+            return
+        hidden = {call.tool for call in scene.reply.calls if plan.deferral.hides(call.tool)}
+        loaded = {name for answer in plan.answers.values() for name in answer.tools} if hidden else ()
+        if wanted := sorted(hidden.difference(loaded)):
+            self._recalls += 1
+            query = " ".join([*wanted, *words(" ".join(wanted))])
+            yield self._script.dialect.call(f"replay_{self._recalls}", FIND_TOOLS, {"query": query})
+
     def _age(self, call_id: str) -> int:
         """In recorded calls, so round trips don't count. History from before the trace dates from its start."""
         return self.call - self._born.get(call_id, 0)
 
     def _exchange(self, calls: list[Block]) -> tuple[Message, Message]:
         dialect = self._script.dialect
-        results = [dialect.result(call.call_id, [dialect.text(_UNKNOWN_TOOL)], error=True) for call in calls]
+        results = [
+            dialect.result(call.call_id, [dialect.text(_UNKNOWN_TOOL.format(call.tool))], error=True) for call in calls
+        ]
         return dialect.message("assistant", calls), dialect.message("user", results)
 
     def _as_reported(self, usage: Usage) -> Usage:

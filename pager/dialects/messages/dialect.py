@@ -49,14 +49,18 @@ class Messages:
         fields = {"name": rawjson.dump(name), "description": rawjson.dump(description), "input_schema": schema.encode()}
         return read_tool(rawjson.record(fields))
 
+    def read_tool(self, wire: bytes) -> Block:
+        return read_tool(wire)
+
     def definition(self, tool: Block) -> Definition:
         fields = rawjson.load(tool.wire)
         return Definition(tool.tool, str(fields.get("description") or ""), fields.get("input_schema"))
 
-    def deferred(self, wire: Buffer) -> Block:
-        fields = rawjson.members(wire)
+    def deferred(self, tool: Block) -> Block:
+        fields = rawjson.members(tool.wire)
         fields.pop(_MARKER, None)
-        return read_tool(rawjson.record(fields | {"defer_loading": b"true"}))
+        wire = rawjson.record(fields | {"defer_loading": b"true"})
+        return dataclasses.replace(tool, wire=wire, markers=(), deferred=True)
 
     def reference(self, name: str) -> Block:
         return self.block(rawjson.dump({"type": "tool_reference", "tool_name": name}))

@@ -1,0 +1,1 @@
+"""Lazy tools: definitions stay out of the prompt until the model searches for them."""

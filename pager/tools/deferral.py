@@ -1,0 +1,107 @@
+"""Deciding which tools to defer, and laying out the tools of a view by that decision.
+
+The prompt must not notice servers come and go. So the tools that were kept, the stubs and every tool that a result
+refers to are declared from the plan, in its order, whether or not the client still has them.
+"""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from pager import traits
+from pager.dialects.base import Deferring, Dialect
+from pager.engine.options import Options
+from pager.engine.plan import Deferral, Plan
+from pager.engine.wording import OUR_TOOLS
+from pager.history import Block, Request
+from pager.tools import wording
+from pager.tools.names import is_mcp
+from pager.tools.usage import Habits
+
+
+def clients_tools(request: Request) -> dict[str, Block]:
+    """Those that we could defer, by name. Of two with one name, which no API accepts, the first counts."""
+    tools: dict[str, Block] = {}
+    for tool in request.tools:
+        if tool.tool.isprintable() and not (tool.opaque or tool.deferred or tool.tool.startswith(OUR_TOOLS)):
+            tools.setdefault(tool.tool, tool)
+    return tools
+
+
+def hidden_tools(request: Request, deferral: Deferral) -> dict[str, Block]:
+    return {name: tool for name, tool in clients_tools(request).items() if deferral.hides(name)}
+
+
+def decide(request: Request, options: Options, read_habits: Callable[[], Habits]) -> Deferral | None:
+    """For a conversation's first request. None if deferring would not pay."""
+    if options.defer == "none" or any(tool.deferred or traits.TOOL_SEARCH.match(tool.tool) for tool in request.tools):
+        return None
+    tools = {name: tool for name, tool in clients_tools(request).items() if is_mcp(name) or options.defer == "all"}
+    if _tokens(list(tools.values())) <= options.defer_tokens:
+        return None
+    habits = read_habits()
+    built_in = sorted([name for name in tools if not is_mcp(name) and habits.never(name)])
+    offered = [tool for name, tool in tools.items() if is_mcp(name) or name in built_in]
+    unused = sum([tool.tokens * (1 - habits.share(tool.tool)) for tool in offered])
+    if _tokens(offered) <= options.defer_tokens or unused <= _tokens(offered) / 2:
+        return None
+    kept = {tool.tool for tool in offered if habits.often(tool.tool)}
+    finder = wording.finder([tool.tool for tool in offered if tool.tool not in kept], stubs=False)
+    return Deferral(finder, tuple(sorted(kept)), tuple(built_in))
+
+
+def with_stubs(dialect: Dialect, request: Request, deferral: Deferral) -> Deferral:
+    """With a stub for every hidden tool. It is the same object if none was missing."""
+    hidden, stubs = hidden_tools(request, deferral), deferral.stubs or ()
+    missing = sorted(hidden.keys() - {stub.name for stub in stubs})
+    if deferral.stubs is not None and not missing:
+        return deferral
+    added = [wording.stub(dialect.definition(hidden[name])) for name in missing]
+    return replace(deferral, finder=wording.finder(hidden, stubs=True), stubs=(*stubs, *added))
+
+
+def arrange(dialect: Dialect, request: Request, plan: Plan) -> list[Block]:
+    """The tools that follow the recall tool. Part of the rendering: see `RENDERING`."""
+    deferral, current = plan.deferral, clients_tools(request)
+    assert deferral
+    known = {name: dialect.read_tool(wire) for name, wire in plan.definitions.items() if name not in current} | current
+    hidden = {name: known[name] for name in sorted(known) if deferral.hides(name)}
+    tools = [dialect.tool(*deferral.finder.fields)]
+    tools += [
+        tool
+        for tool in request.tools
+        if not tool.tool.startswith(OUR_TOOLS)
+        and (tool.opaque or tool.deferred or not (tool.tool in hidden or tool.tool in deferral.kept))
+    ]
+    tools += [known[name] for name in deferral.kept]
+    # A call that is forced can't be preceded by a search.
+    if deferral.stubs is not None and not request.forced:
+        tools += [dialect.tool(*stub.fields) for stub in deferral.stubs]
+    if deferral.stubs is not None or request.forced or not isinstance(dialect, Deferring):
+        tools += hidden.values()
+    else:
+        spare = dialect.max_tools - 1 - len(tools) - len(hidden)
+        unreferenced = [name for name in hidden if name not in plan.definitions]
+        omitted = set(unreferenced[spare:] if spare < 0 else ())
+        tools += [dialect.deferred(tool) for name, tool in hidden.items() if name not in omitted]
+    return _with_one_marker(dialect, _distinct(tools), request)
+
+
+def _tokens(tools: Sequence[Block]) -> int:
+    return sum([tool.tokens for tool in tools])
+
+
+def _distinct(tools: Sequence[Block]) -> list[Block]:
+    first: dict[object, Block] = {}
+    for tool in tools:
+        first.setdefault(tool.tool or tool, tool)
+    return list(first.values())
+
+
+def _with_one_marker(dialect: Dialect, tools: list[Block], request: Request) -> list[Block]:
+    """The client's last marker on a tool goes to the last tool that is in the prompt."""
+    tools = [dialect.marked(tool, 0) if tool.markers else tool for tool in tools]
+    if markers := [ttl for tool in request.tools for ttl in tool.markers]:
+        last = max(index for index, tool in enumerate(tools) if not tool.deferred)
+        tools[last] = dialect.marked(tools[last], markers[-1])
+    return tools
