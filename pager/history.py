@@ -120,6 +120,7 @@ class Caller:
     session: str = ""
     agent: str = ""
     purpose: Purpose = Purpose.MAIN
+    folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
 
 
 @dataclass(slots=True, eq=False)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import structlog
@@ -79,9 +80,11 @@ class Service:
         replay_clock: bool = False,
         policy: Policy | None = None,
         capture: Path | None = None,
+        folder: str = "",
     ) -> None:
         config = config or Config()
         self._report = report
+        self._folder = folder
         self._replay_clock = replay_clock
         self._models = users_models(home)
         self._dialect = Messages(self._models)
@@ -133,7 +136,7 @@ class Service:
         with self._lanes.using((caller.session, caller.agent), self._dialect) as lane:
             if len(body) > lane.size + HARMLESS:
                 check_structure(body)
-            request = self._dialect.decode(body, caller, lane.request)
+            request = self._dialect.decode(body, replace(caller, folder=self._folder), lane.request)
             event.model = request.model
             try:
                 step = self._engine.step(lane.branch, request, event.time)

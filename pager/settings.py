@@ -22,6 +22,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     https_port: int | None = None  # likewise, for HTTPS mode
     replay_clock: bool = False
     capture: Path | None = None  # a folder
+    command: str = "serve"  # the one that started it
+    folder: str = ""  # the agent's, if we launched it
     config: Config = Config()
 
     def to_json(self) -> bytes:

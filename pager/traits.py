@@ -59,6 +59,7 @@ THINKING_REJECTED = _wording("thinking_rejected")
 DEFERRAL_REJECTED = _wording("deferral_rejected")
 TOOL_SEARCH = _wording("tool_search")
 NOT_OURS = _wording("not_ours")
+FOLDER = [re.compile(pattern) for pattern in _TABLE.wording["folder"]]
 # One by one, because a pattern that starts with plain text is found many times faster than a choice of several.
 _PERSONAL = [re.compile(pattern) for pattern in _TABLE.wording["personal"]]
 

@@ -1,6 +1,5 @@
-"""Fields that several formats share: content, usage, times and working directories."""
+"""Fields that several formats share: content, usage and times."""
 
-import re
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +14,6 @@ _REQUIRED: dict[str, dict[str, type]] = {
     "tool_use": {"id": str, "name": str, "input": dict},
     "tool_result": {"tool_use_id": str},
 }
-_WORKTREE = re.compile(r"/(?:\.claude/|\.)worktrees/.*")
 _LATEST_SECONDS = 1e11  # beyond it, a Unix time is in milliseconds
 
 
@@ -106,8 +104,3 @@ def seconds(time: object) -> float | None:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     number = number / 1000 if number > _LATEST_SECONDS else number
     return number if 0 <= number <= _LATEST_SECONDS else None
-
-
-def project_name(directory: str) -> str:
-    """The last part of a working directory, on any system. A worktree counts as the repository that holds it."""
-    return _WORKTREE.sub("", directory.replace("\\", "/")).rstrip("/").rpartition("/")[2]

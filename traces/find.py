@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from pager.errors import UserError
-from traces.fields import project_name
+from pager.projects import project_name
 from traces.read import read
 from traces.records import NotATrace, objects, records
 from traces.trace import Json

@@ -27,6 +27,7 @@ from pager.engine.view import View
 from pager.engine.wording import WORDING
 from pager.history import Purpose, Request, digest
 from pager.models import Models
+from pager.projects import project_of
 from pager.tools.finder import Finder
 from policies import Policy
 from policies.interface import is_replay_only
@@ -103,7 +104,9 @@ class Engine:
             raise Unpageable("it is a side request, and no part of a conversation")
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
         caller, model = request.caller, self._models[request.model]
-        conversation = self._records.conversation(name) or Conversation(name, now, now, caller.session, caller.agent)
+        conversation = self._records.conversation(name) or Conversation(
+            name, now, now, caller.session, caller.agent, project_of(request)
+        )
         planner = Planner(self._dialect, self._records, self._options, branch, request, model, conversation, now)
         planner.inherit(lineage)
         if self._live or conversation.cache is None:

@@ -48,6 +48,7 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     used: float
     session: str = ""
     agent: str = ""
+    project: str = ""  # the folder that its agent works in; empty if unknown
     strikes: int = 0  # new plans that the API rejected
     scale: float = 1.0  # reported tokens for each estimated one
     pauses: Pauses = Pauses()

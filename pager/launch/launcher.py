@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
     else:  # a wrapper, for all we know, around any of them
         found = [obstacle for known in AGENTS for obstacle in obstacles(known, (), environ, https=https)]
 
+    settings = replace(settings, command="run", folder=_folder())
     settings = replace(settings, https_port=0) if https else replace(settings, port=0)
     [listener] = Listeners.open(settings).sockets
     url = f"http://{authority_of(listener)}"
@@ -46,6 +48,13 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
         status = foreground.run(command, {**environ, **variables})
     say(tally.closing_line(bypass))
     foreground.exit_like(status)
+
+
+def _folder() -> str:
+    try:
+        return os.fsencode(Path.cwd()).decode(errors="replace")
+    except OSError:  # it has been deleted
+        return ""
 
 
 def _can_use_https(environ: Mapping[str, str]) -> bool:

@@ -6,10 +6,12 @@ import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
+from importlib.metadata import version
 
 from mitmproxy.addons.disable_h2c import DisableH2C
 from mitmproxy.addons.proxyserver import Proxyserver
@@ -26,11 +28,12 @@ from pager.proxy.addon import Pager
 from pager.proxy.authority import ensure_authority
 from pager.proxy.gate import Gate
 from pager.proxy.layers import BASE_URL_MODE, HTTPS_MODE, Http
-from pager.proxy.listeners import Listeners
+from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.loop import Loop, tune
 from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
+from pager.running import Running, registered
 from pager.service import Service
 from pager.settings import Settings
 from pager.store.crashes import watch_for_crashes
@@ -61,12 +64,27 @@ def serve(
     routes = Routes(settings.upstream, os.environ, listeners.ports)
     watch_for_crashes(settings.home)
     service = Service(
-        settings.home, report, settings.config, replay_clock=settings.replay_clock, capture=settings.capture
+        settings.home,
+        report,
+        settings.config,
+        replay_clock=settings.replay_clock,
+        capture=settings.capture,
+        folder=settings.folder,
     )
-    with closing(service), ThreadPoolExecutor(WORKERS) as workers:
+    with (
+        registered(settings.home, _describe(settings, listeners, routes)),
+        closing(service),
+        ThreadPoolExecutor(WORKERS) as workers,
+    ):
         own: dict[str, Route] = {"/healthz": lambda: Answer(b'{"status":"ok"}')}
         addons = Gate(settings.token), OwnRoutes(own, workers), Pager(service, routes, workers)
         asyncio.run(_run(settings, listeners, routes, addons, on_ready), loop_factory=Loop)
+
+
+def _describe(settings: Settings, listeners: Listeners, routes: Routes) -> Running:
+    url, https_url = (f"http://{authority_of(listener)}" if listener else "" for listener in listeners)
+    upstream, policy = str(routes.upstream), settings.config.name
+    return Running(os.getpid(), time.time(), version("ctxpager"), settings.command, url, https_url, upstream, policy)
 
 
 async def _run(

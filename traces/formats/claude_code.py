@@ -13,7 +13,8 @@ from typing import Any
 
 import msgspec
 
-from traces.fields import api_usage, blocks, project_name, seconds, tokens
+from pager.projects import project_name
+from traces.fields import api_usage, blocks, seconds, tokens
 from traces.records import decoded, dig, shaped
 from traces.steps import Mark, Recorder, Step, to_calls
 from traces.trace import Json, Trace

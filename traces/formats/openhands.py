@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 
 from pager.cache import Usage
-from traces.fields import blocks, chat_reply, project_name, seconds, tokens
+from pager.projects import project_name
+from traces.fields import blocks, chat_reply, seconds, tokens
 from traces.records import dig, digest, objects, shaped
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Json, Preamble, Trace

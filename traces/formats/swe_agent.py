@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from traces.fields import blocks, chat_reply, project_name
+from pager.projects import project_name
+from traces.fields import blocks, chat_reply
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Json, Preamble, Trace
