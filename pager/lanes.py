@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pager.dialects.base import Dialect
 from pager.engine.branch import Branch
+from pager.engine.step import Step
 from pager.history import Request
 
 MAX_BYTES = 12 << 20  # of the requests remembered; each takes about five times its size
@@ -20,6 +21,8 @@ class Lane:
     branch: Branch
     request: Request | None = None
     size: int = 0
+    step: Step | None = None  # the last, and how often the store had been deleted by then
+    losses: int = 0
 
 
 class Lanes:

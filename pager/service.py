@@ -20,7 +20,7 @@ from pager.engine.lineage import NewerPlan
 from pager.engine.step import Step
 from pager.events import Event
 from pager.history import Caller
-from pager.lanes import Lanes
+from pager.lanes import Lane, Lanes
 from pager.models import users_models
 from pager.store import Store
 from pager.tools.finder import EagerFinder, installed_model
@@ -138,6 +138,7 @@ class Service:
                 check_structure(body)
             request = self._dialect.decode(body, replace(caller, folder=self._folder), lane.request)
             event.model = request.model
+            self._restore(lane)
             try:
                 step = self._engine.step(lane.branch, request, event.time)
             except (Unpageable, NewerPlan):
@@ -149,6 +150,7 @@ class Service:
                 step.failures.append("an internal error kept the plan from changing; see the log")
             else:
                 lane.request, lane.size = request, len(body)
+                lane.step = step if request.is_main else lane.step
         transit.step, transit.body = step, self._dialect.encode(step.request, step.tools, step.messages)
         event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
         event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
@@ -156,6 +158,15 @@ class Service:
         event.failures += step.failures
         if step.is_outgrowing and not caller.agent:
             event.warnings.append(_OUTGROWING)
+
+    def _restore(self, lane: Lane) -> None:
+        """A store that was deleted gets back the plan that we remember: to lose it would undo our edits."""
+        step = lane.step
+        is_missing = step and not self.store.head(step.record.keys[0])  # a read is what notices a deletion
+        if step and is_missing and lane.losses < self.store.database.losses:
+            self.store.note(step.conversation)
+            self.store.note(step.record)
+        lane.losses = self.store.database.losses
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(self._dialect), False

@@ -36,6 +36,7 @@ class Store:
         self.database = Database(home / "store")
         self.trouble = ""  # why the last read or write failed, until a write succeeds
         self._news: list[str] = []
+        self._losses_told = 0
         self._next_salvage = 0.0
         self._upkeep = Upkeep(self.database, limits or StoreLimits())
         self._backlogs = [Backlog()]  # the last takes what is noted; any before it is being written
@@ -56,8 +57,8 @@ class Store:
         """What is wrong now, and what has gone wrong since this was last asked."""
         with self._noting:
             news, self._news = self._news, []
-            if self.database.losses:
-                self.database.losses = 0
+            if self._losses_told < self.database.losses:
+                self._losses_told = self.database.losses
                 news.append("the store was deleted, so pages are being rebuilt from the agent's history")
         return news + [self.trouble] * bool(self.trouble)
 

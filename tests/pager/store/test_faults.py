@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import signal
+import time
 from contextlib import closing
 
 import pytest
@@ -95,8 +96,11 @@ def test_while_the_disk_refuses_writes_no_page_leaves_and_recall_works(proxy, ta
 
 def test_a_deleted_store_is_rebuilt_from_the_history(proxy, talk):
     page, result = next(iter(talk.out().items()))
+    before = talk.out()
+    time.sleep(0.5)  # so that no backlog still holds the plan
     shutil.rmtree(proxy.home / "store")
     talk.go_on(10)
+    assert talk.out().items() >= before.items()
     assert json.dumps(result["content"])[1:-1] in talk.recall(page)
     assert stored_results(proxy.home)[page] == result
     assert "the store was deleted" in failures(proxy)
