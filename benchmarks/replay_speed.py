@@ -6,7 +6,6 @@ Without a path it uses generated transcripts. Times are CPU seconds unless it sa
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,6 +28,13 @@ from traces.write import transcript
 
 CONFIG, MODELS = Config(), Models()
 ROUNDS = 3
+# Linux counts the memory of whoever starts a program as that program's own, so a small process goes between.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
+"""
 
 
 def main() -> None:
@@ -96,13 +102,11 @@ def generated(folder: Path, files: int, calls: int) -> Path:
 def command(paths: list, home: str) -> tuple[int, float, float, float]:
     """Its calls, its seconds by the clock and of CPU, and the megabytes of its largest process."""
     start = time.perf_counter()
-    # Linux counts the memory of whoever starts a program as that program's own, so a small shell goes between.
-    arguments = ["sh", "-c", '"$@"; exit', "-", sys.executable, "-m", "pager.cli", "replay", "--json", "--home", home]
-    with subprocess.Popen([*arguments, *paths], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    return json.loads(output)["calls"], time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes
+    arguments = [sys.executable, "-m", "pager.cli", "replay", "--json", "--home", home, *paths]
+    done = subprocess.run([sys.executable, "-c", METER, *arguments], capture_output=True, check=True)
+    cpu, peak = map(float, done.stderr.split())
+    megabytes = peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    return json.loads(done.stdout)["calls"], time.perf_counter() - start, cpu, megabytes
 
 
 if __name__ == "__main__":
