@@ -43,6 +43,7 @@ class View:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._request: Request | None = None
+        self._links = 0  # that its history had then; the list may have grown since
         self._counts_thinking = True
         self._units: list[_Unit] = []
         self._declared: dict[str, Block] = {}
@@ -75,7 +76,7 @@ class View:
         earlier, self._request = self._request, None  # an exception must not leave half a view to build on
         changes = plan.since(self.plan)
         if earlier and changes is not None and _same_preamble(earlier, request) and self._has_tools_of(plan):
-            index = _shared(earlier.history, request.history) - 2  # a run may now reach further
+            index = _shared(earlier.history, request.history, self._links) - 2  # a run may now reach further
             for change in changes:
                 index = min(index, bisect_left(request.history, change.start, key=lambda link: link.replies) - 1)
             index = self._rewind(index)
@@ -88,7 +89,7 @@ class View:
             if not (after := self._add_ledger(request.history, index)):
                 self._add_link(link)
             index = after or index + 1
-        self._request = request
+        self._request, self._links = request, len(request.history)
 
     def _has_tools_of(self, plan: Plan) -> bool:
         same = (plan.wording, plan.deferral) == (self.plan.wording, self.plan.deferral)
@@ -222,8 +223,8 @@ def _same_preamble(one: Request, other: Request) -> bool:
     return one.model == other.model and one.tools == other.tools and one.system == other.system
 
 
-def _shared(one: Sequence[Link], other: Sequence[Link]) -> int:
-    length = min(len(one), len(other))
+def _shared(one: Sequence[Link], other: Sequence[Link], most: int) -> int:
+    length = min(most, len(other))
     while length and one[length - 1] is not other[length - 1]:
         length -= 1
     return length

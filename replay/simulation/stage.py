@@ -22,7 +22,9 @@ class Stage:
         self._fresh = True  # no request of this scene has been billed yet
 
     def open(self, scene: Scene) -> None:
-        del self._ends[scene.keep + 1 :], self._history[self._ends[scene.keep] :]
+        del self._ends[scene.keep + 1 :]
+        if self._ends[-1] < len(self._history):
+            self._history = self._history[: self._ends[-1]]  # earlier requests share the list, so it may only grow
         self._record(scene.added)
         self._fresh = True
 
@@ -35,7 +37,7 @@ class Stage:
 
     def request(self, scene: Scene) -> Request:
         # The marker on the last block is given as automatic, which spares a copy of that block.
-        guarded, history = self._script.setting.auto_mode, self._history.copy()
+        guarded, history = self._script.setting.auto_mode, self._history
         return Request(scene.model, scene.tools, scene.system, history, _CALLER, guarded, auto_marker=scene.ttl)
 
     def bill(self, scene: Scene, view: View, markers: Markers, output: int) -> Usage:
