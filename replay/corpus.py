@@ -38,6 +38,7 @@ class Corpus:
     files: Sequence[Path]
     executor: Executor
     on_file: Callable[[], None] = lambda: None
+    on_start: Callable[[str], None] = lambda activity: None  # for one who goes through the files again
     skipped: list[str] = field(default_factory=list)  # a sentence for each file that is no trace
     warnings: Counter[str] = field(default_factory=Counter)
 

@@ -99,6 +99,42 @@ def reuse_distances(needs: Mapping[int, int], faults: Mapping[int, int]) -> Figu
     return _figure(traces, across, {"title": "pages"}, hovermode="x unified")
 
 
+def over_values(name: str, values: Sequence[str], series: Mapping[str, Sequence[float]]) -> Figure:
+    """Shares or ratios, at each value of a setting."""
+    labels = [_text(value) for value in values]
+    traces = [
+        go.Scatter(name=label, x=labels, y=list(ratios), mode="lines+markers", meta=f"series-{index}")
+        for index, (label, ratios) in enumerate(series.items())
+    ]
+    return _figure(traces, {"title": _text(name), "type": "category"}, {"tickformat": ".1~%"}, hovermode="x unified")
+
+
+def bill_against_faults(
+    trials: Sequence[tuple[str, float, float]], marked: Sequence[tuple[str, float, float]], limit: float
+) -> Figure:
+    """Each point is a label, a fault rate and a bill. `limit` is a fault rate."""
+
+    def dots(name: str, points: Sequence[tuple[str, float, float]], colour: str, size: int) -> go.Scatter:
+        labels, faults, bills = ([point[index] for point in points] for index in range(3))
+        return go.Scatter(
+            name=name,
+            x=faults,
+            y=bills,
+            text=[_text(str(label)).replace(", ", "<br>") for label in labels],
+            hovertemplate="%{text}<br>bill %{y:.3f}, faults %{x:.1%}<extra></extra>",
+            mode="markers",
+            marker={"size": size},
+            meta=colour,
+        )
+
+    traces = [dots("trials", trials, "muted", 6)] * bool(trials)
+    traces += [dots(point[0], [point], f"series-{index}", 13) for index, point in enumerate(marked)]
+    bills = [bill for *_, bill in (*trials, *marked)]
+    ends = [min(bills) - 0.005, max(bills) + 0.005]
+    traces.append(go.Scatter(name="limit", x=[limit, limit], y=ends, mode="lines", hoverinfo="skip", meta="fault"))
+    return _figure(traces, {"title": "calls that fault", "tickformat": ".2~%"}, {"title": "bill"})
+
+
 def _figure(traces: Sequence[Any], across: dict[str, Any], up: dict[str, Any], **layout: Any) -> Figure:
     layout = go.Layout(xaxis=across, yaxis=up, **layout).to_plotly_json()
     return {"data": [trace.to_plotly_json() for trace in traces], "layout": layout}

@@ -12,6 +12,7 @@ from pager.errors import UserError
 from pager.history import Kind
 from pager.models import Models
 from replay.audit.counting import COUNTED, Counting, text_of
+from replay.extras import require
 from replay.simulation.calibration import UNRECORDED
 from replay.simulation.script import Setting, prepare
 from traces.read import NotATrace, read
@@ -25,12 +26,9 @@ _TIMEOUT = 30  # seconds
 
 def calibrated(counting: Counting, files: Sequence[Path], models: Models, model: str) -> Counting:
     """With no `model`, the tokenizer is that of the sample's most used one."""
-    try:
-        import anthropic
-    except ImportError as error:
-        raise UserError(
-            "--count-with-api needs the anthropic SDK. Install it with the extra: ctxpager[api]."
-        ) from error
+    require("api", "--count-with-api")
+    import anthropic
+
     samples, used = _sample(files, models)
     if not samples:
         return counting

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -16,11 +16,14 @@ import click
 from pager.cli.options import home_option
 from pager.cli.output import say
 from pager.errors import UserError, unknown
+from replay.extras import require
 
 if TYPE_CHECKING:
     from pager.models import Models
     from replay.corpus import Corpus
+    from replay.executor import Executor
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
 _AGO = re.compile(r"(\d{1,4})([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
@@ -70,21 +73,49 @@ class Selection:
         return models
 
     @contextmanager
-    def corpus(self, activity: str) -> "Iterator[Corpus]":
+    def corpus(self, activity: str, scheduler: str | None = None) -> "Iterator[Corpus]":
         """With a progress bar, where stderr is a terminal."""
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
         from replay.corpus import Corpus
-        from replay.executor import LocalPool
         from traces.find import find
 
         files, console = find(self.traces, since=self.since, project=self.project), Console(stderr=True)
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task(activity, total=len(files))
-            with LocalPool() as pool:
-                yield Corpus(files, pool, lambda: bar.advance(task))
+            with _executor(scheduler) as executor:
+                yield Corpus(files, executor, lambda: bar.advance(task), lambda text: bar.reset(task, description=text))
+
+
+def _executor(scheduler: str | None) -> "AbstractContextManager[Executor]":
+    if scheduler is None:
+        from replay.executor import LocalPool
+
+        return LocalPool()
+    require("cluster", "--scheduler")
+    from replay.cluster import Cluster
+
+    return Cluster(scheduler)
+
+
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, not on this machine."
+)
+
+
+def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
+    needs = click.option(
+        "--needs",
+        type=click.Choice(["lenient", "default", "strict"]),
+        default="default",
+        help="What a reply is taken to need, and so what counts as a fault.",
+    )
+    auto_mode = click.option(
+        "--auto-mode", is_flag=True, help="As if in Claude Code's auto mode, where every tool call must stay."
+    )
+    return needs(auto_mode(command))
 
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:

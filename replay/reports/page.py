@@ -39,30 +39,38 @@ def check_target(path: Path) -> Path:
 
 
 def write(report: Report, path: Path) -> None:
+    save(render(report), path)
+
+
+def save(text: str, path: Path) -> None:
     try:
-        write_private(path, render(report).encode(errors="replace"))
+        write_private(path, text.encode(errors="replace"))
     except OSError as error:
         raise _unwritable(path, error) from error
 
 
-def render(report: Report) -> str:
+def fill(path: Path, **values: object) -> str:
+    """The template at `path`, which is also given the charts' `style` and `script`."""
     from jinja2 import Environment, StrictUndefined
 
     from pager import charts
 
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(path.read_text("utf-8"))
+    return template.render(values, style=charts.style(), script=charts.script())
+
+
+def render(report: Report) -> str:
     summary = report.summary
     largest = sorted(report.conversations, key=lambda each: -each.unpaged.context)[:_LISTED]
     listed = Report(summary, largest, report.timelines)
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(_TEMPLATE.read_text("utf-8"))
-    return template.render(
+    return fill(
+        _TEMPLATE,
         report=report,
         summary=summary,
         wording=wording,
         rows=rows(listed),
         unlisted=len(report.conversations) - len(largest),
         figures=dict(_figures(report, listed)),
-        style=charts.style(),
-        script=charts.script(),
     )
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 import msgspec
@@ -72,9 +72,13 @@ def write_json(report: Report, file: TextIO) -> None:
 
 
 def write_csv(report: Report, file: TextIO) -> None:
+    write_rows(Row, rows(report), file)
+
+
+def write_rows(kind: type[msgspec.Struct], made: Iterable[msgspec.Struct], file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(Row.__struct_fields__)
-    writer.writerows(map(_cell, msgspec.structs.astuple(row)) for row in rows(report))
+    writer.writerow(kind.__struct_fields__)
+    writer.writerows(map(_cell, msgspec.structs.astuple(row)) for row in made)
 
 
 def dump(value: object, file: TextIO) -> None:

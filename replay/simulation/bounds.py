@@ -28,6 +28,7 @@ def bounds(script: Script) -> tuple[Run, Run]:
             for run, billed in ((unpaged, usage), (floor, least)):
                 run.bill.add(script.cost(script.models[scene.model], billed))
                 run.contexts.append(round(billed.context * script.scale))
+                run.cached += round(billed.read * script.scale)
             unpaged.compactions += scene.compacted
     return unpaged, floor
 

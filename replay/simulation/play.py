@@ -67,6 +67,7 @@ class Play:
             self._engine.settle(step, 200, Reply(self._as_reported(usage)))
             costs = self._script.cost(step.model, usage)
             run.bill.add(costs)
+            run.cached += 0 if trips else round(usage.read * self._script.scale)
             run.recalls += sum(costs[:-1]) * bool(trips) + costs[-1] * bool(calls)
             if not calls:
                 return

@@ -47,6 +47,7 @@ class Run(msgspec.Struct):
     bill: Bill = msgspec.field(default_factory=Bill)
     recalls: float = 0.0  # the dollars of the bill that went on the round trips and pages of recalls
     contexts: list[int] = []  # tokens, for each billed call
+    cached: int = 0  # of all those, the ones that were read from the cache
     collections: list[Collection] = []
     faults: list[Fault] = []
     evictions: int = 0  # each page counts once

@@ -1,0 +1,1 @@
+"""Asking a real model whether it takes the same next step from the view as from the full history."""

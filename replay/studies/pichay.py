@@ -1,0 +1,115 @@
+"""The policy of "The Missing Memory Hierarchy", by that work's own measures and by the bill."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
+
+import msgspec
+
+from replay.corpus import Corpus
+from replay.measures.conversation import Conversation, Job
+from replay.measures.figures import Figures, figures
+from replay.measures.report import FORMAT, policy
+from replay.measures.tally import ratio
+from replay.reports.brief import Brief
+from replay.reports.wording import count
+from replay.studies import Outcome
+from traces.trace import Trace
+
+
+class Measure(msgspec.Struct):
+    key: str
+    measure: str
+    paper: float | None
+    ours: float
+
+
+# For each key: what it counts, what was published, and how both are written.
+_MEASURES = {
+    "rereads_per_page_call": ("Re-reads per page out, counted at each call", 0.000254, ".4%"),
+    "rereads_per_eviction": ("Re-reads per distinct eviction *", 0.051, ".1%"),
+    "best_context_cut": ("Context removed from the best single request", 0.93, ".0%"),
+    "amplification": ("Times that a result is sent, median", 84, ".0f"),
+    "cache_hits": ("Input read from the cache, with the policy *", 0.44, ".0%"),
+    "cache_hits_without": ("Input read from the cache, without it *", 0.92, ".0%"),
+    "context_cut": ("Context removed from all requests", None, ".0%"),
+    "fault_rate": ("Calls that need a page that is out", None, ".1%"),
+    "bill": ("Bill, as a ratio to that without paging", None, ".2f"),
+}
+_NOTES = (
+    ("*", "From the sample and the notes published with its code."),
+    ("Faults", "The paper counts only a repeated Read. The last but one row counts every need."),
+)
+
+
+class _Seen(NamedTuple):
+    conversation: Conversation
+    best_context_cut: float
+    amplification: float
+    cached: int
+    cached_without: int
+    warnings: Counter[str]
+
+
+class PichayStudy:
+    def __init__(self, job: Job) -> None:
+        self._job = replace(job, clairvoyant=False)
+
+    def __call__(self, trace: Trace, repeated: Collection[str]) -> _Seen:
+        made = self._job(trace, repeated)
+        [run], unpaged = made.runs, made.unpaged
+        kept = min(ratio(*pair, of_nothing=1) for pair in zip(run.contexts, unpaged.contexts, strict=True))
+        return _Seen(made.conversation, 1 - kept, _amplification(trace), run.cached, unpaged.cached, made.warnings)
+
+    def run(self, corpus: Corpus) -> Outcome:
+        seen = list(corpus.map(self))
+        made = figures("pichay", [each.conversation for each in seen], policy(0))
+        ours = _ours(seen, made)
+        measures = [Measure(key, text, paper, ours[key]) for key, (text, paper, _) in _MEASURES.items()]
+        table = [
+            (text, "-" if paper is None else format(paper, form), format(ours[key], form))
+            for key, (text, paper, form) in _MEASURES.items()
+        ]
+        calls = sum([each.conversation.calls for each in seen])
+        subject = f"Pichay's policy on {count(len(seen), 'conversation')}, {count(calls, 'call')}"
+        headline = (
+            f"It removes {max(1 - made.context, 0):.0%} of the context, and multiplies the bill by {made.bill:.2f}."
+        )
+        brief = Brief("Study", subject, headline, ("", "paper", "here"), table, _NOTES)
+        ratios = {"bill": made.bill, "context": made.context, "fault_rate": made.fault_rate}
+        warnings = dict(sum([each.warnings for each in seen], corpus.warnings))
+        json = {"format": FORMAT, **ratios, "study": measures, "policies": [made]}
+        return Outcome(brief, json | {"skipped": corpus.skipped, "warnings": warnings}, measures, dict, warnings)
+
+
+def _ours(seen: Sequence[_Seen], made: Figures) -> dict[str, float]:
+    paged = sum([each.conversation.policies[0].context for each in seen])
+    unpaged = sum([each.conversation.unpaged.context for each in seen])
+    return {
+        "rereads_per_page_call": made.faults.rereads_per_page_call,
+        "rereads_per_eviction": ratio(made.faults.rereads, made.faults.evictions),
+        "best_context_cut": max([each.best_context_cut for each in seen]),
+        "amplification": median([each.amplification for each in seen if each.amplification] or [0]),
+        "cache_hits": ratio(sum([each.cached for each in seen]), paged),
+        "cache_hits_without": ratio(sum([each.cached_without for each in seen]), unpaged),
+        "context_cut": 1 - made.context,
+        "fault_rate": made.fault_rate,
+        "bill": made.bill,
+    }
+
+
+def _amplification(trace: Trace) -> float:
+    """The bytes of results in all requests without paging, over those of the results themselves."""
+    held, sent, made = [0], 0, 0  # `held` is by the length of the history
+    for call in trace.calls:
+        del held[call.keep + 1 :]
+        for message in call.added:
+            results = [block.get("content") for block in message["content"] if block["type"] == "tool_result"]
+            size = sum([len(msgspec.json.encode(result)) for result in results])
+            held.append(held[-1] + size)
+            made += size
+        sent += held[-1]
+        held.append(held[-1])
+    return ratio(sent, made)

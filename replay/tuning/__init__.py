@@ -1,0 +1,1 @@
+"""Searching a policy's parameters on some conversations, and judging the best on others."""
