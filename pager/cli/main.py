@@ -9,6 +9,7 @@ from pager.cli.check import check
 from pager.cli.output import say
 from pager.cli.run import run
 from pager.cli.serve import serve
+from pager.cli.tools import tools
 from pager.errors import UserError
 
 PLUGINS = "ctxpager.commands"
@@ -37,7 +38,10 @@ class _Commands(click.Group):
 
 
 @click.group(
-    "ctxpager", cls=_Commands, commands=[run, serve, check], context_settings={"help_option_names": ["-h", "--help"]}
+    "ctxpager",
+    cls=_Commands,
+    commands=[run, serve, tools, check],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxpager", message="ctxpager %(version)s")
 def main() -> None:

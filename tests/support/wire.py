@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 RECALL = "mcp__ctxpager__recall"
+FIND_TOOLS = "mcp__ctxpager__find_tools"
 
 
 class Use(NamedTuple):
@@ -37,6 +38,11 @@ class Seen:
 
     def of(self, *kinds):
         return [part for part in self.parts if part.kind in kinds]
+
+    @property
+    def loaded_tools(self):
+        """Those that are part of the prompt."""
+        return [(name, tool) for name, tool in self.tools.items() if '"defer_loading": true' not in tool]
 
     @property
     def results(self):

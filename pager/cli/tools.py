@@ -1,0 +1,83 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pager.cli.options import home_option
+from pager.cli.output import printable
+from pager.errors import UserError
+
+if TYPE_CHECKING:
+    from pager.tools.report import Report
+
+
+@click.command()
+@home_option
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def tools(home: Path | None, as_json: bool) -> None:
+    """Show what each MCP server's tools cost, and how many you use.
+
+    It counts the conversations that went through ctxpager.
+    """
+    import msgspec
+
+    report = _read(home)
+    if as_json:
+        click.echo(msgspec.json.encode(report))
+    elif report.servers:
+        _show(report)
+    else:
+        click.echo("No tools have been seen yet. Start an agent with `ctxpager run -- claude`.")
+
+
+def _read(home: Path | None) -> "Report":
+    from contextlib import closing
+
+    from pager.engine.records import Conversation
+    from pager.events import Event
+    from pager.home import locate_home
+    from pager.models import users_models
+    from pager.store.database import FAILURES, Database, reason
+    from pager.store.folder import Folder
+    from pager.store.tables import Tables
+    from pager.tools.report import report
+    from pager.tools.usage import ToolUse
+
+    def measure(tables: Tables) -> "Report":
+        scales = {each.id: each.scale for _, each in tables.scan("conversations", Conversation)}
+        uses = [use for _, use in tables.scan("tools", ToolUse)]
+        return report(uses, [event for _, event in tables.scan("events", Event)], scales, models)
+
+    path, models = locate_home(home) / "store", users_models(home)
+    try:
+        if not Folder(path).newest():
+            return report([], [], {}, models)
+        with closing(Database(path)) as database:
+            return database.read(measure)
+    except UserError:
+        raise
+    except FAILURES as error:
+        raise UserError(f"Can't read the store in {path}: {reason(error)}. Run `ctxpager check`.") from error
+
+
+def _show(report: "Report") -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    figures = [Column(title, justify="right") for title in ("tools", "tokens", "ever used", "a month", "if all loaded")]
+    table = Table(Column("Server", overflow="fold"), *figures, box=None, pad_edge=False)
+    for server in report.servers:
+        table.add_row(
+            Text(printable(server.name) or "(built in)"),
+            f"{server.tools:,}",
+            f"{server.tokens:,}",
+            f"{server.share_used:.0%}",
+            f"${server.monthly_dollars:,.2f}",
+            f"${server.monthly_dollars_if_loaded:,.2f}",
+        )
+    console = Console(highlight=False)
+    console.print(table)
+    basis = f"Conversations: {report.conversations:,}. Days of use: {report.days:.0f}, scaled to 30, at list prices."
+    unpriced = f" Calls to models without a price are left out: {report.unpriced_calls:,}."
+    console.print(Text(basis + unpriced * bool(report.unpriced_calls), "dim"))
