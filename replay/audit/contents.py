@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pager.history import Block, Kind, Message
+from pager.engine.options import Options
+from pager.engine.plan import Deferral
+from pager.history import Block, Kind, Message, Request
 from pager.models import Model
+from pager.tools.deferral import decide
+from pager.tools.usage import Habits
 from replay.simulation.calibration import UNRECORDED
 from replay.simulation.scene import Scene
 
 TOOLS, RESULTS, INPUTS = "tool definitions", "tool results", "tool inputs"
 _SAID = {"user": "prompts", "assistant": "the model's text", "system": "system messages"}
+_DEFERRING = Options(defer="mcp")
 _LEAST_DUPLICATE = 200  # characters; a shorter result is a status, such as "done"
 
 
@@ -18,6 +23,7 @@ class Part(NamedTuple):
     name: str
     tool: str = ""
     duplicate: bool = False  # the same result is already in the context
+    lazy: bool = False  # a definition that ctxpager would defer
 
 
 class _Held(NamedTuple):
@@ -37,6 +43,7 @@ class Contents:
         self._tools: dict[str, str] = {}  # by the id of each call
         self._last: Scene | None = None
         self._preamble = Counter[Part]()
+        self._deferral: Deferral | None = None
         self._sent = 0
         self.duplicates = 0
         self.times_sent = Counter[int]()  # results, by the number of calls that carried them
@@ -46,8 +53,10 @@ class Contents:
         last, self._last = self._last, scene
         goes_on = last is not None and scene.keep > len(self._messages)
         self.drop_after(scene.keep)
+        if not last:
+            self._deferral = decide(Request(scene.model, scene.tools, (), ()), _DEFERRING, lambda: Habits([]))
         if not last or (last.tools, last.system) != (scene.tools, scene.system):
-            self._preamble = _preamble((*scene.tools, *scene.system))
+            self._preamble = _preamble((*scene.tools, *scene.system), self._deferral)
         old, new = self._preamble + self._history, Counter[Part]()
         for message in [last.reply, *scene.added] if last and goes_on else scene.added:
             new += self._hold(message, model, counted=scene.billed)
@@ -90,11 +99,11 @@ class Contents:
         return Part({Kind.THINKING: "thinking", Kind.MEDIA: "images and documents"}.get(block.kind, "other blocks"))
 
 
-def _preamble(blocks: Iterable[Block]) -> Counter[Part]:
+def _preamble(blocks: Iterable[Block], deferral: Deferral | None) -> Counter[Part]:
     parts = Counter[Part]()
     for block in blocks:
         if block.kind is not Kind.TOOL:
             parts[Part("system prompt and tools" if block.text == UNRECORDED else "system prompt")] += block.tokens
         elif not block.deferred:
-            parts[Part(TOOLS, block.tool)] += block.tokens
+            parts[Part(TOOLS, block.tool, lazy=bool(deferral and deferral.hides(block.tool)))] += block.tokens
     return parts

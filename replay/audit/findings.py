@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
+from pager.tools.names import split_name
 from replay.audit.breaks import Break
 from replay.audit.contents import INPUTS, RESULTS, TOOLS, Part
 from replay.audit.conversation import Account, Audit
@@ -52,6 +53,7 @@ class Findings(msgspec.Struct):
     duplicate_results: int
     duplicates: Share
     unused_tools: list[Share] | None  # None if no trace recorded its tools
+    lazy_tools: list[Share]  # by server
     break_causes: list[Cause]
     breaks: list[Break]
     skipped: list[str]
@@ -97,6 +99,7 @@ def audit(corpus: Corpus, work: Audit) -> Findings:
         duplicate_results=total.duplicates,
         duplicates=share("duplicates", [part for part in results if part.duplicate]),
         unused_tools=split([part for part in tools if part.tool not in total.called]) if tools else None,
+        lazy_tools=split([part for part in tools if part.lazy], lambda part: split_name(part.tool)[0]),
         break_causes=sorted(causes, key=_dearest),
         breaks=sorted(total.breaks, key=_dearest),
         skipped=corpus.skipped,

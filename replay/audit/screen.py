@@ -73,6 +73,8 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, str]]:
         yield "Unused", f"{count(len(unused), 'tool')} ({names}): {_weight(unused)}"
     else:
         yield "Unused", "unknown: these traces don't record their tools" if unused is None else "every tool was called"
+    if lazy := findings.lazy_tools:
+        yield "Lazy", f"ctxpager would defer the tools of {count(len(lazy), 'MCP server')}: {_weight(lazy)}"
     if findings.unpriced:
         yield "Unpriced", unpriced(findings.unpriced)
 
