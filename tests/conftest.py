@@ -2,7 +2,9 @@ import pytest
 
 from replay.standin import StandIn
 
-pytest.register_assert_rewrite("tests.promises.checks", "tests.promises.machine", "tests.support.paging")
+pytest.register_assert_rewrite(
+    "tests.promises.checks", "tests.promises.deferring", "tests.promises.machine", "tests.support.paging"
+)
 
 
 @pytest.fixture(params=["base-url", "https"])
@@ -15,3 +17,9 @@ def mode(request):
 def standin():
     with StandIn() as standin:
         yield standin
+
+
+@pytest.fixture(autouse=True)
+def _search_by_words(monkeypatch):
+    """So that a service in the tests' own process finds the same tools with or without the extra."""
+    monkeypatch.setattr("pager.service.installed_model", lambda: None)

@@ -220,7 +220,7 @@ def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, li
 
 
 def _same_preamble(one: Request, other: Request) -> bool:
-    return one.model == other.model and one.tools == other.tools and one.system == other.system
+    return (one.model, one.forced, one.tools, one.system) == (other.model, other.forced, other.tools, other.system)
 
 
 def _shared(one: Sequence[Link], other: Sequence[Link], most: int) -> int:

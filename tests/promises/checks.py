@@ -1,10 +1,10 @@
 """The promises that can be read off a request, in no particular wire format."""
 
-from tests.support.wire import RECALL
+from tests.support.wire import FIND_TOOLS, RECALL
 
 
 def only_grows(before, after):
-    assert list(after.tools.items()) == list(before.tools.items())
+    assert after.loaded_tools == before.loaded_tools
     assert after.parts[: len(before.parts)] == before.parts
 
 
@@ -19,7 +19,11 @@ def keeps_what_never_leaves(trip, lasting):
         or (part.kind == "text" and (not after or after.role != "assistant"))  # a turn's final answer
     ]
     assert _is_subsequence(kept, view.parts)
-    assert {name: tool for name, tool in view.tools.items() if name != RECALL} == history.tools
+    if FIND_TOOLS in view.tools:
+        assert all(name.startswith("mcp__") or view.tools[name] == tool for name, tool in history.tools.items())
+        assert view.tools.keys() >= history.tools.keys()
+    else:
+        assert {name: tool for name, tool in view.tools.items() if name != RECALL} == history.tools
 
 
 def keeps_the_newest_exchange(trip, may_lose_thinking):

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.promises.deferring import DeferringConversations
 from tests.promises.machine import Conversations
 from tests.support.messages import Messages
 
@@ -20,3 +21,10 @@ QUICK = settings(
 @pytest.mark.parametrize("wire", WIRES)
 def test_the_promises_hold_whatever_a_conversation_does(wire):
     run_state_machine_as_test(lambda: Conversations(wire()), settings=QUICK)
+
+
+@pytest.mark.parametrize("stubs", [False, True])
+def test_the_promises_hold_with_deferred_tools(stubs):
+    run_state_machine_as_test(
+        lambda: DeferringConversations(Messages(), stubs), settings=settings(QUICK, max_examples=6)
+    )

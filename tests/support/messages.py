@@ -41,6 +41,7 @@ class Messages:
 
     def __init__(self, tools=TOOLS):
         self.tools = tools
+        self.refuses = ""  # a word for which the upstream rejects a request
         self._api = Api()
 
     # The client's tools
@@ -146,6 +147,8 @@ class Messages:
         try:
             if isinstance(reply, Rejected):
                 raise reply
+            if self.refuses and self.refuses.encode() in body:
+                raise Rejected(f"{self.refuses}: Extra inputs are not permitted")
             answer = self._api.answer(json.loads(body), now, reply)
         except Rejected as error:
             return Response(error.status, json.dumps(error.body).encode())

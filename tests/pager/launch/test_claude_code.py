@@ -9,12 +9,14 @@ import shlex
 import subprocess
 import sys
 import uuid
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from pager.launch import recall_server
 from replay.standin.shape import blocks, inner_blocks
+from tests.support import mcp_server
 from tests.support.network import REQUEST, CorporateProxy
 from tests.support.programs import CTXPAGER, PATIENCE, environment, execute, log_of, missing
 
@@ -187,3 +189,21 @@ def test_a_script_that_the_agent_starts_can_call_the_api_itself(user):
     user.turn([call("Bash", "toolu_bash", command=f"{shlex.quote(sys.executable)} script.py")], "--allowedTools=Bash")
     assert user.results()["toolu_bash"].startswith("Done.")
     assert [each.json for each in user.standin.calls if "Python" in each.headers["user-agent"]] == [request]
+
+
+def test_one_of_a_hundred_mcp_tools_is_found_and_run_without_a_cache_miss(user):
+    user.variables |= {"ENABLE_TOOL_SEARCH": "false", "HF_HUB_OFFLINE": 1}
+    office = {"mcpServers": {"office": {"command": sys.executable, "args": [mcp_server.__file__], "alwaysLoad": True}}}
+    flags = ("--mcp-config", json.dumps(office), "--allowedTools", "mcp__office")
+    search = call("mcp__ctxpager__find_tools", "toolu_find", query="approve a refund")
+    user.turn([search, call("mcp__office__approve_refund", "toolu_run", key="R7")], *flags)
+    user.turn([call("mcp__office__merge_ticket", "toolu_direct", key="T1")], *flags)
+
+    found = user.seen("tool_result", "tool_use_id")["toolu_find"]["content"]
+    assert found[0] == {"type": "tool_reference", "tool_name": "mcp__office__approve_refund"}
+    assert "approve refund R7: done" in user.results()["toolu_run"]
+    assert "merge ticket T1: done" in user.results()["toolu_direct"]
+    calls = user.standin.calls
+    assert all(sum(tool.get("defer_loading", False) for tool in each.json["tools"]) == 100 for each in calls)
+    assert all(after.usage.read == before.usage.context for before, after in pairwise(calls))
+    assert len(user.seen("thinking", "signature")) == 3
