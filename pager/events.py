@@ -5,6 +5,11 @@ import msgspec
 from pager.cache import Usage
 
 
+class Estimate(msgspec.Struct, frozen=True):
+    cost: float
+    context: int
+
+
 class Event(msgspec.Struct, omit_defaults=True):
     time: float
     path: str  # without its query
@@ -26,3 +31,6 @@ class Event(msgspec.Struct, omit_defaults=True):
     context_without: int = 0
     assumed_prices: bool = False  # the model is unknown: costs give a ratio, and are not dollars
     added_ms: float = 0.0
+    paused: str = ""  # who keeps this conversation from collecting: "user" or "breaker"
+    tripped: bool = False  # this call has opened the circuit breaker
+    shadow: Estimate | None = None  # under --shadow, the same call with paging; collections and faults are imagined

@@ -11,10 +11,11 @@ import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import structlog
-from structlog.typing import EventDict, WrappedLogger
+from structlog.typing import EventDict, Processor, WrappedLogger
 
 from pager.events import Event
 from pager.home import private_directory
@@ -26,15 +27,22 @@ def log_path(home: Path) -> Path:
     return home / "logs" / "proxy.log"
 
 
-def configure(home: Path, *, echo: bool = False) -> None:
+def configure(home: Path, *, echo: Literal["text", "json"] | None = None) -> None:
     """Send this process's logs to the home's file, and with `echo` to stderr too."""
+    renderers: dict[str | None, Processor] = {
+        "text": structlog.dev.ConsoleRenderer(
+            colors=not os.environ.get("NO_COLOR"), sort_keys=False, repr_native_str=True
+        ),
+        "json": structlog.processors.JSONRenderer(),
+        None: _drop,
+    }
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             _exception_without_message,
             _LogFile(log_path(home)),
-            structlog.dev.ConsoleRenderer(sort_keys=False, repr_native_str=True) if echo else _drop,
+            renderers[echo],
         ],
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,

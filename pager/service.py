@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from pager import traits
+from pager import shadow, traits
 from pager.capture.writer import Capture, Passed
 from pager.config import Config
 from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
@@ -23,6 +23,7 @@ from pager.history import Caller
 from pager.lanes import Lane, Lanes
 from pager.models import users_models
 from pager.store import Store
+from pager.switch import switched_off
 from pager.tools.finder import EagerFinder, installed_model
 from pager.watchdog import Watched
 from policies import Policy
@@ -33,6 +34,8 @@ _OUTGROWING = (
     "this conversation's history is near or past the model's window: "
     "before you resume it without ctxpager, run /compact in it with ctxpager"
 )
+_OFF = "paging is switched off; `ctxpager on` starts it again"
+_PAUSED = "the circuit breaker has paused this conversation's collections for a while, because {}"
 
 log = structlog.get_logger()
 
@@ -81,8 +84,11 @@ class Service:
         policy: Policy | None = None,
         capture: Path | None = None,
         folder: str = "",
+        in_shadow: bool = False,
     ) -> None:
         config = config or Config()
+        self._home = home
+        self._in_shadow = in_shadow
         self._report = report
         self._folder = folder
         self._replay_clock = replay_clock
@@ -93,7 +99,8 @@ class Service:
         self._capture = Capture(capture, config) if capture else None
         watched = Watched(policy or config.make_policy())
         self._finder = EagerFinder(installed_model)
-        self._engine = Engine(self._dialect, self.store, watched, self._models, config.options(), finder=self._finder)
+        records = shadow.ShadowRecords() if in_shadow else self.store
+        self._engine = Engine(self._dialect, records, watched, self._models, config.options(), finder=self._finder)
 
     def wants(self, method: str, path: str) -> bool:
         return method == "POST" and path.partition("?")[0].endswith((_MESSAGES, _COUNT))
@@ -140,7 +147,7 @@ class Service:
             event.model = request.model
             self._restore(lane)
             try:
-                step = self._engine.step(lane.branch, request, event.time)
+                step = self._engine.step(lane.branch, request, event.time, switched_off(self._home))
             except (Unpageable, NewerPlan):
                 raise
             except Exception:
@@ -151,13 +158,21 @@ class Service:
             else:
                 lane.request, lane.size = request, len(body)
                 lane.step = step if request.is_main else lane.step
-        transit.step, transit.body = step, self._dialect.encode(step.request, step.tools, step.messages)
+        transit.step = step
+        if not self._in_shadow:
+            transit.body = self._dialect.encode(step.request, step.tools, step.messages)
         event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
         event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
         event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
         event.failures += step.failures
-        if step.is_outgrowing and not caller.agent:
+        if step.is_outgrowing and not caller.agent and not self._in_shadow:
             event.warnings.append(_OUTGROWING)
+        if step.off:
+            event.paused = "user"
+            event.warnings.append(_OFF)
+        elif step.conversation.breaker.is_open(event.time):
+            event.paused = "breaker"
+            event.warnings.append(_PAUSED.format(step.conversation.breaker.reason))
 
     def _restore(self, lane: Lane) -> None:
         """A store that was deleted gets back the plan that we remember: to lose it would undo our edits."""
@@ -177,12 +192,15 @@ class Service:
             event.context_without = reply.usage.context
         unpaged = reply.usage
         event.failures += self._capture.failures() if self._capture else []
-        if transit.step:
+        if transit.step and self._in_shadow:
+            event.shadow = shadow.estimate(self._engine, transit.step, reply)
+        elif transit.step:
             outcome = self._engine.settle(transit.step, event.status, reply)
             event.cost_without, event.context_without = outcome.cost_without, outcome.context_without
             event.failures += [failure for failure in (outcome.failure, *self.store.failures()) if failure]
             event.failures = list(dict.fromkeys(event.failures))
-            retry, unpaged = outcome.retry, outcome.unpaged
+            retry, unpaged, event.tripped = outcome.retry, outcome.unpaged, bool(outcome.tripped)
+            event.warnings += [_PAUSED.format(outcome.tripped)] * event.tripped
             self.store.note(event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding

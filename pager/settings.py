@@ -21,6 +21,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener
     https_port: int | None = None  # likewise, for HTTPS mode
     replay_clock: bool = False
+    shadow: bool = False
     capture: Path | None = None  # a folder
     command: str = "serve"  # the one that started it
     folder: str = ""  # the agent's, if we launched it

@@ -9,6 +9,7 @@ from pager.cli.check import check
 from pager.cli.output import say
 from pager.cli.run import run
 from pager.cli.serve import serve
+from pager.cli.switch import off, on
 from pager.cli.tools import tools
 from pager.errors import UserError
 
@@ -40,7 +41,7 @@ class _Commands(click.Group):
 @click.group(
     "ctxpager",
     cls=_Commands,
-    commands=[run, serve, tools, check],
+    commands=[run, serve, off, on, tools, check],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxpager", message="ctxpager %(version)s")

@@ -18,6 +18,9 @@ capture_option = click.option(
     metavar="DIR",
     help="Record the conversations in this folder, without credentials, for `ctxpager replay`.",
 )
+shadow_option = click.option(
+    "--shadow", is_flag=True, help="Change no byte, and estimate what paging would have saved."
+)
 upstream_option = click.option(
     "--upstream",
     metavar="URL",

@@ -4,13 +4,14 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import capture_option, choose_upstream, home_option, upstream_option
+from pager.cli.options import capture_option, choose_upstream, home_option, shadow_option, upstream_option
 from pager.cli.output import say
 from pager.errors import UserError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--base-url", is_flag=True, help="Reach the proxy by ANTHROPIC_BASE_URL instead of HTTPS_PROXY.")
+@shadow_option
 @upstream_option
 @home_option
 @capture_option
@@ -18,6 +19,7 @@ from pager.errors import UserError
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- claude [ARGS]...")
 def run(
     base_url: bool,
+    shadow: bool,
     upstream: str | None,
     home: Path | None,
     capture: Path | None,
@@ -39,6 +41,7 @@ def run(
     settings = Settings(
         upstream=choose_upstream(upstream),
         home=home,
+        shadow=shadow,
         capture=prepare_folder(capture) if capture else None,
         config=choices.for_proxy(home),
     )

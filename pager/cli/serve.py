@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import capture_option, choose_upstream, home_option, upstream_option
+from pager.cli.options import capture_option, choose_upstream, home_option, shadow_option, upstream_option
+from pager.cli.output import say
 
 PORT = click.IntRange(0, 65535)
 TOKEN = "${CTXPAGER_TOKEN}"  # left for the shell to fill in: what we print may end up in a journal
@@ -16,19 +17,23 @@ TOKEN = "${CTXPAGER_TOKEN}"  # left for the shell to fill in: what we print may 
 @click.option("--host", metavar="ADDRESS", help="Where to listen. Any but loopback needs $CTXPAGER_TOKEN.")
 @click.option("--port", type=PORT, metavar="P", default=7243, help="The base-URL port; 0 is any.  [default: 7243]")
 @click.option("--https-port", type=PORT, metavar="P", help="Also listen as an HTTPS proxy, on this port; 0 is any.")
+@shadow_option
 @upstream_option
 @home_option
 @capture_option
 @choice_options
+@click.option("--json-logs", is_flag=True, help="Also write the log to stderr, as JSON lines.")
 @click.option("--replay-clock", is_flag=True, help="Take the time from each request's header, to replay a recording.")
 def serve(
     host: str | None,
     port: int,
     https_port: int | None,
+    shadow: bool,
     upstream: str | None,
     home: Path | None,
     capture: Path | None,
     choices: Choices,
+    json_logs: bool,
     replay_clock: bool,
 ) -> None:
     """Run the proxy in the foreground, and print what to export."""
@@ -36,6 +41,7 @@ def serve(
     from pager.capture.files import prepare_folder
     from pager.home import prepare_home
     from pager.launch import environment
+    from pager.launch.tally import Tally
     from pager.proxy.listeners import Listeners, authority_of
     from pager.proxy.routes import Endpoint
     from pager.settings import LOOPBACK, TOKEN_USER, TOKEN_VARIABLE, Settings
@@ -44,6 +50,7 @@ def serve(
     settings = Settings(
         upstream=choose_upstream(upstream, (port, https_port)),
         home=home,
+        shadow=shadow,
         capture=prepare_folder(capture) if capture else None,
         config=choices.for_proxy(home),
         host=LOOPBACK if host is None else host.strip("[]"),
@@ -63,11 +70,14 @@ def serve(
         url = f"http://{login}{authority_of(listeners.https)}"
         lines += _exports(environment.for_https(url, settings.home, os.environ))
     lines += [f"# Ready. The log is {str(logs.log_path(settings.home))!r}."]
-    logs.configure(settings.home, echo=sys.stderr.isatty())
+    logs.configure(settings.home, echo="json" if json_logs else "text" if sys.stderr.isatty() else None)
 
     from pager.proxy import server
 
-    server.serve(settings, listeners, on_ready=lambda _: click.echo("\n".join(lines)))
+    tally = Tally()
+    server.serve(settings, listeners, lambda _: click.echo("\n".join(lines)), tally.add if shadow else lambda _: None)
+    if shadow:
+        say(tally.closing_line())
 
 
 def _exports(variables: dict[str, str]) -> list[str]:

@@ -7,6 +7,7 @@ invalidates the thinking made since. Whatever fails, the plan stays as it was.
 """
 
 from collections import Counter
+from collections.abc import Container
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from pager.engine.branch import Branch
 from pager.engine.lifetimes import Lifetimes
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
 from pager.engine.markers import client_markers, may_retime, spare_marker, with_markers
-from pager.engine.options import PLAIN, Options
+from pager.engine.options import OFF, PLAIN, Options
 from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.planner import Planner
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
@@ -58,9 +59,9 @@ class Engine:
         self._models = models
         self._our_tool = dialect.tool(*WORDING.recall.fields).digest
 
-    def step(self, branch: Branch, request: Request, now: float) -> Step:
-        """Raises `Unpageable` for a request that should go on as it came."""
-        lineage, planner = self._begin(branch, request, now)
+    def step(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Step:
+        """Raises `Unpageable` for a request that should go on as it came. `off` holds conversations to freeze."""
+        lineage, planner = self._begin(branch, request, now, off)
         inherited, is_new = planner.plan, not lineage.head
         planner.read_pages(anew=bool(lineage.donor))
         if is_new:
@@ -70,8 +71,9 @@ class Engine:
         if not self._in_place:
             planner.unbind()
         required = planner.plan
-        if request.caller.purpose is not Purpose.COUNT and planner.conversation.strikes < MAX_STRIKES:
-            if is_new and request.is_main:
+        frozen = planner.options is OFF or planner.conversation.strikes >= MAX_STRIKES
+        if request.caller.purpose is not Purpose.COUNT and not frozen:
+            if is_new and request.is_main and not planner.conversation.breaker.is_open(now):
                 planner.consult(self._policy, in_place=self._in_place)
             planner.fit()
         step = self._finish(planner, self._record(lineage, planner, inherited, required))
@@ -96,7 +98,7 @@ class Engine:
             self._finder.refusing.add(step.request.model)  # the stubs were accepted, so deferral was the reason
         return settle(self._records, step, status, reply)
 
-    def _begin(self, branch: Branch, request: Request, now: float) -> tuple[Lineage, Planner]:
+    def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> tuple[Lineage, Planner]:
         if request.tools and request.tools[0].digest == self._our_tool:
             raise Unpageable("another ctxpager has already rendered it")
         lineage = find_lineage(self._records, request, branch.view.plan)
@@ -107,7 +109,8 @@ class Engine:
         conversation = self._records.conversation(name) or Conversation(
             name, now, now, caller.session, caller.agent, project_of(request)
         )
-        planner = Planner(self._dialect, self._records, self._options, branch, request, model, conversation, now)
+        options = OFF if name in off else self._options
+        planner = Planner(self._dialect, self._records, options, branch, request, model, conversation, now)
         planner.inherit(lineage)
         if self._live or conversation.cache is None:
             branch.plain.render(request, NO_PLAN, model)
@@ -157,7 +160,7 @@ class Engine:
             markers = markers | spare_marker(view, request, cache, now)
         if request.is_main and may_retime(self._dialect, view, request):
             lifetimes = Lifetimes(view, cache, now, conversation.pauses, planner.model.prices)
-            markers = lifetimes.choose(markers, self._options.retime)
+            markers = lifetimes.choose(markers, planner.options.retime)
         changed = {position: ttl for position, ttl in markers.items() if asked.get(position) != ttl and self._live}
         request, tools, messages = with_markers(self._dialect, view, request, changed)
         return Step(
@@ -172,6 +175,7 @@ class Engine:
             Forecast(*cache.preview(view.prompt, markers, now, minimum)),
             _forecast_without(planner) if self._live else None,
             lengthened=any(markers[position] > ttl for position, ttl in asked.items()),
+            off=planner.options is OFF,
             failures=planner.failures,
         )
 

@@ -44,3 +44,4 @@ class Options(Paging, frozen=True, kw_only=True):
 
 
 PLAIN = Options()
+OFF = Options(expect_paging=False)

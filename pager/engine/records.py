@@ -7,6 +7,7 @@ from typing import Protocol
 import msgspec
 
 from pager.cache import Timed
+from pager.engine.breaker import Breaker
 from pager.engine.lifetimes import Pauses
 from pager.engine.plan import Change, Plan
 from pager.history import Link, Role
@@ -52,6 +53,7 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     strikes: int = 0  # new plans that the API rejected
     scale: float = 1.0  # reported tokens for each estimated one
     pauses: Pauses = Pauses()
+    breaker: Breaker = Breaker()
     cache: Timed | None = None  # what we believe the prompt cache to hold; None if we have no idea
     cache_without: Timed | None = None  # and what it would hold without us
     refuses_deferral: bool = False  # its upstream has rejected deferred tools

@@ -6,8 +6,10 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from pager import traits
+from pager.cache import Usage
 from pager.dialects.base import Reply
 from pager.engine import savings
+from pager.engine.breaker import Bill, Breaker
 from pager.engine.lineage import load_plan
 from pager.engine.records import Conversation, Head, Records, Unwritable
 from pager.engine.step import Outcome, Step
@@ -16,6 +18,7 @@ from pager.history import Purpose
 
 MAX_STRIKES = 3
 REJECTIONS = (400, 422)  # gateways use the second for a field that they don't know
+_HIT = 0.75  # for the breaker, a read of this share of what was expected is no miss
 _SCALES = (0.5, 4.0)  # a report outside these bounds is not about this prompt alone
 
 
@@ -38,17 +41,40 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     written_without = step.forecast_without.entries if step.forecast_without and not round_trip else {}
     missed = savings.missed_tokens(usage, step.forecast, step.model)
     scale = usage.context / max(step.forecast.usage.context, 1)
+    outcome = Outcome() if round_trip else _compare(step, usage)
+    breaker = _account(conversation.breaker, step, usage, outcome, missed=bool(missed))
     records.note(
         replace(
             conversation,
             used=step.time,
+            breaker=breaker,
             pauses=conversation.pauses.after(step.time - conversation.used, missed=bool(missed)),
             scale=scale if _SCALES[0] <= scale <= _SCALES[1] else conversation.scale,
             cache=savings.remembered(conversation.cache, step.forecast.entries, step.time),
             cache_without=savings.remembered(conversation.cache_without, written_without, step.time),
         )
     )
-    if round_trip or not step.forecast_without:
+    return dataclasses.replace(outcome, tripped=breaker.reason * (breaker.trips > conversation.breaker.trips))
+
+
+def _account(breaker: Breaker, step: Step, usage: Usage, outcome: Outcome, *, missed: bool) -> Breaker:
+    """Only from the first collection on is there anything to pause."""
+    if not step.record.plan.out or not step.forecast_without or step.off:
+        return breaker
+    # By the scale before this call, so that a new result whose size we misjudged does not pass for a miss.
+    scale, model = step.conversation.scale, step.model
+    out = round((step.forecast_without.usage.context - step.forecast.usage.context) * scale)
+    bill = Bill(
+        cost=model.cost(usage),
+        cost_without=outcome.cost_without,
+        rent_saved=model.cost(Usage(read=out)),
+        missed=missed and step.request.is_main and usage.read < _HIT * step.forecast.usage.read * scale,
+    )
+    return breaker.after(bill, step.time)
+
+
+def _compare(step: Step, usage: Usage) -> Outcome:
+    if not step.forecast_without:
         return Outcome()
     edited = bool(step.record.plan.out or step.record.plan.answers or step.record.plan.deferral)
     cost, context = savings.without_us(usage, step.forecast, step.forecast_without, step.model, edited=edited)

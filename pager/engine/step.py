@@ -24,6 +24,7 @@ class Step:
     forecast: Forecast
     forecast_without: Forecast | None
     lengthened: bool = False  # we ask for a longer time to live than the client did
+    off: bool = False  # the user has frozen its plan
     collection: str = ""  # the reason for it
     pages_out: int = 0  # that left at this step
     faults: dict[str, int] = field(default_factory=dict)
@@ -43,3 +44,4 @@ class Outcome:
     context_without: int = 0
     failure: str = ""
     unpaged: Usage | None = None
+    tripped: str = ""  # why this call has opened the circuit breaker, if it has

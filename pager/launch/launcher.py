@@ -30,7 +30,7 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
         if breaking := next((obstacle for obstacle in found if obstacle.breaks), None):
             say(f"running without the proxy, so nothing will be paged: {breaking.reason}.")
             foreground.exit_like(foreground.run(command, environ))
-        if not found:
+        if not found and not settings.shadow:
             command = agent.with_recall(command)
     else:  # a wrapper, for all we know, around any of them
         found = [obstacle for known in AGENTS for obstacle in obstacles(known, (), environ, https=https)]

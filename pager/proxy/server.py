@@ -30,6 +30,7 @@ from pager.proxy.gate import Gate
 from pager.proxy.layers import BASE_URL_MODE, HTTPS_MODE, Http
 from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.loop import Loop, tune
+from pager.proxy.metrics import Metrics
 from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
@@ -54,9 +55,11 @@ def serve(
     on_event: Callable[[Event], None] = lambda _: None,
 ) -> None:
     """Run until stopped or signalled. `on_event` is told of each request that went through the engine."""
+    metrics = Metrics()
 
     def report(event: Event) -> None:
         log_request(event)
+        metrics.add(event)
         on_event(event)
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
@@ -70,20 +73,21 @@ def serve(
         replay_clock=settings.replay_clock,
         capture=settings.capture,
         folder=settings.folder,
+        in_shadow=settings.shadow,
     )
     with (
         registered(settings.home, _describe(settings, listeners, routes)),
         closing(service),
         ThreadPoolExecutor(WORKERS) as workers,
     ):
-        own: dict[str, Route] = {"/healthz": lambda: Answer(b'{"status":"ok"}')}
+        own: dict[str, Route] = {"/healthz": lambda: Answer(b'{"status":"ok"}'), "/metrics": metrics.answer}
         addons = Gate(settings.token), OwnRoutes(own, workers), Pager(service, routes, workers)
         asyncio.run(_run(settings, listeners, routes, addons, on_ready), loop_factory=Loop)
 
 
 def _describe(settings: Settings, listeners: Listeners, routes: Routes) -> Running:
     url, https_url = (f"http://{authority_of(listener)}" if listener else "" for listener in listeners)
-    upstream, policy = str(routes.upstream), settings.config.name
+    upstream, policy = str(routes.upstream), settings.config.name + " (shadow)" * settings.shadow
     return Running(os.getpid(), time.time(), version("ctxpager"), settings.command, url, https_url, upstream, policy)
 
 
