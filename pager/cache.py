@@ -6,10 +6,13 @@ This one model serves the engine (what would an edit cost?), the live savings fi
 - Each marker looks back 20 steps for an entry. A run of tool calls, or of tool results, is one step.
 - A hit renews the entry for free. The longest hit is billed as read, and the rest up to each later marker as
   written for that marker's time to live. A prefix below the model's minimum length is not cached.
+
+An automatic cache follows the same rules, with markers that nobody sets: see `Caching`.
 """
 
 from bisect import bisect_left
 from collections.abc import Mapping
+from typing import Literal
 
 import msgspec
 
@@ -17,6 +20,8 @@ FIVE_MINUTES = 300
 ONE_HOUR = 3600
 LOOKBACK = 20
 
+type Caching = Literal["marked", "ends", "prefix"]
+"""Where entries are: at the markers in a request, at the end of each request, or all along it."""
 type Markers = Mapping[int, int]
 """Position in a prompt -> time to live, in seconds."""
 type Entries = dict[int, int]
@@ -117,7 +122,7 @@ class PromptCache:
         for marker in sorted(markers):
             if marker > cached and prompt.tokens[marker] >= minimum:
                 written = prompt.tokens[marker] - prompt.tokens[cached]
-                if markers[marker] > FIVE_MINUTES:
+                if markers[marker] >= ONE_HOUR:
                     long += written
                 else:
                     short += written

@@ -11,6 +11,8 @@ from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pager.cache import Caching
+
 type Role = Literal["user", "assistant", "system"]
 
 _WORD = re.compile(r"[A-Za-z_][\w-]{7,}", re.ASCII)
@@ -121,6 +123,7 @@ class Caller:
     agent: str = ""
     purpose: Purpose = Purpose.MAIN
     folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
+    dialect: str = ""  # unless it is the first. A plan holds wire blocks, so none may pass to another dialect
 
 
 @dataclass(slots=True, eq=False)
@@ -134,6 +137,7 @@ class Request:
     forced: bool = False  # the model must call a tool, as in a classifier's request
     manual_thinking: bool = False  # the running turn must open with its thinking
     auto_marker: int = 0  # the time to live of a marker that the API itself puts on the last block
+    caching: Caching = "marked"
     max_output: int = 0
     envelope: Mapping[str, Buffer] = field(default_factory=dict)  # the body's members, for the dialect
 

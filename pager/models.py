@@ -1,5 +1,6 @@
 """Prices and rules by model. They are dated data (data/models.toml), which a user's file can add to or override."""
 
+import copy
 import os
 import re
 import tomllib
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from pager.cache import Usage
+from pager.cache import Caching, Usage
 from pager.errors import UserError
 from pager.home import default_home
 
@@ -17,7 +18,7 @@ FORMAT = 1
 FILE_NAME = "prices.toml"
 _BUNDLED = Path(__file__).with_name("data") / "models.toml"
 # What gateways and clients put around a model's name: a provider's prefix, a date, a window such as "[1m]".
-_DECORATION = re.compile(r"^.*?(?=claude-)|(?:[-@]\d{8}|-latest|\[).*$")
+_DECORATION = re.compile(r"^.*?(?=claude-)|^.*/(?=gpt-)|(?:[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[).*$")
 
 
 class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -41,9 +42,12 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     long_prices: Prices | None = None  # for a prompt of more than `long_prompt` tokens
     window: int = 1_000_000
     cache_minimum: int = 1024
+    caching: Caching = "marked"
+    cache_seconds: int = 0  # how long an automatic cache keeps an entry
     binds_thinking: bool = True  # an edit invalidates all the thinking after it
     keeps_thinking: bool = True  # the thinking of finished turns stays in the context
     defers_tools: bool = True  # it can be given tools that stay outside the prompt until a result refers to them
+    sheds_thinking: bool = True  # thinking may be left out of a reply that stays
     image_tokens: int = 4784
 
     @property
@@ -62,6 +66,7 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     format: int = FORMAT
     as_of: date | None = None
     assumed: Model | None = None
+    assumed_of: dict[str, Model] = {}  # by provider
     models: list[Model] = []
 
 
@@ -74,6 +79,8 @@ class Models:
         assert bundled.assumed and bundled.as_of
         self.as_of = own.as_of or bundled.as_of
         self._assumed = own.assumed or bundled.assumed
+        self._assumed_of = bundled.assumed_of | own.assumed_of
+        self._provider = ""
         self._by_name = {name: model for model in bundled.models + own.models for name in model.names}
 
     @property
@@ -82,7 +89,15 @@ class Models:
 
     def __getitem__(self, name: str) -> Model:
         known = self._by_name
-        return known.get(name) or known.get(_DECORATION.sub("", name).replace(".", "-"), self._assumed)
+        assumed = self._assumed if "claude" in name else self._assumed_of.get(self._provider, self._assumed)
+        bare = "" if name in known else _DECORATION.sub("", name)
+        return known.get(name) or known.get(bare) or known.get(bare.replace(".", "-"), assumed)
+
+    def assuming(self, provider: str) -> "Models":
+        """The same table, in which an unknown model is taken for one of this provider's."""
+        models = copy.copy(self)
+        models._provider = provider
+        return models
 
 
 @cache

@@ -13,11 +13,12 @@ from pager.capture.writer import Capture, Passed
 from pager.config import Config
 from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
 from pager.dialects.compression import decompress
+from pager.dialects.known import Dialects
 from pager.dialects.limits import HARMLESS, MAX_BODY, check_structure
-from pager.dialects.messages import Messages
 from pager.engine.engine import Engine
 from pager.engine.lineage import NewerPlan
 from pager.engine.step import Step
+from pager.engine.wording import RECALL
 from pager.events import Event
 from pager.history import Caller
 from pager.lanes import Lane, Lanes
@@ -29,7 +30,6 @@ from pager.watchdog import Watched
 from policies import Policy
 
 CLOCK_HEADER = "x-replay-time"
-_MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _OUTGROWING = (
     "this conversation's history is near or past the model's window: "
     "before you resume it without ctxpager, run /compact in it with ctxpager"
@@ -43,7 +43,8 @@ log = structlog.get_logger()
 class Transit:
     """One request on its way, from before it is forwarded until its response has passed."""
 
-    def __init__(self, event: Event, settle: Callable[["Transit"], bool]) -> None:
+    def __init__(self, dialect: Dialect, event: Event, settle: Callable[["Transit"], bool]) -> None:
+        self.dialect = dialect
         self.event = event
         self.body: bytes | None = None  # what to forward instead; None to forward it as it came
         self.step: Step | None = None
@@ -64,9 +65,9 @@ class Transit:
         """Returns whether the client should be told to retry."""
         return self._settle(self)
 
-    def reply(self, dialect: Dialect) -> Reply:
+    def reply(self) -> Reply:
         try:
-            return dialect.reply(decompress(bytes(self.response), self.encoding))
+            return self.dialect.reply(decompress(bytes(self.response), self.encoding))
         except Undecodable:
             return Reply()
 
@@ -92,31 +93,39 @@ class Service:
         self._report = report
         self._folder = folder
         self._replay_clock = replay_clock
-        self._models = users_models(home)
-        self._dialect = Messages(self._models)
+        models = users_models(home)
+        self._dialects = Dialects(models)
+        self._models = {dialect: models.assuming(dialect.provider) for dialect in self._dialects.all}
         self._lanes = Lanes()
         self.store = Store(home, config.store)
         self._capture = Capture(capture, config) if capture else None
         watched = Watched(policy or config.make_policy())
         self._finder = EagerFinder(installed_model)
         records = shadow.ShadowRecords() if in_shadow else self.store
-        self._engine = Engine(self._dialect, records, watched, self._models, config.options(), finder=self._finder)
+        self._engines = {
+            dialect: Engine(dialect, records, watched, own, config.options(), finder=self._finder)
+            for dialect, own in self._models.items()
+        }
 
     def wants(self, method: str, path: str) -> bool:
-        return method == "POST" and path.partition("?")[0].endswith((_MESSAGES, _COUNT))
+        return method == "POST" and bool(self._dialects.serving(path))
 
     def begin(self, path: str, headers: Mapping[str, str], body: bytes) -> Transit:
-        """Header names are in lower case. It never raises."""
+        """For a request that it `wants`. Header names are in lower case. It never raises."""
         started = time.perf_counter()
-        counting = path.partition("?")[0].endswith(_COUNT)
+        served = self._dialects.serving(path)
+        assert served
+        dialect, endpoint = served
         # Not the path as it came: a gateway's prefix may hold a credential.
-        transit = Transit(Event(self._now(headers), _COUNT if counting else _MESSAGES), self._settle)
+        transit = Transit(dialect, Event(self._now(headers), endpoint), self._settle)
         event = transit.event
         transit.captured = (headers, body) if self._capture else None
         try:
-            if not (caller := traits.identify(headers, counting=counting)):
+            if not (caller := traits.identify(headers, dialect.paths[endpoint])):
                 raise Unpageable("the client is not known to survive a call to the recall tool")
-            self._render(transit, caller, decompress(body, headers.get("content-encoding", "")))
+            self._render(
+                transit, caller, traits.client_of(headers), decompress(body, headers.get("content-encoding", ""))
+            )
         except Unpageable as reason:
             event.untouched = str(reason)
         except Undecodable as reason:
@@ -138,29 +147,31 @@ class Service:
         if self._capture:
             self._capture.close()
 
-    def _render(self, transit: Transit, caller: Caller, body: bytes) -> None:
-        event = transit.event
-        with self._lanes.using((caller.session, caller.agent), self._dialect) as lane:
+    def _render(self, transit: Transit, caller: Caller, client: traits.Client | None, body: bytes) -> None:
+        event, dialect, engine = transit.event, transit.dialect, self._engines[transit.dialect]
+        with self._lanes.using((caller.session, caller.agent, dialect.name), dialect) as lane:
             if len(body) > lane.size + HARMLESS:
                 check_structure(body)
-            request = self._dialect.decode(body, replace(caller, folder=self._folder), lane.request)
+            request = dialect.decode(body, replace(caller, folder=self._folder), lane.request)
             event.model = request.model
+            if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
+                raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
             self._restore(lane)
             try:
-                step = self._engine.step(lane.branch, request, event.time, switched_off(self._home))
+                step = engine.step(lane.branch, request, event.time, switched_off(self._home))
             except (Unpageable, NewerPlan):
                 raise
             except Exception:
                 log.exception("the engine failed")
                 lane.request = None
-                step = self._engine.frozen_step(request, event.time)
+                step = engine.frozen_step(request, event.time)
                 step.failures.append("an internal error kept the plan from changing; see the log")
             else:
                 lane.request, lane.size = request, len(body)
                 lane.step = step if request.is_main else lane.step
         transit.step = step
         if not self._in_shadow:
-            transit.body = self._dialect.encode(step.request, step.tools, step.messages)
+            transit.body = dialect.encode(step.request, step.tools, step.messages)
         event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
         event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
         event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
@@ -184,8 +195,8 @@ class Service:
         lane.losses = self.store.database.losses
 
     def _settle(self, transit: Transit) -> bool:
-        event, reply, retry = transit.event, transit.reply(self._dialect), False
-        model = self._models[event.model or reply.model]
+        event, reply, retry = transit.event, transit.reply(), False
+        model = self._models[transit.dialect][event.model or reply.model]
         if reply.usage:
             event.usage, event.assumed_prices = reply.usage, model.assumed
             event.cost = event.cost_without = model.cost(reply.usage)
@@ -193,9 +204,9 @@ class Service:
         unpaged = reply.usage
         event.failures += self._capture.failures() if self._capture else []
         if transit.step and self._in_shadow:
-            event.shadow = shadow.estimate(self._engine, transit.step, reply)
+            event.shadow = shadow.estimate(self._engines[transit.dialect], transit.step, reply)
         elif transit.step:
-            outcome = self._engine.settle(transit.step, event.status, reply)
+            outcome = self._engines[transit.dialect].settle(transit.step, event.status, reply)
             event.cost_without, event.context_without = outcome.cost_without, outcome.context_without
             event.failures += [failure for failure in (outcome.failure, *self.store.failures()) if failure]
             event.failures = list(dict.fromkeys(event.failures))
@@ -204,7 +215,7 @@ class Service:
             self.store.note(event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding
-            self._capture.add(Passed(self._dialect, *transit.captured, transit.body, *response, event, unpaged))
+            self._capture.add(Passed(transit.dialect, *transit.captured, transit.body, *response, event, unpaged))
         self._report(event)
         return retry
 

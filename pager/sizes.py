@@ -24,6 +24,11 @@ def thinking_tokens(text: str, signature: str) -> int:
     return max(text_tokens(text), len(signature) // 5 - 50, 10)
 
 
+def encrypted_tokens(reasoning: str) -> int:
+    """For reasoning that is only given encrypted. About 900 of its characters are there even if it is empty."""
+    return max(len(reasoning) - 900, 0) // 6
+
+
 def image_tokens(data: str, most: int) -> int:
     """For an image in base64. The API scales down one that would take more than `most` tokens."""
     try:

@@ -105,7 +105,11 @@ class Capture:
             return data
 
         def parts(body: bytes) -> Parts:
-            return {key: part for key, part in take_apart(scrubbed(body)).items() if key not in dialect.secret_members}
+            return {
+                key: [*map(dialect.redacted, part)] if isinstance(part, list) else part
+                for key, part in take_apart(scrubbed(body)).items()
+                if key not in dialect.secret_members
+            }
 
         body = parts(decompress(passed.body, headers.get("content-encoding", "")))
         view = view_digest(body if passed.view is None else parts(passed.view))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from pager.cache import Usage
-from pager.history import Block, Caller, Message, Request, Role
+from pager.history import Block, Caller, Message, Purpose, Request, Role
 
 
 class Undecodable(Exception):
@@ -36,6 +36,8 @@ class Definition(NamedTuple):
 
 class Dialect(Protocol):
     name: str
+    provider: str  # whose usual prices an unknown model gets
+    paths: Mapping[str, Purpose]  # the endpoints that take a history, by how their paths end
     feature_headers: Sequence[str]  # those that change what a request means, and hold no credential
     secret_members: Sequence[str]  # those of a request's body that may hold one
 
@@ -51,6 +53,9 @@ class Dialect(Protocol):
     def whole_reply(self, body: bytes) -> bytes:
         """A response as JSON, as if it had not been streamed. Empty if it was cut short."""
 
+    def redacted(self, item: bytes) -> bytes:
+        """An item of any list in a request, without the credentials that it has fields for."""
+
     def block(self, wire: bytes) -> Block: ...
 
     def text(self, text: str) -> Block: ...
@@ -64,7 +69,8 @@ class Dialect(Protocol):
     def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         """A tool call of our own, with an id made from `label`."""
 
-    def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False) -> Block: ...
+    def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:
+        """`like` is the result that it stands in for."""
 
     def message(self, role: Role, blocks: Sequence[Block], like: Message | None = None) -> Message:
         """A message of these blocks, with any other fields of `like`."""

@@ -18,7 +18,8 @@ def make_room(collector: Collector, limit: float, pins: Pins, *, hard: bool) -> 
         return None
     pinned = {page for page in collector.candidates if pins.hold(page, page.file)}
     loose = [page for page in collector.candidates if page not in pinned]
-    size = view.tokens - sum([thought.tokens for thought in view.thoughts])
+    leaving = view.thoughts if collector.model.sheds_thinking else ()
+    size = view.tokens - sum([thought.tokens for thought in leaving])
     least = size - sum([page.tokens for page in loose])
     goal = least + _REFILL * max(limit - least, 0)
     pages: list[Page] = []

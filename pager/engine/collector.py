@@ -144,7 +144,7 @@ class Collector:
             reason=reason,
             wording=None if self.view.plan.wording else WORDING,
             out=out,
-            thinking=((start, last),) if start <= last and not self.in_place else (),
+            thinking=((start, last),) if start <= last and self.model.sheds_thinking and not self.in_place else (),
             calls_stay=calls_stay,
         )
 
@@ -180,7 +180,7 @@ class Collector:
             return []
         if self.model.binds_thinking:
             return self.view.thoughts
-        calls, running = {exchange.call for exchange in folded}, self.table.turn_began
+        calls, running = {exchange.call for exchange in folded}, self.table.turn_began * self.model.sheds_thinking
         return [thought for thought in self.view.thoughts if first <= thought.call < running or thought.call in calls]
 
     def _runs(self, folded: Sequence[Exchange]) -> list[list[Entry]]:
@@ -210,9 +210,9 @@ class Collector:
         if not self._markers or max(self._markers) <= self.view.starts[0]:
             return 1, 1
         prices = self.model.prices_at(self.view.tokens)
-        write = prices.write_1h if self._markers[max(self._markers)] == ONE_HOUR else prices.write_5m
-        if self.options.retime != "none":  # about half of a rewrite is then for five minutes
-            write = (write + prices.write_5m) / 2
+        write = prices.write_1h if self._markers[max(self._markers)] >= ONE_HOUR else prices.write_5m
+        if self.options.retime != "none" and self.request.caching == "marked":
+            write = (write + prices.write_5m) / 2  # about half of a rewrite is then for five minutes
         return prices.read / (prices.input or 1), write / (prices.input or 1)
 
     @cached_property
@@ -224,6 +224,8 @@ class Collector:
         prompt = self.view.prompt
         if declaring and not self.view.plan.wording:
             return 0  # the recall tool would come first
+        if declaring and self.request.caching == "prefix":
+            return min(prompt.tokens[position], self._cached)
         if declaring and not has_spare(self.view, self.request):
             position = max([marker for marker in self._markers if marker <= position], default=0)
         return prompt.tokens[self.cache.find(prompt, position, 1, self.now)]

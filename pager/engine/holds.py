@@ -38,6 +38,9 @@ class Holds:
             return
         elif rule == "newest":
             self._outdate(("tool", entry.tool), entry)
+        elif rule == "instructions":
+            for subject in traits.INSTRUCTION_COMMAND.findall(entry.call.text)[:1]:
+                self._outdate(("command", subject), entry)
         elif rule == "task":
             self._note_task(entry)
         elif entry.action == "read" and traits.INSTRUCTION_FILE.search(entry.target):

@@ -35,7 +35,7 @@ class Lineage:
 
 def lane_key(request: Request) -> bytes:
     caller = request.caller
-    return digest("lane", caller.session, caller.agent) if caller.session else b""
+    return digest("lane", caller.session, caller.agent + caller.dialect) if caller.session else b""
 
 
 def head_keys(request: Request, link: Link) -> list[bytes]:

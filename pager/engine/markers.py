@@ -13,6 +13,7 @@ from pager.engine.view import View
 from pager.history import Block, Kind, Message, Request
 
 MAX_MARKERS = 4
+_FRONTIERS = 8
 _MARKABLE = (Kind.TEXT, Kind.CALL, Kind.RESULT, Kind.MEDIA)
 
 
@@ -20,13 +21,16 @@ def client_markers(view: View, request: Request) -> dict[int, int]:
     markers = dict(view.markers)
     if request.auto_marker:
         markers.setdefault(view.prompt.end, request.auto_marker)
+    if request.caching == "prefix":  # there are entries everywhere, and these are the ones that an edit would hit
+        positions = [view.starts[0], *[fold.position for fold in view.folds[-_FRONTIERS:]]]
+        markers |= {position: request.auto_marker for position in positions if position}
     return markers
 
 
 def has_spare(view: View, request: Request) -> bool:
     """A client that sets no marker has chosen not to pay for writes."""
     deferred = sum([len(tool.markers) for tool in view.tools if tool.deferred])
-    return 0 < len(view.markers) + deferred + bool(request.auto_marker) < MAX_MARKERS
+    return request.caching == "marked" and 0 < len(view.markers) + deferred + bool(request.auto_marker) < MAX_MARKERS
 
 
 def spare_marker(view: View, request: Request, cache: PromptCache, now: float) -> dict[int, int]:
@@ -43,6 +47,8 @@ def spare_marker(view: View, request: Request, cache: PromptCache, now: float) -
 
 def may_retime(dialect: Dialect, view: View, request: Request) -> bool:
     """Whether the client caches its messages, with markers that are simple enough for us to change."""
+    if request.caching != "marked":
+        return False
     positions = [position for position, _ in view.markers if position > view.starts[0]]
     if request.auto_marker:
         return view.prompt.end not in positions

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from pager.cache import PromptCache
 from pager.dialects.base import Dialect
 from pager.engine.admission import admit
@@ -43,7 +45,8 @@ class Planner:
         self.plan = lineage.plan
         if lineage.donor and (lineage.donor.wording or self.options.expect_paging):
             table = self.branch.follow(history, NO_PLAN)
-            self.plan = NO_PLAN.then(carry_over(lineage.donor, lineage.replaced, table, history[-1].replies))
+            change = carry_over(lineage.donor, lineage.replaced, table, history[-1].replies)
+            self.plan = NO_PLAN.then(change if self.model.sheds_thinking else replace(change, thinking=()))
         self.branch.view.render(self.request, self.plan, self.model)
 
     def read_pages(self, *, anew: bool) -> None:

@@ -35,6 +35,9 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     if status == 200 and head.fallback != head.plan:
         records.note(dataclasses.replace(step.record, head=replace(head, fallback=head.plan), lane=b""))
     if not (usage := reply.usage) or not usage.context:
+        if status == 200 and step.request.caching != "marked":  # a stream reports usage only if it is asked to
+            cache = savings.remembered(conversation.cache, step.forecast.entries, step.time)
+            records.note(replace(conversation, used=step.time, cache=cache))
         return Outcome()
     # Without us there would have been no such call, and the next one would have paid for its writes.
     round_trip = bool(reply.tools) and all(tool.startswith(OUR_TOOLS) for tool in reply.tools)

@@ -96,11 +96,10 @@ class PageTable:
         if handle in self.by_name:
             handle = handle_of(call.call_id, str(len(self.entries)))
         tool = traits.tool(call.tool)
-        target = call.arguments.get(tool.target)
         entry = Entry(
             call.tool,
             "recall" if call.tool == RECALL else tool.action,
-            target if isinstance(target, str) else "",
+            tool.target_in(call.arguments),
             tokens=0,
             born=exchange.call,
             turn=self.turn,

@@ -147,7 +147,7 @@ class View:
             if block.kind is Kind.RESULT and (out := self.plan.out.get(key)):
                 assert self.plan.wording
                 mask = self._dialect.text(self.plan.wording.mask.format(handle=out.handle, line=out.line))
-                shown = self._dialect.result(block.call_id, [mask], error=block.error)
+                shown = self._dialect.result(block.call_id, [mask], error=block.error, like=block)
             elif block.kind is Kind.RESULT and (answer := self.plan.answers.get(key)) and answer.fits(block):
                 shown, apart = answered(self._dialect, block, answer)
                 moved += apart
@@ -215,8 +215,8 @@ def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, li
     rest = result.text[answer.length :]
     appended = [dialect.text(rest)] if rest.strip() else []
     if any(part.kind is Kind.OTHER for part in parts):
-        return dialect.result(result.call_id, parts), appended
-    return dialect.result(result.call_id, [*parts, *appended], error=answer.error), []
+        return dialect.result(result.call_id, parts, like=result), appended
+    return dialect.result(result.call_id, [*parts, *appended], error=answer.error, like=result), []
 
 
 def _same_preamble(one: Request, other: Request) -> bool:

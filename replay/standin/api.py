@@ -24,7 +24,10 @@ class Answer:
 
     @property
     def content(self) -> list[Json]:
-        return list(self.message["content"])
+        """What a client adds to its history: blocks, items or one message, by the API."""
+        if "choices" in self.message:
+            return [self.message["choices"][0]["message"]]
+        return list(self.message["output" if "output" in self.message else "content"])
 
 
 class Api:

@@ -15,13 +15,21 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
 
+import zstandard
+
 from pager.cache import Usage
 from replay.standin.api import Api, events, say_ok
+from replay.standin.openai import OpenAiApi, error_body, stream
 from replay.standin.reading import encode
 from replay.standin.shape import Rejected
 from traces.trace import Json
 
 CLOCK_HEADER = "x-replay-time"
+_OPENAI_PATHS = ("/responses", "/chat/completions")
+_UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": gzip.decompress,
+    "zstd": lambda data: zstandard.ZstdDecompressor().decompressobj().decompress(data),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +57,7 @@ class Received:
     @property
     def json(self) -> Any:
         """Parsed on each use, since a long run's requests would not fit in memory as objects."""
-        return json.loads(gzip.decompress(self.raw) if self.headers.get("content-encoding") == "gzip" else self.raw)
+        return json.loads(_UNPACKERS.get(self.headers.get("content-encoding", ""), bytes)(self.raw))
 
 
 class StandIn:
@@ -64,6 +72,8 @@ class StandIn:
     ) -> None:
         self.model = model
         self.api = Api(window=window)
+        self.openai = OpenAiApi(window=window)
+        self.pages: dict[str, Json] = {"/api/hello": {}}  # answers that never change, by the end of their path
         self.received: list[Received] = []
         self._lock = threading.Lock()
         self._server = _Server(self._handle, tls)
@@ -81,7 +91,7 @@ class StandIn:
     @property
     def calls(self) -> list[Received]:
         """The requests for a message, accepted or not."""
-        return [request for request in self.received if request.path.partition("?")[0].endswith("/v1/messages")]
+        return [r for r in self.received if r.path.partition("?")[0].endswith(("/v1/messages", *_OPENAI_PATHS))]
 
     @property
     def rejections(self) -> list[str]:
@@ -90,30 +100,32 @@ class StandIn:
     def _handle(self, received: Received) -> Scripted:
         self.received.append(received)
         path = received.path.partition("?")[0]
+        openai = path.endswith(_OPENAI_PATHS)
         try:
-            if path.endswith("/api/hello"):
-                return _plain({})
-            if received.method == "POST" and path.endswith("/v1/messages"):
-                return self._answer(received)
+            if pages := [page for end, page in self.pages.items() if path.endswith(end)]:
+                return _plain(pages[0])
+            if received.method == "POST" and (openai or path.endswith("/v1/messages")):
+                return self._answer(received, self.openai if openai else self.api)
             if received.method == "POST" and path.endswith("/v1/messages/count_tokens"):
                 return _plain({"input_tokens": self.api.count_tokens(_parse(received))})
             raise Rejected("Not found", 404, "not_found_error")
         except Rejected as error:
             received.rejection = str(error)
-            return _plain(error.body, error.status)
+            return _plain(error_body(error) if openai else error.body, error.status)
 
-    def _answer(self, received: Received) -> Scripted:
+    def _answer(self, received: Received, api: Api | OpenAiApi) -> Scripted:
         now = float(received.headers.get(CLOCK_HEADER) or time.time())
         request = _parse(received)
-        reading = self.api.accept(request)
+        reading: Any = api.accept(request)
         reply = self.model(request)
         if isinstance(reply, Scripted):
             return reply
         with self._lock:
-            answer = self.api.respond(reading, reply, now)
+            answer = api.respond(reading, reply, now)
         received.reply, received.usage, received.cost = answer.content, answer.usage, answer.cost
         if request.get("stream"):
-            return Scripted(200, {"content-type": "text/event-stream; charset=utf-8"}, events(answer.message))
+            chunks = events(answer.message) if api is self.api else stream(request, answer.message)
+            return Scripted(200, {"content-type": "text/event-stream; charset=utf-8"}, chunks)
         return _plain(answer.message)
 
 

@@ -73,7 +73,7 @@ class Conversations(RuleBasedStateMachine):
     @initialize(exchanges=EXCHANGES, guarded=st.sampled_from([False, False, False, True]))
     def begin(self, exchanges, guarded):
         self._meet(Checked(self.proxy, self.lasting, "session"))
-        self.agent.guarded = guarded
+        self.agent.guarded = guarded and self.wire.has_auto_mode
         self._turn(exchanges * 2, prompt="Hello.")
 
     @rule(exchanges=EXCHANGES, share=SHARES, major=st.booleans(), instructed=st.booleans())
@@ -222,12 +222,14 @@ class Conversations(RuleBasedStateMachine):
         agent.history, agent.last, agent.turns, agent.calls_stay = [], None, (), False
         agent.turn(prompt=f"Summary {next(self.proxy.numbers)}.")
 
+    @precondition(lambda self: self.wire.count_path)
     @rule()
     def count_tokens(self):
         self.policy.share = 1
         self.agent.send(history=self.agent.history + self.wire.prompt("Count."))
         self.policy.share = 0
 
+    @precondition(lambda self: self.wire.has_auto_mode)
     @rule(exchanges=EXCHANGES, midway=st.booleans())
     def switch_auto_mode(self, exchanges, midway):
         self._prompt()

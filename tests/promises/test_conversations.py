@@ -5,8 +5,9 @@ from hypothesis.stateful import run_state_machine_as_test
 from tests.promises.deferring import DeferringConversations
 from tests.promises.machine import Conversations
 from tests.support.messages import Messages
+from tests.support.openai import Chat, Responses
 
-WIRES = [Messages]
+WIRES = [Messages, Responses, Chat]
 QUICK = settings(
     max_examples=20,
     stateful_step_count=20,

@@ -35,7 +35,14 @@ def markers(body):
     return [json.loads(marker).get("ttl", "5m") for marker in re.findall(r'"cache_control": (\{.*?\})', prompt)]
 
 
+def as_spelt(body):
+    """Parsed so that each optional escape shows."""
+    return json.loads(_ESCAPE.sub(lambda escape: escape[0] if len(escape[0]) == 2 else "%", body.decode()))
+
+
 class Messages:
+    has_auto_mode = True
+    aside = {}  # noqa: RUF012 (what the body of a side request has besides)
     path, count_path = "/v1/messages?beta=true", "/v1/messages/count_tokens?beta=true"
     models = ("claude-opus-5-6", "claude-opus-4-8")  # one that binds thinking, and one that doesn't
 
@@ -164,7 +171,7 @@ class Messages:
 
     def see(self, body):
         request = json.loads(body)
-        spelt = json.loads(_ESCAPE.sub(lambda escape: escape[0] if len(escape[0]) == 2 else "%", body.decode()))
+        spelt = as_spelt(body)
         parts = [
             _part(message["role"], block, spelling)
             for message, other in zip(request["messages"], spelt.pop("messages"), strict=True)

@@ -105,7 +105,8 @@ class Agent:
 
     def send(self, reply=None, history=None, side=False):
         """One request, which leaves the history as it is."""
-        body = self.wire.body(self.model, history or self.history, self.guarded, **self.settings)
+        settings = self.settings | (self.wire.aside if side else {})
+        body = self.wire.body(self.model, history or self.history, self.guarded, **settings)
         return self.proxy.send(body, self.wire.headers(self.session, self.name, side), reply)
 
     def use(self, *uses, think=True, said=""):

@@ -7,10 +7,8 @@ from pager import sizes
 from pager.cache import FIVE_MINUTES, ONE_HOUR
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
-from pager.dialects.limits import MAX_DEPTH
+from pager.dialects.reading import Json, strings_in, wire_tokens
 from pager.history import Block, Kind, Message, digest
-
-type Json = dict[str, Any]
 
 _FIELDS = {
     "text": {"type", "text"},
@@ -60,7 +58,7 @@ def read_block(wire: Buffer, image_limit: int, *, in_result: bool = False) -> Bl
         case {"type": "tool_use", "id": str(call_id), "name": str(tool), "input": dict(arguments)} if (
             call_id.isprintable()
         ):
-            strings, shallow = _strings(arguments)
+            strings, shallow = strings_in(arguments)
             text = "\n".join(strings)
             if block.get("caller") == _DIRECT:
                 del block["caller"]
@@ -81,7 +79,7 @@ def read_block(wire: Buffer, image_limit: int, *, in_result: bool = False) -> Bl
         case {"type": "image" | "document", "source": dict(source)}:
             tokens = _media_tokens(block["type"], source, image_limit)
             return Block(Kind.MEDIA, wire, _digest(block), tokens, markers=markers, opaque=opaque)
-    return Block(Kind.OTHER, wire, _digest(block), _wire_tokens(wire), markers=markers, opaque=True)
+    return Block(Kind.OTHER, wire, _digest(block), wire_tokens(wire), markers=markers, opaque=True)
 
 
 def read_tool(wire: Buffer) -> Block:
@@ -90,7 +88,7 @@ def read_tool(wire: Buffer) -> Block:
         Kind.TOOL,
         wire,
         _digest(tool),
-        _wire_tokens(wire),
+        wire_tokens(wire),
         tool=str(tool.get("name", "")),
         markers=markers,
         opaque=tool.get("type", "custom") != "custom",
@@ -136,26 +134,8 @@ def _digest(block: Json) -> bytes:
     return digest(rawjson.dump(block, sort=True))
 
 
-def _wire_tokens(wire: Buffer) -> int:
-    return len(memoryview(wire)) // sizes.BYTES_PER_TOKEN
-
-
 def _media_tokens(kind: str, source: Json, image_limit: int) -> int:
     data = str(source.get("data", ""))
     if kind == "image":
         return sizes.image_tokens(data, image_limit)
     return sizes.text_tokens(data) if source.get("type") == "text" else sizes.document_tokens(data)
-
-
-def _strings(arguments: Json) -> tuple[list[str], bool]:
-    """Those in a tool's input, and whether it is within the limit on nesting."""
-    strings, shallow = [], True
-    pending: list[tuple[Any, int]] = [(arguments, 1)]
-    while pending:
-        value, depth = pending.pop()
-        if isinstance(value, str):
-            strings.append(value)
-        elif isinstance(value, dict | list):
-            shallow &= depth <= MAX_DEPTH
-            pending += [(item, depth + 1) for item in reversed(value.values() if isinstance(value, dict) else value)]
-    return strings, shallow

@@ -10,7 +10,7 @@ from pager.dialects.base import Definition, Reply
 from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import read_request
 from pager.dialects.messages.responses import read_reply, whole_reply
-from pager.history import Block, Caller, Kind, Message, Request, Role
+from pager.history import Block, Caller, Kind, Message, Purpose, Request, Role
 from pager.models import Models
 
 _MARKER = "cache_control"
@@ -18,6 +18,8 @@ _MARKER = "cache_control"
 
 class Messages:
     name = "messages"
+    provider = "anthropic"
+    paths: Mapping[str, Purpose] = {"/v1/messages": Purpose.MAIN, "/v1/messages/count_tokens": Purpose.COUNT}
     feature_headers: Sequence[str] = ("anthropic-version", "anthropic-beta")
     secret_members: Sequence[str] = ("mcp_servers",)
     max_tools = 10_000
@@ -38,6 +40,9 @@ class Messages:
 
     def whole_reply(self, body: bytes) -> bytes:
         return whole_reply(body)
+
+    def redacted(self, item: bytes) -> bytes:
+        return item
 
     def block(self, wire: bytes) -> Block:
         return read_block(wire, self._image_limit)
@@ -68,7 +73,7 @@ class Messages:
     def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         return self.block(rawjson.dump({"type": "tool_use", "id": f"toolu_{label}", "name": tool, "input": arguments}))
 
-    def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False) -> Block:
+    def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:
         fields: dict[str, Buffer] = {"type": b'"tool_result"', "tool_use_id": rawjson.dump(call_id)}
         if len(parts) == 1 and parts[0].kind is Kind.TEXT:
             fields["content"] = rawjson.dump(parts[0].text)

@@ -8,6 +8,7 @@ from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
 from pager.dialects.prefix import members_after
+from pager.dialects.reading import member
 from pager.history import Block, Caller, Link, Request, chain
 from pager.models import Models
 
@@ -18,9 +19,9 @@ _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the AP
 def read_request(body: bytes, caller: Caller, earlier: Request | None, models: Models) -> Request:
     known = earlier.history if earlier else ()
     envelope, shared = members_after(body, "messages", [link.message.wire for link in known])
-    if _member(envelope, "thread"):
+    if member(envelope, "thread"):
         raise Unpageable("the history is in a message thread on the server")
-    model = _member(envelope, "model")
+    model = member(envelope, "model")
     if not isinstance(model, str) or "messages" not in envelope:
         raise Undecodable("it has no model or no messages")
     if len(model) > MAX_NAME:
@@ -30,29 +31,25 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
         return read_request(body, caller, None, models)  # images have another size
     image_limit = models[model].image_tokens
     history = _read_history(envelope["messages"], known[:shared], image_limit)
-    max_output = _member(envelope, "max_tokens")
+    max_output = member(envelope, "max_tokens")
     return Request(
         model,
         tools,
         _read_system(envelope, earlier.system if earlier else (), image_limit),
         history,
         caller,
-        guarded=_member(envelope, "safeguards") is not None,
+        guarded=member(envelope, "safeguards") is not None,
         forced=_type_of(envelope, "tool_choice") in ("any", "tool"),
         manual_thinking=_type_of(envelope, "thinking") == "enabled",
-        auto_marker=marker_ttl(_member(envelope, "cache_control")),
+        auto_marker=marker_ttl(member(envelope, "cache_control")),
         max_output=max_output if isinstance(max_output, int) else 0,
         # Without the messages, and copied, so that a request kept for the next one doesn't keep its whole body.
         envelope={key: b"" if key == "messages" else bytes(value) for key, value in envelope.items()},
     )
 
 
-def _member(envelope: Mapping[str, Buffer], key: str) -> Any:
-    return rawjson.load(envelope[key]) if key in envelope else None
-
-
 def _type_of(envelope: Mapping[str, Buffer], key: str) -> Any:
-    value = _member(envelope, key)
+    value = member(envelope, key)
     return value.get("type") if isinstance(value, dict) else None
 
 

@@ -8,6 +8,7 @@ from pager.cache import Usage
 from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME
+from pager.dialects.reading import token_count
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
@@ -39,20 +40,15 @@ def read_reply(body: bytes) -> Reply:
 
 
 def read_usage(usage: dict[str, Any]) -> Usage:
-    written = _count(usage, "cache_creation_input_tokens")
-    long = min(written, _count(usage.get("cache_creation"), "ephemeral_1h_input_tokens"))
+    written = token_count(usage, "cache_creation_input_tokens")
+    long = min(written, token_count(usage.get("cache_creation"), "ephemeral_1h_input_tokens"))
     return Usage(
-        _count(usage, "input_tokens"),
-        _count(usage, "cache_read_input_tokens"),
+        token_count(usage, "input_tokens"),
+        token_count(usage, "cache_read_input_tokens"),
         written - long,
         long,
-        _count(usage, "output_tokens"),
+        token_count(usage, "output_tokens"),
     )
-
-
-def _count(counts: Any, key: str) -> int:
-    value = counts.get(key) if isinstance(counts, dict) else None
-    return value if isinstance(value, int) and 0 < value < 1 << 40 else 0
 
 
 def whole_reply(body: bytes) -> bytes:

@@ -1,0 +1,22 @@
+"""The dialects that there are, and which one a request or a stored block is in."""
+
+from pager.dialects.base import Dialect
+from pager.dialects.messages import Messages
+from pager.dialects.openai import Chat, Responses
+from pager.history import Block, Kind
+from pager.models import Models
+
+
+class Dialects:
+    def __init__(self, models: Models) -> None:
+        self.all: tuple[Dialect, ...] = (Messages(models), Responses(models), Chat(models))
+
+    def serving(self, path: str) -> tuple[Dialect, str] | None:
+        """With the end of the path that names the endpoint. Gateways put their own beginnings before it."""
+        path = path.partition("?")[0]
+        return next(((dialect, end) for dialect in self.all for end in dialect.paths if path.endswith(end)), None)
+
+    def block(self, wire: bytes) -> Block:
+        """One from the store, as read by the first dialect that knows it."""
+        blocks = (dialect.block(wire) for dialect in self.all)
+        return next((block for block in blocks if block.kind is not Kind.OTHER), None) or self.all[0].block(wire)

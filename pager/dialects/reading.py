@@ -1,0 +1,37 @@
+"""What every dialect reads alike."""
+
+from collections.abc import Buffer, Mapping
+from typing import Any
+
+from pager import sizes
+from pager.dialects import rawjson
+from pager.dialects.limits import MAX_DEPTH
+
+type Json = dict[str, Any]
+
+
+def member(envelope: Mapping[str, Buffer], key: str) -> Any:
+    return rawjson.load(envelope[key]) if key in envelope else None
+
+
+def wire_tokens(wire: Buffer) -> int:
+    return len(memoryview(wire)) // sizes.BYTES_PER_TOKEN
+
+
+def token_count(counts: Any, key: str) -> int:
+    value = counts.get(key) if isinstance(counts, dict) else None
+    return value if isinstance(value, int) and 0 < value < 1 << 40 else 0
+
+
+def strings_in(arguments: Json) -> tuple[list[str], bool]:
+    """Those in a tool's input, and whether it is within the limit on nesting."""
+    strings, shallow = [], True
+    pending: list[tuple[Any, int]] = [(arguments, 1)]
+    while pending:
+        value, depth = pending.pop()
+        if isinstance(value, str):
+            strings.append(value)
+        elif isinstance(value, dict | list):
+            shallow &= depth <= MAX_DEPTH
+            pending += [(item, depth + 1) for item in reversed(value.values() if isinstance(value, dict) else value)]
+    return strings, shallow
