@@ -45,7 +45,8 @@ def test_an_unknown_model_gets_assumed_prices_and_binds_its_thinking(name):
 @pytest.mark.parametrize("name", bundled_models().names)
 def test_bundled_writes_cost_the_documented_multiple_of_input(name):
     prices = bundled_models()[name].prices
-    assert (prices.write_5m, prices.write_1h) == pytest.approx((1.25 * prices.input, 2 * prices.input))
+    short, long = {"marked": (1.25, 2), "ends": (1.25, 2.5), "prefix": (1, 1)}[Models()[name].caching]
+    assert (prices.write_5m, prices.write_1h) == pytest.approx((short * prices.input, long * prices.input))
     assert prices.read <= prices.input / 10 + 1e-9
 
 

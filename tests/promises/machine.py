@@ -104,9 +104,9 @@ class Conversations(RuleBasedStateMachine):
         if pages := [(p, text) for agent in self.agents for p, text in agent.pages.items() if p not in known]:
             page, output = pages[which % len(pages)]
             self._prompt()
-            calls = self.agent.use(self.wire.recall(page=page), self.wire.recall(query=output.split()[2]))
+            calls = self.agent.use(self.wire.recall(page=page), self.wire.recall(query=output.split()[-2]))
             self.agent.use()
-            assert all(output.split("\n")[0] not in self.agent.last.view.results[call].text for call in calls)
+            assert all(output.split("\n")[-1] not in self.agent.last.view.results[call].text for call in calls)
 
     @rule(status=st.sampled_from([200, 429, 529]), share=SHARES, restart=st.booleans())
     def retry(self, status, share, restart):

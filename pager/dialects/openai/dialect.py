@@ -42,6 +42,9 @@ class OpenAI(ABC):
     def text(self, text: str) -> Block:
         return text_part(text)
 
+    def read_tool(self, wire: Buffer) -> Block:
+        return read_tool(wire)
+
     def definition(self, tool: Block) -> Definition:
         fields = load_object(tool.wire)
         fields = inner if isinstance(inner := fields.get("function"), dict) else fields
