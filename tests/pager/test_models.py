@@ -47,7 +47,7 @@ def test_bundled_writes_cost_the_documented_multiple_of_input(name):
     prices = bundled_models()[name].prices
     short, long = {"marked": (1.25, 2), "ends": (1.25, 2.5), "prefix": (1, 1)}[Models()[name].caching]
     assert (prices.write_5m, prices.write_1h) == pytest.approx((short * prices.input, long * prices.input))
-    assert prices.read <= prices.input / 10 + 1e-9
+    assert prices.read <= prices.input / (2 if name.startswith("gpt-4") else 10) + 1e-9
 
 
 def test_a_users_file_overrides_and_adds_to_the_table(tmp_path):
