@@ -23,3 +23,9 @@ def standin():
 def _search_by_words(monkeypatch):
     """So that a service in the tests' own process finds the same tools with or without the extra."""
     monkeypatch.setattr("pager.service.installed_model", lambda: None)
+
+
+@pytest.fixture(autouse=True)
+def _no_rollouts(monkeypatch, tmp_path):
+    """So that a command which is given no path doesn't find the tester's own."""
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))

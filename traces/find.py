@@ -10,7 +10,7 @@ from pathlib import Path
 from pager.errors import UserError
 from pager.projects import project_name
 from traces.read import read
-from traces.records import NotATrace, objects, records
+from traces.records import NotATrace, dig, objects, records
 from traces.trace import Json
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj")
@@ -18,15 +18,21 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj")
 _COMPANIONS = ("*.meta.json", "sessions-index.json", "._*")
 _COMPANION_FOLDERS = ("tool-results", ".git")
 _RECORDS_TO_CWD = 200
+# Where agents keep theirs: the variable that moves the agent's folder, its default, and the folder in it.
+_USUAL_PLACES = (
+    ("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
+    ("CODEX_HOME", "~/.codex", "sessions"),
+    ("CODEX_HOME", "~/.codex", "archived_sessions"),
+)
 
 
 def find(paths: Iterable[Path | str] = (), *, since: datetime | None = None, project: str | None = None) -> list[Path]:
-    """The files under `paths`, each once and in a stable order. With no paths, the user's Claude Code transcripts.
+    """The files under `paths`, each once and in a stable order. With no paths, those of the user's agents.
 
     `since` keeps the files that were last written then or later. `project` keeps those whose project has it in its
     name or, if it is a path, those recorded in or under that directory. Raises UserError if nothing is left.
     """
-    roots = [Path(path).expanduser() for path in paths] or [_claude_projects()]
+    roots = [Path(path).expanduser() for path in paths] or _agents_folders()
     files = list({file.resolve(): file for root in roots for file in _files(root)}.values())
     where = ", ".join(map(str, roots))
     if not files:
@@ -42,11 +48,14 @@ def find(paths: Iterable[Path | str] = (), *, since: datetime | None = None, pro
     return files
 
 
-def _claude_projects() -> Path:
-    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"
-    if not folder.is_dir():
-        raise UserError(f"Claude Code has no transcripts in {folder}. Name some traces, or set CLAUDE_CONFIG_DIR.")
-    return folder
+def _agents_folders() -> list[Path]:
+    folders = [Path(os.environ.get(name) or default).expanduser() / inner for name, default, inner in _USUAL_PLACES]
+    if not (found := [folder for folder in folders if folder.is_dir()]):
+        raise UserError(
+            f"Claude Code has no transcripts in {folders[0]}, nor Codex in {folders[1]}. "
+            "Name some traces, or set CLAUDE_CONFIG_DIR or CODEX_HOME."
+        )
+    return found
 
 
 def _files(root: Path) -> Iterator[Path]:
@@ -69,7 +78,7 @@ def _may_be_trace(file: Path) -> bool:
 
 def _belongs(file: Path, project: str) -> bool:
     head = _first_records(file, _RECORDS_TO_CWD)
-    directory = next((str(record["cwd"]) for record in head if record.get("cwd")), "")
+    directory = str(next(filter(None, [record.get("cwd") or dig(record, "payload", "cwd") for record in head]), ""))
     wanted = Path(project).expanduser()
     if project in (".", "..") or wanted.name != project:
         return bool(directory) and any(map(Path(directory).is_relative_to, (wanted, wanted.resolve())))

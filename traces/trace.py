@@ -50,6 +50,7 @@ class Trace:
     project: str = ""
     session: str = ""
     agent: str = ""  # a subagent's id; empty for the main conversation
+    provider: str = ""  # whose usual prices an unknown model gets, unless they are Anthropic's
     warnings: Counter[str] = field(default_factory=Counter)  # what was skipped or mended, and how often
 
     def histories(self) -> Iterator[tuple[Call, list[Json]]]:

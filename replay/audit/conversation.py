@@ -69,7 +69,7 @@ class Audit:
         account, contents = Account(1, bool(unknown), len(billed), warnings=unknown), Contents()
         previous: tuple[Scene, Usage] | None = None
         for index, (scene, _, simulated) in enumerate(unpaged_calls(script)):
-            model = self.models[scene.model]
+            model = script.models[scene.model]
             usage = trace.calls[index].usage or replace(scaled(simulated, script.scale), output=scene.output)
             old, new = contents.advance(scene, model)
             account.called.update([call.tool for call in scene.reply.calls])

@@ -13,7 +13,7 @@ from replay.commands.options import Selection, selection_options, warn
 def audit(selection: Selection, count_with_api: bool, breaks: bool, as_json: bool) -> None:
     """Show where the context and the money of recorded conversations went.
 
-    A PATH is a trace or a folder of them; with none, your Claude Code transcripts are read.
+    A PATH is a trace or a folder of them; with none, those of Claude Code and Codex are read.
     """
     from rich.console import Console
 

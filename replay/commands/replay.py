@@ -37,8 +37,9 @@ def replay(
 ) -> None:
     """Work out what paging would have saved on recorded conversations.
 
-    A PATH is a trace or a folder of them; with none, your Claude Code transcripts are read. They are played through
-    the proxy's own engine against a simulated cache, with no key or network. Give --policy several times to compare.
+    A PATH is a trace or a folder of them; with none, those of Claude Code and Codex are read. They are played
+    through the proxy's own engine against a simulated cache, with no key or network.
+    Give --policy several times to compare.
     """
     if as_json and as_csv:
         raise click.UsageError("--json and --csv both print to stdout. Choose one.")

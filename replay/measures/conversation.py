@@ -9,12 +9,14 @@ import msgspec
 
 from pager.config import DEFAULT_POLICY, Config
 from pager.models import Models
+from replay.audit.counting import Counting, vocabulary_at_hand
 from replay.measures.tally import Tally
 from replay.simulation.bounds import bounds
 from replay.simulation.clairvoyant import Clairvoyant
 from replay.simulation.play import Play
 from replay.simulation.runs import Run
 from replay.simulation.script import Script, Setting, prepare
+from traces.formats.openai import PROVIDER
 from traces.trace import Call, Trace
 
 type Kind = Literal["interactive", "single prompt", "subagent"]
@@ -63,7 +65,9 @@ class Job:
     clairvoyant: bool = True  # that bound takes as long as a policy
 
     def __call__(self, trace: Trace, repeated: Collection[str] = ()) -> Measured:
-        script = prepare(trace, self.models, self.setting, repeated)
+        # Only for OpenAI's models is the tokenizer at hand their own.
+        vocabulary = vocabulary_at_hand() if trace.provider == PROVIDER else ""
+        script = prepare(trace, self.models, self.setting, repeated, Counting(vocabulary) if vocabulary else None)
         unpaged, floor = bounds(script)
         runs = [Play(script, config.make_policy(), config.options()).run(unpaged) for config in self.configs]
         billed = [scene for scene in script.scenes if scene.billed]
@@ -75,8 +79,8 @@ class Job:
             _kind(trace, script),
             used.most_common(1)[0][0],
             priced=not unknown,
-            recorded=self._recorded([call for call in trace.calls if call.id not in repeated]),
-            uncounted=sum([s.uncounted * self.models[s.model].prices.output for s in billed]) * script.scale / 1e6,
+            recorded=self._recorded([call for call in trace.calls if call.id not in repeated], script.models),
+            uncounted=sum([s.uncounted * script.models[s.model].prices.output for s in billed]) * script.scale / 1e6,
             compactions=unpaged.compactions,
             needs_lost=script.needs_lost,
             unpaged=Tally.of(unpaged),
@@ -95,8 +99,8 @@ class Job:
             return None
         return Tally.of(Clairvoyant(script, self.configs[0].choosing(DEFAULT_POLICY).options()).run())
 
-    def _recorded(self, calls: Sequence[Call]) -> float | None:
-        costs = [self.models[call.model].cost(call.usage) for call in calls if call.usage]
+    def _recorded(self, calls: Sequence[Call], models: Models) -> float | None:
+        costs = [models[call.model].cost(call.usage) for call in calls if call.usage]
         return sum(costs) if len(costs) == len(calls) and not self.setting.model else None
 
     def _overflows(self, unpaged: Run) -> Counter[str]:

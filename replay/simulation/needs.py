@@ -16,7 +16,10 @@ type Reading = Literal["lenient", "default", "strict"]
 
 _LINE_NUMBER = re.compile(r"\n *\d+[\t→]")
 _SHORTEST_LINE = 16
-_REPLACED = ("old_string", "old_str")
+_REPLACED = ("old_string", "old_str", "oldString")
+_PATCH = "apply_patch"
+_SIGN = re.compile(r"^[-+]", re.MULTILINE)
+_PATCHED = re.compile(r"^[- ](.*)", re.MULTILINE)  # the lines that a patch removes, or must find
 
 
 def find_needs(scenes: Sequence[Scene], reading: Reading) -> int:
@@ -47,7 +50,7 @@ class _Holders:
         held: dict[str, str] = {}
         for block in blocks:
             if block.text:
-                found = self._wanted.intersection(_lines(block.text)) | (self._wanted & block.names)
+                found = self._wanted.intersection(lines_of(block)) | (self._wanted & block.names)
                 held.update(dict.fromkeys(found, block.call_id))
         self._undo.append({text: self.newest.get(text) for text in held})
         self.newest |= held
@@ -65,8 +68,13 @@ def _used(block: Block, reading: Reading) -> Iterable[str]:
     if block.kind is not Kind.CALL:
         return block.names if block.kind is Kind.TEXT and reading == "strict" else ()
     texts = [str(block.arguments[name]) for name in _REPLACED if name in block.arguments]
+    texts += _PATCHED.findall(block.text) if block.tool == _PATCH else []
     replaced = [line for text in texts for line in _lines(text) if len(line) >= _SHORTEST_LINE]
     return replaced if reading == "lenient" else block.names.union(replaced)
+
+
+def lines_of(block: Block) -> Iterable[str]:
+    return _lines(_SIGN.sub("", block.text) if block.tool == _PATCH else block.text)
 
 
 def _lines(text: str) -> Iterable[str]:

@@ -52,8 +52,10 @@ def prepare(
     trace: Trace, models: Models, setting: Setting, repeated: Collection[str] = (), size: Size | None = None
 ) -> Script:
     """`repeated` holds the ids of calls that were billed in another trace. `size` replaces the quick estimate."""
-    dialect = Messages(models)
+    dialect, models = Messages(models), models.assuming(trace.provider)
     scenes = list(_scenes(trace, dialect, setting.model))
+    for scene in scenes:
+        scene.ttl = models[scene.model].cache_seconds or scene.ttl
     if size:
         for block in {block for scene in scenes for block in scene.blocks()}:
             block.tokens = size(block)

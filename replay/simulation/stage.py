@@ -38,7 +38,10 @@ class Stage:
     def request(self, scene: Scene) -> Request:
         # The marker on the last block is given as automatic, which spares a copy of that block.
         guarded, history = self._script.setting.auto_mode, self._history
-        return Request(scene.model, scene.tools, scene.system, history, _CALLER, guarded, auto_marker=scene.ttl)
+        ttl, caching = scene.ttl, self._script.models[scene.model].caching
+        return Request(
+            scene.model, scene.tools, scene.system, history, _CALLER, guarded, auto_marker=ttl, caching=caching
+        )
 
     def bill(self, scene: Scene, view: View, markers: Markers, output: int) -> Usage:
         now = scene.time - scene.lag

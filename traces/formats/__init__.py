@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Protocol
 
-from traces.formats import capture, claude_code, messages, openhands, swe_agent
+from traces.formats import capture, claude_code, codex, messages, openhands, swe_agent
 from traces.trace import Json, Trace
 
 
@@ -18,4 +18,4 @@ class Format(Protocol):
         """The traces of a file. `warnings` is for what belongs to none of them in particular."""
 
 
-FORMATS: list[Format] = [capture, claude_code, swe_agent, openhands, messages]
+FORMATS: list[Format] = [capture, claude_code, codex, swe_agent, openhands, messages]

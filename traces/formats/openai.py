@@ -1,0 +1,27 @@
+"""The items of OpenAI's APIs as a trace's blocks. The proxy's own dialects read them, so both see the same."""
+
+from pager.dialects import rawjson
+from pager.history import Block, Kind
+from pager.sizes import BYTES_PER_TOKEN
+from traces.fields import text
+from traces.trace import Json
+
+PROVIDER = "openai"
+_UNKNOWN = "unknown"  # as a type or a field, it keeps an exchange in the view
+
+
+def as_blocks(block: Block) -> list[Json]:
+    unknown = {_UNKNOWN: True} if block.opaque else {}
+    match block.kind:
+        case Kind.TEXT:
+            return [text(block.text) | unknown] if block.text.strip() else []
+        case Kind.THINKING:  # only its size matters
+            return [{"type": "thinking", "thinking": "." * (block.tokens * BYTES_PER_TOKEN), "signature": "."}]
+        case Kind.CALL:
+            return [{"type": "tool_use", "id": block.call_id, "name": block.tool, "input": block.arguments} | unknown]
+        case Kind.RESULT:
+            images = [{"type": "image", "source": {"type": "url", "url": ""}} for _ in block.media]
+            content = [text(block.text), *images] if images else block.text
+            result = {"type": "tool_result", "tool_use_id": block.call_id, "content": content}
+            return [result | ({"is_error": True} if block.error else {}) | unknown]
+    return [{"type": _UNKNOWN, "was": str(rawjson.load(block.wire).get("type"))}]
