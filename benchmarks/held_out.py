@@ -58,7 +58,7 @@ def main(selection, choices, needs, auto_mode, scheduler, max_fault_rate, blind,
             goal = Goal([subject for subject in subjects if subject not in own], max_fault_rate)
             *_, trials = search(space, goal, journal.scores, blind + steered, blind)
             best = goal.best(trials)
-            held_out |= {subject.key: best.scores[subject.key] for subject in own}
+            held_out |= journal.scores([best.parameters], own)[0]
             changes = [f"{key}={value}" for key, value in best.parameters.items() if value != space.present[key]]
             row(name, own, present, held_out, " ".join(changes))
         row("each in turn", subjects, present, held_out)

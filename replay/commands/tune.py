@@ -108,11 +108,12 @@ def _tune(
     parts = split(journal.subjects)
     warn([], journal.warnings)
     if journal.resumed:
-        say(f"Resuming: {journal.resumed} trials are already played.")
+        say(f"Resuming, with {journal.resumed} of the trials already played.")
     trials = max(trials, 1 + (space.default != space.present))
     done = _search(corpus, journal, space, Goal(parts.tuning, limit), trials)
+    verdict = judge(space, parts, limit, done, journal.scores)
     journal.finish()
-    return judge(space, parts, limit, done)
+    return verdict
 
 
 def _search(corpus: "Corpus", journal: "Journal", space: "Space", goal: "Goal", trials: int) -> "Sequence[Trial]":

@@ -40,7 +40,7 @@ _MEASURES = {
 }
 _NOTES = (
     ("*", "From the sample and the notes published with its code."),
-    ("Faults", "The paper counts only a repeated Read. The last but one row counts every need."),
+    ("Faults", "The paper counts only a repeated Read; replay counts every need."),
 )
 
 

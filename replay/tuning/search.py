@@ -1,7 +1,7 @@
-"""The search. Every trial is played on every conversation, and the sampler is told only of those to tune on.
+"""The search. Trials are played only on the goal's conversations, so the sampler can learn nothing of any others.
 
 The first trials are blind: the present settings, the defaults, and random steps from the present ones. They depend on
-no score, so searches that hold out different conversations can share them through one journal, and learn nothing.
+no score, so searches that hold out different conversations can share them through one journal.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +25,9 @@ _AT_ONCE = 10
 _SEED = 0
 _STEP = 2  # parameters that a blind trial changes
 _PENALTY = 10  # points of the bill for each point of faults over the limit; it leads the sampler back
+
+
+type Player = Callable[[Sequence[Parameters], Sequence[Subject]], list[Scores]]
 
 
 @dataclass(frozen=True)
@@ -107,9 +110,7 @@ class Goal:
         return min(trials, key=self.rank)
 
 
-def search(
-    space: Space, goal: Goal, play: Callable[[Sequence[Parameters]], list[Scores]], trials: int, blind: int = BLIND
-) -> Iterator[list[Trial]]:
+def search(space: Space, goal: Goal, play: Player, trials: int, blind: int = BLIND) -> Iterator[list[Trial]]:
     """The trials so far, after each batch. The first is the present settings."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=blind, seed=_SEED))
@@ -119,7 +120,7 @@ def search(
     for batch in batched(range(trials), _AT_ONCE):
         asked = [study.ask(dict(space.distributions)) for _ in batch]
         valid = {trial.number: rounded for trial in asked if (rounded := space.rounded(trial.params))}
-        for (number, parameters), scores in zip(valid.items(), play(list(valid.values())), strict=True):
+        for (number, parameters), scores in zip(valid.items(), play(list(valid.values()), goal.subjects), strict=True):
             done.append(Trial(parameters, scores))
             excess, bill = goal.rank(done[-1])
             study.tell(number, bill + _PENALTY * excess)

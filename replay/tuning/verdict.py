@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from replay.tuning.scores import Parameters, Standing
-from replay.tuning.search import Goal, Space, Trial
+from replay.tuning.search import Goal, Player, Space, Trial
 from replay.tuning.split import Split
 
 FORMAT = 1
@@ -42,11 +42,11 @@ class Verdict(msgspec.Struct):
     trials: list[Tried]
 
 
-def judge(space: Space, parts: Split, max_fault_rate: float | None, trials: Sequence[Trial]) -> Verdict:
+def judge(space: Space, parts: Split, max_fault_rate: float | None, trials: Sequence[Trial], play: Player) -> Verdict:
     """Only one trial is put to the validation. To choose among several there would be to tune on it."""
     tuning, validation = Goal(parts.tuning, max_fault_rate), Goal(parts.validation, max_fault_rate)
-    present, best = trials[0], tuning.best(trials)
-    default = next(trial for trial in trials if trial.parameters == space.default)
+    settings = [space.present, space.default, tuning.best(trials).parameters]
+    present, default, best = map(Trial, settings, play(settings, [*parts.tuning, *parts.validation]))
 
     def side(goal: Goal) -> Side:
         projects = sorted({subject.project for subject in goal.subjects} - {""})
@@ -57,7 +57,7 @@ def judge(space: Space, parts: Split, max_fault_rate: float | None, trials: Sequ
         return excess > 0 or validation.standing(best).bill <= bill - MARGIN
 
     within = not tuning.rank(best)[0] and not validation.rank(best)[0]
-    better = within and beats(present) and (best is default or beats(default))
+    better = within and beats(present) and (best == default or beats(default))
     standings = map(tuning.standing, trials)
     tried = [Tried(trial.parameters, made.bill, made.fault_rate) for trial, made in zip(trials, standings, strict=True)]
     return Verdict(

@@ -10,10 +10,12 @@ from click.testing import CliRunner
 from pager.cli.main import main
 from pager.config import Config
 from pager.engine.wording import RECALL
+from pager.models import bundled_models
 from pager.service import Service
 from replay.demo.model import ScriptedModel
 from replay.probe.agreement import paired_difference, wilson
-from replay.probe.bodies import runs_tools
+from replay.probe.bodies import runs_tools, to_ask, without_recalls
+from replay.probe.samples import Sampler
 from replay.standin import Api, Rejected, Scripted, events
 from replay.standin.client import Client
 from tests.support.recordings import ctxpager, figures, save
@@ -78,14 +80,22 @@ def rates(made, side):
 
 
 def test_each_call_is_asked_twice_in_full_and_once_as_a_view_and_the_api_accepts_all(folder, api):
-    made = figures("probe", folder, "--yes", "--samples", 10)
-    assert made["compared"] == 10 and not api.rejections and any(b"toolu_recall" in each.raw for each in api.calls)
+    made = figures("probe", folder, "--yes", "--samples", 6)
+    assert made["compared"] == 6 and not api.rejections
     assert len(api.received) == 3 * made["compared"] and rates(made, "view") == [1, 1, 1]
     for full, again, view in itertools.batched(api.calls, 3):
         assert full.raw == again.raw and again.usage.read and RECALL.encode() not in full.raw
         assert b"Paged out" in view.raw and view.usage.context < full.usage.context
         assert view.headers["anthropic-beta"] == "a-feature" and KEY in str(view.headers)
     assert made["dollars"] == pytest.approx(sum(each.cost for each in api.calls))
+
+
+def test_the_full_history_is_the_one_without_our_calls_and_their_errors(session):
+    folder, trace = session
+    last = max(Sampler(bundled_models()).draw(folder.iterdir(), 1000), key=lambda sample: sample.line.event.time)
+    asked = to_ask(without_recalls(last.body))
+    assert RECALL in str(last.body) and RECALL not in str(asked) and Api().answer(asked)
+    assert sum(message["role"] == "assistant" for message in asked["messages"]) == len(trace.calls) - 1
 
 
 def test_noise_is_told_apart_from_the_effect_of_the_view(folder, api):

@@ -9,7 +9,7 @@ import pytest
 from pager.config import read_config
 from replay.tuning import scores
 from tests.support.programs import CTXPAGER, PATIENCE, environment
-from tests.support.recordings import ctxpager, figures, save
+from tests.support.recordings import PROSE, Recording, ctxpager, figures, save
 from traces.generate import generate
 
 # So high that nothing is ever collected. Any sound setting beats it.
@@ -59,10 +59,28 @@ def test_a_setting_that_wins_only_where_it_was_tuned_is_not_written(tmp_path, co
     assert (made["better"], made["written"], config.read_text()) == (False, None, TIMID)
 
 
-def test_by_default_it_accepts_no_more_faults_than_there_are_now(folder, tmp_path):
-    made = tune(folder, tmp_path, "--policy", "mask", "--set", "keep=100", "--needs", "strict", trials=5)
+def test_by_default_it_accepts_no_more_faults_than_there_are_now(tmp_path):
+    line = "a line in the middle of the file"
+    for name in "abcd":
+        recording = Recording().use("Read", f"{PROSE}{line}\n{PROSE}", file_path=f"/{name}.py")
+        for number in range(15):
+            recording.use("Bash", command=f"true {name}{number}")
+        trace = recording.use("Edit", file_path=f"/{name}.py", old_string=line).answer().trace
+        trace.session, trace.calls = name, [replace(call, id="") for call in trace.calls]
+        save(trace, tmp_path / "traces" / f"{name}.jsonl")
+    made = tune(tmp_path / "traces", tmp_path, "--policy", "mask", "--set", "keep=100")
     assert max(trial["fault_rate"] for trial in made["trials"]) > 0
     assert made["tuning"]["max_fault_rate"] == made["tuning"]["best"]["fault_rate"] == 0
+
+
+def test_the_held_out_project_has_no_effect_on_what_is_tried_or_chosen(tmp_path):
+    traces = corpus(tmp_path / "traces", calls=20)
+    first = tune(traces, tmp_path / "one", trials=22)
+    for seed in (2, 3):
+        save(replace(generate(12, seed + 10), project="b"), traces / f"{seed}.jsonl")
+    second = tune(traces, tmp_path / "two", trials=22)
+    assert first["validation"]["projects"] == ["b"] and first["validation"] != second["validation"]
+    assert (first["trials"], first["parameters"]) == (second["trials"], second["parameters"])
 
 
 def test_what_flags_changed_goes_into_a_copy_and_not_into_the_config(folder, config):
@@ -87,7 +105,7 @@ def test_after_ctrl_c_it_resumes_to_the_same_result_though_a_transcript_has_grow
 
     def counted(play, *unpaged):
         played.extend([play] * (not unpaged))  # not those of the survey
-        if len(played) == 4 * 15 + 1 and not (traces / "4.jsonl").exists():
+        if len(played) == 2 * 15 + 1 and not (traces / "4.jsonl").exists():
             raise KeyboardInterrupt
         return run(play, *unpaged)
 
@@ -97,7 +115,7 @@ def test_after_ctrl_c_it_resumes_to_the_same_result_though_a_transcript_has_grow
     corpus(traces, "aabbc", calls=25)
     played.clear()
     assert tune(traces, tmp_path / "home", trials=23)["trials"] == whole["trials"]
-    assert len(played) <= 4 * 13
+    assert len(played) <= 2 * 13 + 2
     assert tune(traces, tmp_path / "home", trials=1)["trials"] != whole["trials"][:1]  # a finished one takes in the new
 
 

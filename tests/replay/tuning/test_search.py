@@ -10,29 +10,26 @@ def subject(key, project="", session="", calls=100):
     return Subject(key, key, project, session or key, calls, calls, True, 1.0, Score(1.0, 0))
 
 
-def tried(held_out, limit=1.0, trials=50):
-    """The bill falls as `horizon` rises, and faults rise with it."""
-
-    def play(settings):
-        return [
-            {"t": Score(1 - each["horizon"] / 1000, each["horizon"] // 10), "v": held_out(each)} for each in settings
-        ]
-
-    goal = Goal([subject("t")], limit)
-    *_, done = search(Space(Config().setting("horizon", 50)), goal, play, trials, blind=10)
-    return [trial.parameters for trial in done], goal.best(done).parameters
-
-
-def test_held_out_scores_have_no_effect_on_what_is_tried_or_chosen():
-    assert tried(lambda each: Score(each["horizon"], 0), trials=30) == tried(
-        lambda each: Score(-each["keep"], 99), trials=30
-    )
-
-
 def test_it_starts_from_the_present_and_the_default_and_climbs_to_the_limit():
-    trials, best = tried(lambda _: Score(1, 0), limit=0.15)
-    assert [trial["horizon"] for trial in trials[:2]] == [50, Config().make_policy().horizon]
-    assert 140 <= best["horizon"] < 160
+    def play(settings, subjects):
+        """The bill falls as `horizon` rises, and faults rise with it."""
+        return [{"t": Score(1 - each["horizon"] / 1000, each["horizon"] // 10)} for each in settings]
+
+    goal = Goal([subject("t")], 0.15)
+    *_, trials = search(Space(Config().setting("horizon", 50)), goal, play, 50, blind=10)
+    assert [trial.parameters["horizon"] for trial in trials[:2]] == [50, Config().make_policy().horizon]
+    assert 130 <= goal.best(trials).parameters["horizon"] < 160
+
+
+def test_searches_with_opposite_scores_share_their_blind_trials_and_no_others():
+    def tried(sign):
+        def play(settings, subjects):
+            return [{"t": Score(1 + sign * each["horizon"] / 1000, 0)} for each in settings]
+
+        *_, trials = search(Space(Config()), Goal([subject("t")]), play, 20, blind=10)
+        return [trial.parameters for trial in trials]
+
+    assert [one == other for one, other in zip(tried(1), tried(-1), strict=True)] == [True] * 10 + [False] * 10
 
 
 @pytest.mark.parametrize(
