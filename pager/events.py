@@ -3,6 +3,7 @@
 import msgspec
 
 from pager.cache import Usage
+from pager.quotas import Quota
 
 
 class Estimate(msgspec.Struct, frozen=True):
@@ -15,12 +16,16 @@ class Event(msgspec.Struct, omit_defaults=True):
     path: str  # without its query
     status: int = 0  # 0 if no response came
     model: str = ""
+    session: str = ""
+    main: bool = False  # it is a step of the session's own agent, and no subagent's or side request
     conversation: str = ""
     call: int = 0  # its number in the history
     head: str = ""  # of that history, and the id of its plan: enough to render the view again
     plan: str = ""
     untouched: str = ""  # why the request went on as it came; empty if the engine rendered it
     collection: str = ""  # the reason for the collection that this request made, if it made one
+    collection_price: float = 0.0  # an estimate of what that added to this request's cost; may be negative
+    tokens_out: int = 0  # and of what it took from the context
     pages_out: int = 0
     faults: dict[str, int] = {}  # by kind
     failures: list[str] = []  # what went wrong on our side, in words for people
@@ -30,7 +35,13 @@ class Event(msgspec.Struct, omit_defaults=True):
     cost_without: float = 0.0  # an estimate: the same call with no paging; about 0 for a recall's round trip
     context_without: int = 0
     assumed_prices: bool = False  # the model is unknown: costs give a ratio, and are not dollars
+    subscription: bool = False  # nor are they for one who pays by the month
+    quotas: dict[str, Quota] = {}
     added_ms: float = 0.0
     paused: str = ""  # who keeps this conversation from collecting: "user" or "breaker"
     tripped: bool = False  # this call has opened the circuit breaker
     shadow: Estimate | None = None  # under --shadow, the same call with paging; collections and faults are imagined
+
+    @property
+    def in_dollars(self) -> bool:
+        return not (self.assumed_prices or self.subscription)

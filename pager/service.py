@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import structlog
+from msgspec import structs
 
 from pager import shadow, traits
 from pager.capture.writer import Capture, Passed
@@ -23,6 +24,7 @@ from pager.events import Event
 from pager.history import Caller
 from pager.lanes import Lane, Lanes
 from pager.models import users_models
+from pager.quotas import is_subscription, quotas
 from pager.store import Store
 from pager.switch import switched_off
 from pager.tools.finder import EagerFinder, installed_model
@@ -54,7 +56,8 @@ class Transit:
         self.response = bytearray()
 
     def respond(self, status: int, headers: Mapping[str, str]) -> None:
-        self.event.status = status
+        self.event.status, self.event.quotas = status, quotas(headers)
+        self.event.subscription |= is_subscription(headers)
         self.encoding = headers.get("content-encoding", "")
 
     def feed(self, chunk: bytes) -> None:
@@ -119,10 +122,12 @@ class Service:
         # Not the path as it came: a gateway's prefix may hold a credential.
         transit = Transit(dialect, Event(self._now(headers), endpoint), self._settle)
         event = transit.event
+        event.subscription = is_subscription(headers)
         transit.captured = (headers, body) if self._capture else None
         try:
             if not (caller := traits.identify(headers, dialect.paths[endpoint])):
                 raise Unpageable("the client is not known to survive a call to the recall tool")
+            event.session = caller.session
             self._render(
                 transit, caller, traits.client_of(headers), decompress(body, headers.get("content-encoding", ""))
             )
@@ -175,6 +180,7 @@ class Service:
         event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
         event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
         event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
+        event.main = request.is_main and not caller.agent
         event.failures += step.failures
         if step.is_outgrowing and not caller.agent and not self._in_shadow:
             event.warnings.append(_OUTGROWING)
@@ -212,7 +218,8 @@ class Service:
             event.failures = list(dict.fromkeys(event.failures))
             retry, unpaged, event.tripped = outcome.retry, outcome.unpaged, bool(outcome.tripped)
             event.warnings += [_PAUSED.format(outcome.tripped)] * event.tripped
-            self.store.note(event)
+            event.collection_price, event.tokens_out = transit.step.collection_effect(reply.usage)
+        self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding
             self._capture.add(Passed(transit.dialect, *transit.captured, transit.body, *response, event, unpaged))

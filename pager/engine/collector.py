@@ -11,7 +11,7 @@ from functools import cached_property
 from pager.cache import ONE_HOUR, PromptCache
 from pager.engine import ledger
 from pager.engine.markers import client_markers, has_spare
-from pager.engine.options import Options
+from pager.engine.options import PLAIN, Options
 from pager.engine.pages import Entry, Exchange
 from pager.engine.plan import RENDERING, Change, Out, PageKey
 from pager.engine.table import PageTable
@@ -74,7 +74,7 @@ class Collector:
         newest = table.entries[-1].exchange.entries if table.entries else []
         needed = {*newest, *[table.faults.referent(entry) for entry in newest if entry.unchanged]}
         entries = [entry for entry in table.resident if not (entry.held or entry in needed)]
-        if pins.paths or pins.tools:
+        if pins != PLAIN.pins:
             entries = [entry for entry in entries if not pins.hold(entry, entry.file)]
         for entry in entries:
             entry.tokens = entry.shown.tokens - _MASK if calls_stay else _folded_tokens(entry)

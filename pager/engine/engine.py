@@ -67,6 +67,7 @@ class Engine:
         if is_new:
             planner.answer(lineage)
         planner.load_tools(lineage, self._finder)
+        uncollected = _forecast(planner, branch.view, planner.conversation.cache) if self._live else None
         planner.guard()
         if not self._in_place:
             planner.unbind()
@@ -80,6 +81,7 @@ class Engine:
         step.collection = next(
             (change.reason for change in planner.plan.since(inherited) or () if change.collected), ""
         )
+        step.uncollected = uncollected if step.collection else None
         step.pages_out = len(planner.plan.out) - len(inherited.out)
         if is_new and request.is_main:
             step.faults = dict(Counter([fault.kind for fault in branch.table.faults.at(request.history[-1].replies)]))
@@ -173,17 +175,17 @@ class Engine:
             messages,
             markers,
             Forecast(*cache.preview(view.prompt, markers, now, minimum)),
-            _forecast_without(planner) if self._live else None,
+            _forecast(planner, planner.branch.plain, conversation.cache_without) if self._live else None,
             lengthened=any(markers[position] > ttl for position, ttl in asked.items()),
             off=planner.options is OFF,
             failures=planner.failures,
         )
 
 
-def _forecast_without(planner: Planner) -> Forecast:
-    plain, cache = planner.branch.plain, PromptCache(planner.conversation.cache_without)
-    markers = client_markers(plain, planner.request)
-    return Forecast(*cache.preview(plain.prompt, markers, planner.now, planner.model.cache_minimum))
+def _forecast(planner: Planner, view: View, entries: Timed | None) -> Forecast:
+    """With the client's markers alone."""
+    cache, markers = PromptCache(entries), client_markers(view, planner.request)
+    return Forecast(*cache.preview(view.prompt, markers, planner.now, planner.model.cache_minimum))
 
 
 def _last_request(view: View, request: Request, now: float) -> Timed:

@@ -44,6 +44,9 @@ class MemoryRecords:
     def tool_uses(self, most: int) -> list[ToolUse]:
         return list(self.uses.values())[-most:]
 
+    def pinned(self, conversation: str) -> list[str]:
+        return []
+
     def commit(self, record: Record) -> Head:
         self.note(record)
         return self.heads[record.keys[0]]

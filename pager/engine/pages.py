@@ -4,6 +4,7 @@ import base64
 from dataclasses import dataclass, field
 
 from pager import traits
+from pager.engine.options import Pins
 from pager.engine.plan import PageKey
 from pager.history import Block, digest
 from policies import Page
@@ -55,3 +56,15 @@ class Entry(Page):
         if self.error or self.action not in ("read", "write") or self.unchanged:
             return False
         return not any(argument in self.call.arguments for argument in traits.tool(self.tool).partial)
+
+
+class Pinned(Pins, frozen=True, kw_only=True):
+    """The config's pins, and single pages. Where one was out when it was pinned, it is its recall that stays."""
+
+    handles: frozenset[str]
+
+    def hold(self, page: Page, file: str) -> bool:
+        assert isinstance(page, Entry)
+        recalled = str(page.call.arguments.get("page")).strip() if page.action == "recall" else ""
+        names = (page.handle, recalled.lower(), handle_of(recalled)) if recalled else (page.handle,)
+        return not self.handles.isdisjoint(names) or super().hold(page, file)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from pager.cache import PromptCache
 from pager.dialects.base import Dialect
@@ -15,6 +15,7 @@ from pager.engine.ceiling import make_room
 from pager.engine.collector import Collector
 from pager.engine.lineage import Lineage
 from pager.engine.options import PLAIN, Options
+from pager.engine.pages import Pinned
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
 from pager.engine.records import Conversation, Records
 from pager.engine.wording import OUR_TOOLS, WORDING
@@ -108,7 +109,7 @@ class Planner:
             self._apply(Change(rendering=RENDERING, anchor=anchor, start=first, thinking=((first, collected - 1),)))
 
     def consult(self, policy: Policy, *, in_place: bool) -> None:
-        collector = self._collector(self.options, in_place=in_place)
+        collector = self._collector(self._with_pins(), in_place=in_place)
         if not (in_place or collector.is_safe) or not collector.candidates:
             return
         try:
@@ -148,7 +149,11 @@ class Planner:
             self.switch_to(self.plan.then(change))
 
     def _make_room(self, limit: float, *, hard: bool) -> None:
-        self._apply(make_room(self._collector(), limit, self.options.pins, hard=hard))
+        self._apply(make_room(self._collector(), limit, self._with_pins().pins, hard=hard))
+
+    def _with_pins(self) -> Options:
+        handles, pins = frozenset(self.records.pinned(self.conversation.id)), self.options.pins
+        return replace(self.options, pins=Pinned(handles=handles, **asdict(pins))) if handles else self.options
 
     def _collector(self, options: Options = PLAIN, *, in_place: bool = False) -> Collector:
         """A forced collection heeds none of the user's options."""

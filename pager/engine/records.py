@@ -87,6 +87,9 @@ class Records(Protocol):
     def tool_uses(self, most: int) -> list[ToolUse]:
         """Those of the conversations that started last."""
 
+    def pinned(self, conversation: str) -> list[str]:
+        """The handles of the pages that the user pinned."""
+
     def commit(self, record: Record) -> Head:
         """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""
 

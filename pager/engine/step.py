@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from pager.cache import Usage
 from pager.engine.records import Conversation, Record
-from pager.engine.savings import Forecast
+from pager.engine.savings import Forecast, scaled
 from pager.history import Block, Message, Request
 from pager.models import Model
 
@@ -26,9 +26,18 @@ class Step:
     lengthened: bool = False  # we ask for a longer time to live than the client did
     off: bool = False  # the user has frozen its plan
     collection: str = ""  # the reason for it
+    uncollected: Forecast | None = None  # the view as it was before that
     pages_out: int = 0  # that left at this step
     faults: dict[str, int] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
+
+    def collection_effect(self, reported: Usage | None) -> tuple[float, int]:
+        """What its collection added to the cost and took from the context."""
+        if not self.uncollected:
+            return 0.0, 0
+        scale = reported.context / max(self.forecast.usage.context, 1) if reported else self.conversation.scale
+        before, after = scaled(self.uncollected.usage, scale), scaled(self.forecast.usage, scale)
+        return self.model.cost(after) - self.model.cost(before), before.context - after.context
 
     @property
     def is_outgrowing(self) -> bool:

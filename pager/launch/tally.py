@@ -4,28 +4,26 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pager.events import Event
+from pager.quotas import Quota
+from pager.totals import Totals
 
 
 @dataclass
 class Tally:
-    requests: int = 0
-    answered: int = 0  # those that the engine rendered and the API billed
-    paged: bool = False
-    shadow: bool = False  # nothing was changed, so `context` and `cost` are the estimates
+    totals: Totals = field(default_factory=Totals)
+    answered: int = 0  # the requests that the engine rendered and the API billed
+    shadow: bool = False  # nothing was changed, so the side with paging is the estimate
     off: int = 0  # requests
-    context: int = 0
-    context_without: int = 0
-    cost: float = 0.0
-    cost_without: float = 0.0
     assumed_prices: bool = False
-    faults: int = 0
+    subscription: bool = False
+    quotas: dict[str, Quota] = field(default_factory=dict)
     untouched: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     warnings: dict[str, list[str]] = field(default_factory=dict)  # the latest of each conversation
 
     def add(self, event: Event) -> None:
-        self.requests += 1
-        self.faults += sum(event.faults.values())
+        self.totals += Totals.of(event)
+        self.quotas |= event.quotas
         self.failures.update(event.failures)
         self.warnings[event.conversation] = event.warnings
         if event.untouched:
@@ -34,19 +32,16 @@ class Tally:
             return
         self.shadow |= bool(event.shadow)
         self.off += event.paused == "user"
-        self.context += event.shadow.context if event.shadow else event.usage.context
-        self.cost += event.shadow.cost if event.shadow else event.cost
-        self.context_without += event.usage.context if event.untouched else event.context_without
-        self.cost_without += event.cost if event.untouched else event.cost_without
         self.assumed_prices |= event.assumed_prices
         self.answered += not event.untouched
-        self.paged |= event.pages_out > 0
+        self.subscription |= event.subscription
 
     def closing_line(self, bypass: str = "") -> str:
         """`bypass` is what the launcher found in the way of the agent's requests."""
-        line = self._savings() if self.paged else f"nothing was paged: {self._why_not(bypass)}."
+        paged = self.answered and self.totals.pages_out > 0
+        line = self._savings() if paged else f"nothing was paged: {self._why_not(bypass)}."
         if self.shadow:
-            would = self._savings() if self.paged else f"nothing would have left: {self._why_not(bypass)}."
+            would = self._savings() if paged else f"nothing would have left: {self._why_not(bypass)}."
             line = f"shadow: no byte was changed. With paging, by estimate: {would}"
         if self.failures:
             listed = (
@@ -58,26 +53,30 @@ class Tally:
         return line
 
     def _savings(self) -> str:
-        context = f"context {_change(self.context, self.context_without)}"
-        verb = "would have " * self.shadow + ("saved" if self.cost <= self.cost_without else "lost")
+        totals = self.totals
+        context = f"context {_change(totals.context, totals.context_without)}"
+        verb = "would have " * self.shadow + ("saved" if totals.cost <= totals.cost_without else "lost")
         caveat = "The model might have recalled more." if self.shadow else "Figures without paging are estimates."
         if self.assumed_prices:
-            money = f"bill {_change(self.cost, self.cost_without)} (the model's prices are unknown)"
+            money = f"bill {_change(totals.cost, totals.cost_without)} (the model's prices are unknown)"
+        elif self.subscription:
+            money = f"cost at API prices {_change(totals.cost, totals.cost_without)}"
+            money += "".join(f", {name} limit {quota.used:.0%} used" for name, quota in self.quotas.items())
         else:
             money = (
-                f"{verb} {_dollars(abs(self.cost_without - self.cost))} net "
-                f"({_dollars(self.cost)} at list prices, against {_dollars(self.cost_without)})"
+                f"{verb} {_dollars(abs(totals.cost_without - totals.cost))} net "
+                f"({_dollars(totals.cost)} at list prices, against {_dollars(totals.cost_without)})"
             )
-        return f"{context}, {money}, {_count(self.faults, 'fault')} in {_count(self.requests, 'request')}. {caveat}"
+        return f"{context}, {money}, {_count(totals.faults, 'fault')} in {_count(totals.requests, 'request')}. {caveat}"
 
     def _why_not(self, bypass: str) -> str:
-        if not self.requests:
+        if not self.totals.requests:
             return bypass or "no request for the model reached the proxy"
         if self.answered and self.off == self.answered:
             return "paging was off"
         if self.answered:
-            return f"no collection was worth its price in {_count(self.requests, 'request')}"
-        if self.untouched.total() == self.requests:
+            return f"no collection was worth its price in {_count(self.totals.requests, 'request')}"
+        if self.untouched.total() == self.totals.requests:
             return f"every request went on as it came ({'; '.join(self.untouched)})"
         return "the upstream gave no answer that could be read"
 

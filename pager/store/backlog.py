@@ -1,5 +1,6 @@
 """What has been noted and not yet written. While the store can't be written, it is all that we have."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 
@@ -70,9 +71,9 @@ class Backlog:
         for use in self.uses.values():
             tables.add_tool_use(use)
         for event in self.events:
-            tables.add_event(event)
+            tables.add_event(event, time.time())
         names = {*self.conversations, *[name for name, _ in self.plans], *[event.conversation for event in self.events]}
-        for name in names:
+        for name in names - {""}:
             tables.put("touched", prefix(name), clock)
 
     def _add_head(self, key: bytes, head: Head) -> None:

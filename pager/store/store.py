@@ -95,6 +95,9 @@ class Store:
         written = {use.conversation: use for use in self._read(lambda tables: tables.tool_uses(most)) or ()}
         return sorted((written | noted).values(), key=lambda use: use.started)[-most:]
 
+    def pinned(self, conversation: str) -> list[str]:
+        return self._read(lambda tables: tables.pinned(conversation)) or []
+
     def commit(self, record: Record) -> Head:
         extra = Backlog()
         extra.add(record)

@@ -11,6 +11,8 @@
     links           conversation + head          the parent's head and the message's digest
     messages        conversation + digest        StoredMessage, compressed
     events          conversation + time + salt   Event
+    summaries       conversation                 Summary of its events. `meta` has two for requests that are in none
+    pins            conversation                 the handles of the pages that the user pinned
     tools           conversation + its start     ToolUse, compressed
 
 All share one tree, in which a key starts with its table's letter: a small one if a conversation comes next. Values
@@ -37,6 +39,7 @@ from pager.engine.records import Conversation, Head, Latest, StoredMessage
 from pager.events import Event
 from pager.history import Link, Role
 from pager.store.frames import Damaged, Frame, Row, unpack
+from pager.store.summaries import Summary
 from pager.tools.usage import ToolUse
 
 LETTERS = {
@@ -50,8 +53,11 @@ LETTERS = {
     "links": b"l",
     "messages": b"m",
     "events": b"e",
+    "summaries": b"s",
+    "pins": b"k",
     "tools": b"u",
 }
+UNTOUCHED, SHADOW = b"untouched", b"shadow"
 PREFIX = 8  # bytes in a conversation's id
 _COMPRESSED = (LETTERS["changes"], LETTERS["messages"], LETTERS["tools"])
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -156,8 +162,17 @@ class Tables:
             if not self.has("messages", start + link.message.digest):
                 self.put("messages", start + link.message.digest, stored(link.message))
 
-    def add_event(self, event: Event) -> None:
-        self.put("events", prefix(event.conversation) + struct.pack(">d", event.time) + secrets.token_bytes(3), event)
+    def add_event(self, event: Event, now: float) -> None:
+        start = prefix(event.conversation)
+        table, key = ("meta", SHADOW) if event.shadow else ("summaries", start) if start else ("meta", UNTOUCHED)
+        summary = self.get(table, key, Summary) or Summary()
+        summary.add(event, now)
+        self.put(table, key, summary)
+        if start:
+            self.put("events", start + struct.pack(">d", event.time) + secrets.token_bytes(3), event)
+
+    def pinned(self, conversation: str) -> list[str]:
+        return self.get("pins", prefix(conversation), list[str]) or []
 
 
 def new_row(key: bytes, value: object, serial: int = 0) -> Row:

@@ -1,0 +1,59 @@
+"""A running sum of each conversation's events, written with them, so that no report has to read them all."""
+
+from datetime import date
+
+import msgspec
+
+from pager.events import Event
+from pager.quotas import Quota
+from pager.totals import Totals
+
+_MAX_DAYS = 400  # older ones are added to the oldest that is kept
+_MAX_NOTES = 16
+
+type Notes = dict[str, tuple[int, float]]
+"""How often each thing was said and when it last was, the latest last."""
+
+
+class Summary(msgspec.Struct, omit_defaults=True):
+    """The times in `used` and `days` are the events' own, which a replay sets. All others are the system's."""
+
+    used: float = 0.0
+    noted: float = 0.0
+    days: dict[int, Totals] = {}  # by the ordinal of the local date
+    path: str = ""  # which tells the dialect
+    model: str = ""
+    failures: Notes = {}
+    untouched: Notes = {}
+    warnings: list[str] = []  # those of its latest request
+    quotas: dict[str, Quota] = {}  # the latest that were reported
+    quoted: float = 0.0
+
+    def add(self, event: Event, now: float) -> None:
+        day = day_of(event.time)
+        self.days[day] = self.days.get(day, Totals()) + Totals.of(event)
+        if len(self.days) > _MAX_DAYS:
+            oldest = self.days.pop(min(self.days))
+            self.days[min(self.days)] += oldest
+        self.used, self.noted, self.warnings = max(self.used, event.time), now, event.warnings
+        self.path, self.model = event.path, event.model or self.model
+        if event.quotas:
+            self.quotas, self.quoted = event.quotas, now
+        for failure in event.failures:
+            _note(self.failures, failure, now)
+        if event.untouched:
+            _note(self.untouched, event.untouched, now)
+
+
+def day_of(time: float) -> int:
+    try:
+        return date.fromtimestamp(time).toordinal()
+    except (OverflowError, OSError, ValueError):  # a replay's header can say anything
+        return date(1970, 1, 1).toordinal()
+
+
+def _note(notes: Notes, text: str, now: float) -> None:
+    count, _ = notes.pop(text, (0, now))
+    notes[text] = (count + 1, now)
+    if len(notes) > _MAX_NOTES:
+        del notes[next(iter(notes))]
