@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pager.dialects.base import Dialect
-from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.plan import NO_PLAN, Deferral, Plan
 from pager.engine.records import Records
 from pager.engine.table import PageTable
 from pager.engine.view import View
@@ -21,7 +21,7 @@ class Branch:
         self.plain = View(dialect)  # the history as it would be sent without us
         self.table = PageTable(dialect)
         self.tool_use: ToolUse | None = None  # as it was last recorded
-        self.noted_tools: list[Block] | None = None  # the view's, at that time
+        self.noted_tools: tuple[Sequence[Block], Deferral | None] = (), None  # the client's and the plan's, then
 
     def follow(self, history: Sequence[Link], plan: Plan, *, anew: bool = False) -> PageTable:
         table, self.table = self.table, PageTable(self._dialect)  # an exception must not leave half a table

@@ -41,7 +41,7 @@ def lane_key(request: Request) -> bytes:
 def head_keys(request: Request, link: Link) -> list[bytes]:
     if link.calls:
         return [link.head]
-    by_tools = digest(link.head, *[tool.digest for tool in request.tools])
+    by_tools = digest(link.head, b"".join([tool.digest for tool in request.tools]))
     return [digest(link.head, lane_key(request) or by_tools), by_tools]
 
 

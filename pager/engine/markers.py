@@ -29,7 +29,7 @@ def client_markers(view: View, request: Request) -> dict[int, int]:
 
 def has_spare(view: View, request: Request) -> bool:
     """A client that sets no marker has chosen not to pay for writes."""
-    deferred = sum([len(tool.markers) for tool in view.tools if tool.deferred])
+    deferred = sum([len(tool.markers) for tool in view.tools if tool.markers and tool.deferred])
     return request.caching == "marked" and 0 < len(view.markers) + deferred + bool(request.auto_marker) < MAX_MARKERS
 
 

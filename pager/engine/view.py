@@ -16,7 +16,7 @@ from pager.engine.plan import NO_PLAN, Answer, Out, Plan
 from pager.engine.wording import OUR_TOOLS
 from pager.history import Block, Kind, Link, Message, Request, digest
 from pager.models import Model
-from pager.tools.deferral import arrange
+from pager.tools.layout import Layout
 
 _RUNS = {Kind.CALL: 1, Kind.RESULT: 2}
 _ROLES = {"user": 1, "assistant": 2, "system": 3}
@@ -46,6 +46,7 @@ class View:
         self._links = 0  # that its history had then; the list may have grown since
         self._counts_thinking = True
         self._units: list[_Unit] = []
+        self._layout = Layout(dialect)
         self._declared: dict[str, Block] = {}
         self.plan = NO_PLAN
         self.tools: list[Block] = []
@@ -101,7 +102,7 @@ class View:
         self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
         # Ours goes first, where no server that connects later can move it.
         self.tools = [self._dialect.tool(*plan.wording.recall.fields)] if plan.wording else []
-        for tool in arrange(self._dialect, request, plan) if plan.deferral else request.tools:
+        for tool in self._layout.tools(request, plan) if plan.deferral else request.tools:
             if plan.deferral or not tool.tool.startswith(OUR_TOOLS):
                 self.tools.append(tool)
             elif tool.markers and (shown := [i for i, other in enumerate(self.tools) if not other.deferred]):

@@ -1,17 +1,13 @@
-"""Deciding which tools to defer, and laying out the tools of a view by that decision.
-
-The prompt must not notice servers come and go. So the tools that were kept, the stubs and every tool that a result
-refers to are declared from the plan, in its order, whether or not the client still has them.
-"""
+"""Deciding which tools to defer."""
 
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from pager import traits
-from pager.dialects.base import Deferring, Dialect
+from pager.dialects.base import Dialect
 from pager.engine.options import Options
-from pager.engine.plan import Deferral, Plan
+from pager.engine.plan import Deferral
 from pager.engine.wording import OUR_TOOLS
 from pager.history import Block, Request
 from pager.tools import wording
@@ -60,48 +56,5 @@ def with_stubs(dialect: Dialect, request: Request, deferral: Deferral) -> Deferr
     return replace(deferral, finder=wording.finder(hidden, stubs=True), stubs=(*stubs, *added))
 
 
-def arrange(dialect: Dialect, request: Request, plan: Plan) -> list[Block]:
-    """The tools that follow the recall tool. Part of the rendering: see `RENDERING`."""
-    deferral, current = plan.deferral, clients_tools(request)
-    assert deferral
-    known = {name: dialect.read_tool(wire) for name, wire in plan.definitions.items() if name not in current} | current
-    hidden = {name: known[name] for name in sorted(known) if deferral.hides(name)}
-    tools = [dialect.tool(*deferral.finder.fields)]
-    tools += [
-        tool
-        for tool in request.tools
-        if not tool.tool.startswith(OUR_TOOLS)
-        and (tool.opaque or tool.deferred or not (tool.tool in hidden or tool.tool in deferral.kept))
-    ]
-    tools += [known[name] for name in deferral.kept]
-    # A call that is forced can't be preceded by a search.
-    if deferral.stubs is not None and not request.forced:
-        tools += [dialect.tool(*stub.fields) for stub in deferral.stubs]
-    if deferral.stubs is not None or request.forced or not isinstance(dialect, Deferring):
-        tools += hidden.values()
-    else:
-        spare = dialect.max_tools - 1 - len(tools) - len(hidden)
-        unreferenced = [name for name in hidden if name not in plan.definitions]
-        omitted = set(unreferenced[spare:] if spare < 0 else ())
-        tools += [dialect.deferred(tool) for name, tool in hidden.items() if name not in omitted]
-    return _with_one_marker(dialect, _distinct(tools), request)
-
-
 def _tokens(tools: Sequence[Block]) -> int:
     return sum([tool.tokens for tool in tools])
-
-
-def _distinct(tools: Sequence[Block]) -> list[Block]:
-    first: dict[object, Block] = {}
-    for tool in tools:
-        first.setdefault(tool.tool or tool, tool)
-    return list(first.values())
-
-
-def _with_one_marker(dialect: Dialect, tools: list[Block], request: Request) -> list[Block]:
-    """The client's last marker on a tool goes to the last tool that is in the prompt."""
-    tools = [dialect.marked(tool, 0) if tool.markers else tool for tool in tools]
-    if markers := [ttl for tool in request.tools for ttl in tool.markers]:
-        last = max(index for index, tool in enumerate(tools) if not tool.deferred)
-        tools[last] = dialect.marked(tools[last], markers[-1])
-    return tools

@@ -50,7 +50,7 @@ class LazyTools:
         if plan.deferral.stubs is None and not self._can_defer:
             change = self._edit(with_stubs(self.dialect, self.request, plan.deferral))
             return replace(change, answers=spelt_out(self.dialect, plan))
-        if plan.deferral.stubs is None or self.branch.noted_tools is self.branch.view.tools:
+        if plan.deferral.stubs is None or self._is_noted:
             return None
         deferral = with_stubs(self.dialect, self.request, plan.deferral)
         return None if deferral is plan.deferral else self._edit(deferral)
@@ -78,9 +78,9 @@ class LazyTools:
         branch, view, name = self.branch, self.branch.view, self.conversation.id
         called = {entry.tool for entry in branch.table.since(settled)}
         use = branch.tool_use if branch.tool_use and branch.tool_use.conversation == name else None
-        if use and branch.noted_tools is view.tools and called <= use.called - {FIND_TOOLS}:
+        if use and self._is_noted and called <= use.called and FIND_TOOLS not in called:
             return
-        if view.plan.deferral and branch.noted_tools is not view.tools:
+        if view.plan.deferral and not self._is_noted:
             self.finder.expect(self.dialect, list(hidden_tools(self.request, view.plan.deferral).values()))
         sent = {
             tool.tool: tool.tokens for tool in view.tools if not tool.deferred or tool.tool in view.plan.definitions
@@ -92,9 +92,13 @@ class LazyTools:
         }
         use = self.records.tool_use(name) or ToolUse(name, self.conversation.started)
         branch.tool_use = replace(use, offered=use.offered | offered, called=use.called | called)
-        branch.noted_tools = view.tools
+        branch.noted_tools = self.request.tools, view.plan.deferral
         if branch.tool_use != use:
             self.records.note(branch.tool_use)
+
+    @property
+    def _is_noted(self) -> bool:
+        return self.branch.noted_tools == (self.request.tools, self.branch.view.plan.deferral)
 
     @property
     def _can_defer(self) -> bool:
