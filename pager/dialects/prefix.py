@@ -14,6 +14,8 @@ from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
 
 _WORD = b'"%b"' % secrets.token_hex(16).encode()
+_OTHER_WORD = b'"%b"' % secrets.token_hex(16).encode()
+_WORTH_A_COPY = 4  # a member is cut out of a body of up to so many times its size
 _AT_THE_HEAD = re.compile(rb"\[\s*%b\s*,?" % _WORD)
 _COMMA = re.compile(rb"[ \t\r\n]*,[ \t\r\n]*")
 
@@ -28,6 +30,20 @@ def members_after(body: bytes, key: str, known: Sequence[bytes]) -> tuple[dict[s
             if head := _AT_THE_HEAD.match(array):
                 return members | {key: b"[" + array[head.end() :]}, count
     return rawjson.members(body), 0
+
+
+def members_beside(
+    body: bytes, key: str, known: Sequence[bytes], other_key: str, other: bytes
+) -> tuple[dict[str, Buffer], int]:
+    """The same, and without parsing another large member if it is still `other`. It is then that very object."""
+    start = body.find(other[:256]) if _WORTH_A_COPY * len(other) > len(body) else -1
+    if start >= 0 and body.startswith(other, start):
+        rest = b"".join([body[:start], _OTHER_WORD, memoryview(body)[start + len(other) :]])
+        with suppress(Undecodable):
+            members, count = members_after(rest, key, known)
+            if bytes(members.get(other_key, b"")) == _OTHER_WORD:
+                return members | {other_key: other}, count
+    return members_after(body, key, known)
 
 
 def _run(body: bytes, start: int, known: Sequence[bytes]) -> tuple[int, int]:

@@ -11,10 +11,10 @@ from pathlib import Path
 for _switch in ("HF_HUB_DISABLE_PROGRESS_BARS", "HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY"):
     os.environ.setdefault(_switch, "1")
 
-import huggingface_hub  # noqa: E402
 import numpy as np  # noqa: E402
 import onnxruntime  # noqa: E402
 import tokenizers  # noqa: E402
+from huggingface_hub import hf_hub_download  # noqa: E402
 
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 _WEIGHTS = "onnx/model_quantized.onnx", "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
@@ -23,14 +23,13 @@ _REMEMBERED = 4096  # vectors, so that a server which connects later costs only 
 
 
 class Embedder:
-    """Making one downloads the model, unless it is in Hugging Face's cache. Threads may share it."""
+    """Threads may share it."""
 
-    def __init__(self) -> None:
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    def __init__(self, tokenizer: bytes, weights: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena, options.log_severity_level = 1, False, 3
-        self._tokenizer = tokenizers.Tokenizer.from_str(_fetch(*_TOKENIZER).decode()).compile()
-        self._session = onnxruntime.InferenceSession(_fetch(*_WEIGHTS), options, ["CPUExecutionProvider"])
+        self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer.decode()).compile()
+        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._remembered = lru_cache(_REMEMBERED)(self._embed)
 
     def closeness(self, texts: Iterable[str]) -> Callable[[str], list[float]]:
@@ -47,8 +46,14 @@ class Embedder:
         return vector
 
 
+def download() -> tuple[bytes, bytes]:
+    """The tokenizer and the weights. Once they are in Hugging Face's cache, it uses no network."""
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    return _fetch(*_TOKENIZER), _fetch(*_WEIGHTS)
+
+
 def _fetch(name: str, checksum: str) -> bytes:
-    path = Path(huggingface_hub.hf_hub_download(REPOSITORY, name, revision=REVISION, token=False))
+    path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION, token=False))
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != checksum:
         raise ValueError(f"{path.resolve()} is not the file that was pinned: delete it")

@@ -1,9 +1,11 @@
 """Finders keep the indexes that the engine searches, and what has been learnt about the upstream."""
 
+import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from itertools import takewhile
 from typing import Protocol
@@ -15,14 +17,19 @@ from pager.history import Block
 from pager.tools.index import Index
 
 _KEPT = 4  # sets of tools
-LOAD_PATIENCE = 8.0  # seconds after its start until which a search waits for the model, which may be downloading
-EMBED_PATIENCE = 20.0  # and likewise for the vectors of one set of tools
+PATIENCE = 40.0  # seconds after tools were first deferred until which a search waits for their vectors
+DOWNLOAD_PATIENCE = 6.0  # and after a download began, which may never end
+_POLL = 0.05
 
 log = structlog.get_logger()
 
 
 class Embedding(Protocol):
     def closeness(self, texts: Iterable[str]) -> Callable[[str], list[float]]: ...
+
+
+type Downloading = Callable[[], AbstractContextManager[None]]
+"""A loader enters this while it uses the network."""
 
 
 class _Shelf:
@@ -70,13 +77,13 @@ class EagerFinder(Finder):
     its answer is frozen, and a tool that it misses costs a round trip or the task.
     """
 
-    def __init__(self, load: Callable[[], Embedding | None]) -> None:
+    def __init__(self, load: Callable[[Downloading], Embedding | None]) -> None:
         super().__init__()
         self._load = load
         self._model: Embedding | None = None
         self._loading = threading.Lock()
-        self._loaded = threading.Event()
-        self._since = 0.0
+        self._tried = False
+        self._download_due = math.inf
         self._computing = threading.Lock()
         self._closed = False
 
@@ -85,8 +92,8 @@ class EagerFinder(Finder):
 
     def search(self, dialect: Dialect, tools: Sequence[Block], query: str) -> list[str]:
         self._begin(shelf := self._shelf(dialect, tools))
-        if self._loaded.wait(self._since + LOAD_PATIENCE - time.monotonic()):
-            shelf.embedded.wait(shelf.since + EMBED_PATIENCE - time.monotonic())
+        while time.monotonic() < min(shelf.since + PATIENCE, self._download_due) and not shelf.embedded.wait(_POLL):
+            pass
         return _index(shelf).search(query)
 
     def close(self) -> None:
@@ -99,7 +106,6 @@ class EagerFinder(Finder):
         with self._lock:
             if not shelf.since:
                 shelf.since = time.monotonic()
-                self._since = self._since or shelf.since
                 threading.Thread(target=self._prepare, args=[shelf], name="tools", daemon=True).start()
 
     def _prepare(self, shelf: _Shelf) -> None:
@@ -119,21 +125,29 @@ class EagerFinder(Finder):
 
     def _loaded_model(self) -> Embedding | None:
         with self._loading:
-            try:
-                if not self._loaded.is_set():
-                    self._model = self._load()
-            finally:
-                self._loaded.set()
+            if not self._tried:
+                self._tried = True
+                self._model = self._load(self._downloading)
         return self._model
 
+    @contextmanager
+    def _downloading(self) -> Iterator[None]:
+        self._download_due = time.monotonic() + DOWNLOAD_PATIENCE
+        try:
+            yield
+        finally:
+            self._download_due = math.inf
 
-def installed_model() -> Embedding | None:
+
+def installed_model(downloading: Downloading) -> Embedding | None:
     """None without the extra."""
     try:
-        from pager.tools.embeddings import Embedder
+        from pager.tools.embeddings import Embedder, download
     except ModuleNotFoundError:
         return None
-    return Embedder()
+    with downloading():
+        files = download()
+    return Embedder(*files)
 
 
 def _index(shelf: _Shelf) -> Index:

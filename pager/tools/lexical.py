@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import Stemmer
@@ -14,6 +15,8 @@ type Scores = dict[int, float]  # by the number of the document
 type _Postings = defaultdict[str, Scores]  # for each term, how often it occurs, scaled by the field's length
 
 _SATURATION, _LENGTH_BIAS = 1.2, 0.75  # BM25's usual k1 and b
+_SYNONYM = 0.3  # of the weight of a word that the query has itself
+_GROUPS = (Path(__file__).parent.parent / "data" / "synonyms.txt").read_text("utf-8").splitlines()
 
 
 class _Field(NamedTuple):
@@ -28,6 +31,8 @@ class Lexicon:
     def __init__(self, documents: Sequence[Document]) -> None:
         self._size = len(documents)
         stemmer = Stemmer.Stemmer("english")
+        groups = [stemmer.stemWords(group.split()) for group in _GROUPS]
+        self._synonyms = {term: group for group in groups for term in group}
         together: _Postings = defaultdict(dict)
         self._votes = [(1.0, together)]
         for index, field in enumerate(_FIELDS):
@@ -43,7 +48,8 @@ class Lexicon:
 
     def rankings(self, query: str) -> Iterator[tuple[float, Scores]]:
         """Each with its vote. A document that holds none of the words has no score."""
-        terms = Counter(Stemmer.Stemmer("english").stemWords(words(query)))  # threads can't share a stemmer
+        asked = Counter(Stemmer.Stemmer("english").stemWords(words(query)))  # threads can't share a stemmer
+        terms = {**{other: _SYNONYM for term in asked for other in self._synonyms.get(term, ())}, **asked}
         for vote, postings in self._votes:
             scores: Scores = defaultdict(float)
             for term, times in terms.items():

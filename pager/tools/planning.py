@@ -82,9 +82,8 @@ class LazyTools:
             return
         if view.plan.deferral and not self._is_noted:
             self.finder.expect(self.dialect, list(hidden_tools(self.request, view.plan.deferral).values()))
-        sent = {
-            tool.tool: tool.tokens for tool in view.tools if not tool.deferred or tool.tool in view.plan.definitions
-        }
+        loaded = view.plan.definitions
+        sent = {tool.tool: tool.tokens for tool in view.tools if not tool.deferred or tool.tool in loaded}
         offered = {
             tool.tool: Size(tool.tokens, sent.get(tool.tool, 0))
             for tool in self.request.tools

@@ -7,7 +7,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
-from pager.dialects.prefix import members_after
+from pager.dialects.prefix import members_beside
 from pager.dialects.reading import member
 from pager.history import Block, Caller, Link, Request, chain
 from pager.models import Models
@@ -18,7 +18,8 @@ _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the AP
 
 def read_request(body: bytes, caller: Caller, earlier: Request | None, models: Models) -> Request:
     known = earlier.history if earlier else ()
-    envelope, shared = members_after(body, "messages", [link.message.wire for link in known])
+    declared = bytes(earlier.envelope.get("tools", b"")) if earlier else b""
+    envelope, shared = members_beside(body, "messages", [link.message.wire for link in known], "tools", declared)
     if member(envelope, "thread"):
         raise Unpageable("the history is in a message thread on the server")
     model = member(envelope, "model")

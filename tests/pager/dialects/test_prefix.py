@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
-from pager.dialects.prefix import members_after
+from pager.dialects.prefix import members_after, members_beside
 
 A, B, C = b'{"a":1}', b'{"b":"\\ud83d"}', b'{"c":[{"a":1}]}'
 
@@ -36,3 +36,11 @@ SOUND = st.lists(st.sampled_from([A, B, C]), max_size=3).map(b",".join)
 def test_what_is_known_never_changes_what_is_read(start, rest, key):
     body = b'{"%b":[%b%b]}' % (key, start, b"".join(rest))
     assert read(body, [A, B, A]) == read(body, [])
+
+
+@pytest.mark.parametrize("body", [b'{"list":[],"big":%b}', b'{"list":[%b],"big":0}', b'{"big":[%b],"list":[]}'])
+def test_a_known_member_is_reused_only_in_its_own_place(body):
+    big = b"[%b]" % b",".join([b"1"] * 50)
+    members, _ = members_beside(body % big, "list", [], "big", big)
+    assert {key: json.loads(bytes(value)) for key, value in members.items()} == json.loads(body % big)
+    assert (members["big"] is big) == body.endswith(b"%b}")

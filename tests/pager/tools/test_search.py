@@ -1,4 +1,5 @@
 import threading
+from contextlib import nullcontext
 
 import pytest
 
@@ -32,6 +33,7 @@ SCHEMA = {"properties": {"options": {"properties": {"isolation": {"enum": ["seri
         ("send", ["mcp__mail__send", "mcp__chat__send", "mcp__mail__sendLater"]),
         ("deliver an email to recipients with run_query", ["mcp__db__run_query", "mcp__mail__send"]),
         ("delivering emails", ["mcp__mail__send"]),
+        ("execute", ["mcp__db__run_query"]),
         ("sky", ["mcp__sky__forecast"]),
         ("serializable transaction", ["mcp__db__run_query"]),
         ("verspatung", ["mcp__zug__plan"]),
@@ -45,12 +47,12 @@ def test_a_tool_is_found_by_its_name_description_parameters_or_server(query, fir
 
 def test_the_first_search_gets_the_model_and_finds_by_meaning():
     try:
-        model = installed_model()
+        model = installed_model(nullcontext)
     except OSError:
         model = None
     if not model:
         missing("the extra `embeddings`, and its model from huggingface.co")
-    eager = EagerFinder(lambda: model)
+    eager = EagerFinder(lambda _: model)
     assert eager.search(DIALECT, TOOLS, "weather this weekend")[0] == "mcp__sky__forecast"
     assert eager.search(DIALECT, TOOLS, "zzyzx") == []
 
@@ -58,7 +60,7 @@ def test_the_first_search_gets_the_model_and_finds_by_meaning():
 def test_a_model_that_cannot_be_fetched_is_tried_once_and_words_still_work():
     attempts = []
 
-    def offline():
+    def offline(_):
         attempts.append(1)
         raise OSError("no route")
 
@@ -68,9 +70,15 @@ def test_a_model_that_cannot_be_fetched_is_tried_once_and_words_still_work():
 
 
 def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch):
-    monkeypatch.setattr(finder, "LOAD_PATIENCE", 0.01)
+    monkeypatch.setattr(finder, "DOWNLOAD_PATIENCE", 0.01)
     released = threading.Event()
-    eager = EagerFinder(lambda: released.wait() and None)
+    monkeypatch.setattr(finder, "PATIENCE", 1e6)
+
+    def hanging(downloading):
+        with downloading():
+            released.wait()
+
+    eager = EagerFinder(hanging)
     assert eager.search(DIALECT, TOOLS, "rain") == ["mcp__sky__forecast"]
     eager.close()
     released.set()
@@ -78,7 +86,7 @@ def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch
 
 def test_the_model_is_loaded_only_once_tools_are_deferred(agent, monkeypatch):
     loaded = threading.Event()
-    monkeypatch.setattr("pager.service.installed_model", loaded.set)
+    monkeypatch.setattr("pager.service.installed_model", lambda _: loaded.set())
     agent.proxy.restart()
     small, tools = agent.fork(), agent.wire.tools
     agent.wire.tools = tools[:10]
