@@ -27,7 +27,7 @@ class Priced:
     horizon: Annotated[Count, Search(20, 200)] = 120  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
     loop_gain: Annotated[Count, Search(30_000, 150_000)] = 80_000  # the same, inside a tool loop
-    pin_calls: Annotated[Count, Search(4, 20)] = 6  # for so long a fault pins its page and its file
+    pin_calls: Annotated[Count, Search(3, 20)] = 6  # for so long a fault pins its page and its file
     need: Annotated[Amount, Search(0.0, 0.2)] = 0.05  # the chance that a fresh page of 1,000 tokens would be missed
     habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much likelier that is if it holds a name in constant use
     fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
