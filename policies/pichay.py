@@ -22,5 +22,5 @@ class Pichay:
         return Decision([page for page in old if self._may_leave(page)], reason="age")
 
     def _may_leave(self, page: Page) -> bool:
-        pinned = page.action in ("read", "recall") and page.faulted and not page.superseded
+        pinned = page.action in ("read", "recall") and page.target and page.faulted and not page.superseded
         return page.size >= self.least_size and not page.error and not pinned

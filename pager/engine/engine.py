@@ -158,7 +158,7 @@ class Engine:
         request, conversation, now = planner.request, planner.conversation, planner.now
         view, minimum, cache = planner.branch.view, planner.model.cache_minimum, PromptCache(conversation.cache)
         markers = asked = client_markers(view, request)
-        if record.plan.wording and not self._in_place:
+        if record.plan.wording:
             markers = markers | spare_marker(view, request, cache, now)
         if request.is_main and may_retime(self._dialect, view, request):
             lifetimes = Lifetimes(view, cache, now, conversation.pauses, planner.model.prices)
