@@ -9,6 +9,10 @@ from pager.config import Config
 
 API_HOST = "api.anthropic.com"
 PUBLIC_API = f"https://{API_HOST}"
+OPENAI_HOST, CHATGPT_HOST = "api.openai.com", "chatgpt.com"
+PUBLIC_OPENAI = f"https://{OPENAI_HOST}/v1"
+ALL_HOSTS = (API_HOST, OPENAI_HOST, CHATGPT_HOST, "openrouter.ai")
+MOUNT, OPENAI_MOUNT = "/{}/v1", "openai"
 LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE, TOKEN_USER = "CTXPAGER_TOKEN", "ctxpager"
 
@@ -16,6 +20,9 @@ TOKEN_VARIABLE, TOKEN_USER = "CTXPAGER_TOKEN", "ctxpager"
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     home: Path
     upstream: str = PUBLIC_API  # may hold a credential: keep it out of logs, messages and command lines
+    mounts: dict[str, str] = {}  # more base URLs, by the name in `MOUNT` that leads to each. As secret as `upstream`
+    one_upstream: bool = False  # the user named it, so it gets the requests for every API
+    hosts: tuple[str, ...] = (API_HOST,)  # those that HTTPS mode decrypts
     host: str = LOOPBACK
     token: str = ""  # a credential too. With one, every client must present it
     port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener

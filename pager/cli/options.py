@@ -24,7 +24,7 @@ shadow_option = click.option(
 upstream_option = click.option(
     "--upstream",
     metavar="URL",
-    help="Where API requests go.  [default: $ANTHROPIC_BASE_URL, else the public API]",
+    help="Where API requests go.  [default: $ANTHROPIC_BASE_URL and $OPENAI_BASE_URL, else the public APIs]",
 )
 
 
@@ -35,8 +35,12 @@ def choose_upstream(given: str | None, own_ports: Collection[int | None] = ()) -
     if given is not None:
         Endpoint.parse(given, "--upstream")
         return given
-    inherited = os.environ.get("ANTHROPIC_BASE_URL")
-    # The shell may still hold what an earlier `serve` printed.
-    if inherited and not Endpoint.parse(inherited, "ANTHROPIC_BASE_URL").is_local(own_ports):
-        return inherited
-    return PUBLIC_API
+    return inherited_url("ANTHROPIC_BASE_URL", own_ports) or PUBLIC_API
+
+
+def inherited_url(variable: str, own_ports: Collection[int | None]) -> str:
+    """Empty if the shell still holds what an earlier `serve` printed."""
+    from pager.proxy.routes import Endpoint
+
+    url = os.environ.get(variable, "")
+    return url if url and not Endpoint.parse(url, variable).is_local(own_ports) else ""

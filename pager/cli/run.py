@@ -10,13 +10,13 @@ from pager.errors import UserError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--base-url", is_flag=True, help="Reach the proxy by ANTHROPIC_BASE_URL instead of HTTPS_PROXY.")
+@click.option("--base-url", is_flag=True, help="Reach the proxy by a base URL instead of HTTPS_PROXY.")
 @shadow_option
 @upstream_option
 @home_option
 @capture_option
 @choice_options
-@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- claude [ARGS]...")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- AGENT [ARGS]...")
 def run(
     base_url: bool,
     shadow: bool,
@@ -26,7 +26,10 @@ def run(
     choices: Choices,
     command: tuple[str, ...],
 ) -> None:
-    """Run an agent through a proxy of its own, and say what that saved."""
+    """Run an agent through a proxy of its own, and say what that saved.
+
+    AGENT is claude, codex, opencode, or a program that uses the anthropic or the openai SDK.
+    """
     if not command:
         raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
     if os.name != "posix":
@@ -40,6 +43,7 @@ def run(
     home = prepare_home(home)
     settings = Settings(
         upstream=choose_upstream(upstream),
+        one_upstream=upstream is not None,
         home=home,
         shadow=shadow,
         capture=prepare_folder(capture) if capture else None,

@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import capture_option, choose_upstream, home_option, shadow_option, upstream_option
+from pager.cli.options import (
+    capture_option,
+    choose_upstream,
+    home_option,
+    inherited_url,
+    shadow_option,
+    upstream_option,
+)
 from pager.cli.output import say
 
 PORT = click.IntRange(0, 65535)
@@ -44,11 +51,14 @@ def serve(
     from pager.launch.tally import Tally
     from pager.proxy.listeners import Listeners, authority_of
     from pager.proxy.routes import Endpoint
-    from pager.settings import LOOPBACK, TOKEN_USER, TOKEN_VARIABLE, Settings
+    from pager.settings import LOOPBACK, MOUNT, OPENAI_MOUNT, TOKEN_USER, TOKEN_VARIABLE, Settings
 
     home = prepare_home(home)
+    openai = inherited_url("OPENAI_BASE_URL", (port, https_port))
     settings = Settings(
         upstream=choose_upstream(upstream, (port, https_port)),
+        mounts={OPENAI_MOUNT: openai} if openai else {},
+        one_upstream=upstream is not None,
         home=home,
         shadow=shadow,
         capture=prepare_folder(capture) if capture else None,
@@ -63,12 +73,15 @@ def serve(
     lines = [f"# Relaying to {Endpoint.parse(settings.upstream, '--upstream')}. In the agent's shell:"]
     prefix, login = (f"/{TOKEN}", f"{TOKEN_USER}:{TOKEN}@") if settings.token else ("", "")
     if listeners.base_url:
-        lines += _exports(environment.for_base_url(f"http://{authority_of(listeners.base_url)}{prefix}", os.environ))
+        url = f"http://{authority_of(listeners.base_url)}{prefix}"
+        lines += _exports(
+            environment.for_base_url(url, os.environ) | {"OPENAI_BASE_URL": url + MOUNT.format(OPENAI_MOUNT)}
+        )
         lines += ["# Behind a base URL, Claude Code may lose Remote Control and a subscription's 1M window."]
     if listeners.https:
         lines += ["# Or instead, for HTTPS mode:"]
         url = f"http://{login}{authority_of(listeners.https)}"
-        lines += _exports(environment.for_https(url, settings.home, os.environ))
+        lines += _exports(environment.for_https(url, settings, os.environ))
     lines += [f"# Ready. The log is {str(logs.log_path(settings.home))!r}."]
     logs.configure(settings.home, echo="json" if json_logs else "text" if sys.stderr.isatty() else None)
 

@@ -3,15 +3,21 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
+
+from pager.launch import codex, opencode, recall_server
+from pager.launch.redirection import Redirection
+from pager.settings import ALL_HOSTS, API_HOST, CHATGPT_HOST, OPENAI_HOST
 
 
 class Agent(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     programs: tuple[str, ...]
+    hosts: tuple[str, ...] = (API_HOST,)  # of its APIs
+    redirect: Callable[[Redirection], None] | None = None  # for one whose base URLs are not just ANTHROPIC_BASE_URL
     variables: dict[str, str] = {}  # set in both modes
     recall_flags: tuple[str, ...] = ()  # they go first, and start the recall server
     recall_forbidden_by: tuple[str, ...] = ()  # where one of these files exists, the agent would refuse those flags
@@ -32,7 +38,7 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
         return [program, *self.recall_flags, *arguments]
 
 
-_RECALL_SERVER = {"command": sys.executable, "args": ["-I", "-S", str(Path(__file__).with_name("recall_server.py"))]}
+_RECALL_SERVER = {"command": recall_server.COMMAND[0], "args": recall_server.COMMAND[1:]}
 _MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 
 CLAUDE_CODE = Agent(
@@ -68,7 +74,21 @@ CLAUDE_CODE = Agent(
     ),
     settings_flag="--settings",
 )
-AGENTS = (CLAUDE_CODE,)
+CODEX = Agent(
+    name="Codex",
+    programs=("codex",),
+    hosts=(OPENAI_HOST, CHATGPT_HOST),
+    redirect=codex.redirect,
+    detaching=("agents", "queue", "remote-control", "--remote"),
+)
+OPENCODE = Agent(
+    name="opencode",
+    programs=("opencode", "opencode.exe"),
+    hosts=ALL_HOSTS,
+    redirect=opencode.redirect,
+    detaching=("attach", "--attach"),
+)
+AGENTS = (CLAUDE_CODE, CODEX, OPENCODE)
 
 
 def recognise(program: str) -> Agent | None:

@@ -1,6 +1,6 @@
 """The proxy's process under `run`, and what it tells its supervisor.
 
-Its arguments are two descriptors: the listening socket, and a pipe that ends when nobody needs the proxy any more.
+Its arguments are descriptors: a pipe that ends when nobody needs the proxy any more, and the listening sockets.
 Its settings come on stdin, because a command line is public. Its messages go to stdout, one a line.
 """
 
@@ -25,15 +25,15 @@ class Message(msgspec.Struct, omit_defaults=True):
     event: Event | None = None
 
 
-def main(listening: int, lifeline: int) -> None:
+def main(lifeline: int, *listening: int) -> None:
     from pager import logs
     from pager.proxy import server
     from pager.proxy.listeners import Listeners
 
     settings = Settings.from_json(sys.stdin.buffer.read())
     logs.configure(settings.home)
-    listener = socket.socket(fileno=listening)
-    listeners = Listeners(listener, None) if settings.https_port is None else Listeners(None, listener)
+    sockets = (socket.socket(fileno=descriptor) for descriptor in listening)
+    listeners = Listeners(*[None if port is None else next(sockets) for port in (settings.port, settings.https_port)])
 
     def watch(stop: Callable[[], None]) -> None:
         os.read(lifeline, 1)

@@ -1,13 +1,13 @@
 """The variables that lead an agent through the proxy."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from pager.launch.agents import AGENTS
 from pager.proxy.authority import ensure_authority
 from pager.proxy.routes import proxy_variable
 from pager.proxy.trust import trusting
+from pager.settings import Settings
 
 # Every agent's, because any program may start one.
 FOR_AGENTS = {name: value for agent in AGENTS for name, value in agent.variables.items()}
@@ -19,12 +19,17 @@ def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
     # gateway may not know it.
     if not environ.get("ANTHROPIC_BASE_URL") and "ENABLE_TOOL_SEARCH" not in environ:
         variables["ENABLE_TOOL_SEARCH"] = "true"
+    return variables | exempting(url, environ)
+
+
+def exempting(url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """The user's own proxy could not reach ours."""
     exempt = proxy_variable(environ, "no_proxy")
     if exempt != "*" and any(proxy_variable(environ, f"{scheme}_proxy") for scheme in ("http", "https", "all")):
-        # The user's own proxy could not reach ours.
-        variables["NO_PROXY"] = variables["no_proxy"] = f"{exempt},{urlsplit(url).hostname}".lstrip(",")
-    return variables
+        return dict.fromkeys(("NO_PROXY", "no_proxy"), f"{exempt},{urlsplit(url).hostname}".lstrip(","))
+    return {}
 
 
-def for_https(url: str, home: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    return {"HTTPS_PROXY": url, "https_proxy": url, **trusting(ensure_authority(home), home, environ), **FOR_AGENTS}
+def for_https(url: str, settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
+    trust = trusting(ensure_authority(settings.home, settings.hosts), settings.home, environ)
+    return {"HTTPS_PROXY": url, "https_proxy": url, **trust, **FOR_AGENTS}

@@ -1,6 +1,7 @@
 """`ctxpager run`, from choosing a mode to the closing line."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,21 +11,24 @@ from msgspec.structs import replace
 
 from pager.errors import UserError
 from pager.launch import environment, foreground
-from pager.launch.agents import AGENTS, recognise
+from pager.launch.agents import CLAUDE_CODE, Agent, recognise
 from pager.launch.obstacles import obstacles
+from pager.launch.redirection import Redirection
 from pager.launch.supervisor import Supervisor
 from pager.launch.tally import Tally
 from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.routes import is_public_api, proxy_variable
-from pager.settings import PUBLIC_API, Settings
+from pager.settings import ALL_HOSTS, OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI, Settings
+
+_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|uv|poetry|.*\.(?:py|[cm]?js|ts)")
 
 
 def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None], *, base_url: bool) -> NoReturn:
     environ = os.environ
     if not shutil.which(command[0]):
         raise UserError(f"Can't find a program named {command[0]} to run. Install it, or give its full path.")
-    https = not base_url and _can_use_https(environ)
     agent = recognise(command[0])
+    https = not base_url and _can_use_https(agent, environ)
     if agent:
         found = list(obstacles(agent, command[1:], environ, https=https))
         if breaking := next((obstacle for obstacle in found if obstacle.breaks), None):
@@ -33,21 +37,42 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
         if not found and not settings.shadow:
             command = agent.with_recall(command)
     else:  # a wrapper, for all we know, around any of them
-        found = [obstacle for known in AGENTS for obstacle in obstacles(known, (), environ, https=https)]
+        found = list(obstacles(CLAUDE_CODE, (), environ, https=https))
 
     settings = replace(settings, command="run", folder=_folder())
-    settings = replace(settings, https_port=0) if https else replace(settings, port=0)
-    [listener] = Listeners.open(settings).sockets
-    url = f"http://{authority_of(listener)}"
-    variables = environment.for_https(url, settings.home, environ) if https else environment.for_base_url(url, environ)
+    mounting = not agent or agent.redirect
+    settings = replace(
+        settings,
+        hosts=agent.hosts if agent else ALL_HOSTS,
+        port=0 if mounting or not https else None,
+        https_port=0 if https else None,
+    )
+    listeners = Listeners.open(settings)
+    url, https_url = (f"http://{authority_of(listener)}" if listener else "" for listener in listeners)
+    variables = environment.for_https(https_url, settings, environ) if https else {}
+    if not https and not (agent and agent.redirect):
+        variables = environment.for_base_url(url, environ)
+    if mounting:
+        redirection = Redirection(list(command), environ, url, https, recall=not settings.shadow)
+        (agent.redirect if agent and agent.redirect else _redirect_sdks)(redirection)
+        command, settings = redirection.command, replace(settings, mounts=redirection.mounts)
+        variables |= redirection.variables | environment.exempting(url, {**environ, **variables})
     bypass = "; ".join(obstacle.reason for obstacle in found)
     tally = Tally()
-    with listener, Supervisor(settings, listener, tally):
+    with Supervisor(settings, listeners, tally):
         if bypass:
             say(f"the agent will bypass the proxy: {bypass}.")
         status = foreground.run(command, {**environ, **variables})
     say(tally.closing_line(bypass))
     foreground.exit_like(status)
+
+
+def _redirect_sdks(launch: Redirection) -> None:
+    """Node's SDKs ignore HTTPS_PROXY. But a script may wrap Claude Code, which loses features behind a base URL."""
+    own = launch.environ.get("OPENAI_BASE_URL") or PUBLIC_OPENAI
+    launch.variables["OPENAI_BASE_URL"] = launch.mount(own, "OPENAI_BASE_URL", OPENAI_MOUNT)
+    if _INTERPRETER.fullmatch(Path(launch.command[0]).name):
+        launch.variables["ANTHROPIC_BASE_URL"] = launch.url
 
 
 def _folder() -> str:
@@ -57,9 +82,9 @@ def _folder() -> str:
         return ""
 
 
-def _can_use_https(environ: Mapping[str, str]) -> bool:
+def _can_use_https(agent: Agent | None, environ: Mapping[str, str]) -> bool:
     # An agent with a base URL of its own never calls the API's host.
-    if not is_public_api(environ.get("ANTHROPIC_BASE_URL") or PUBLIC_API):
+    if not (agent and agent.redirect) and not is_public_api(environ.get("ANTHROPIC_BASE_URL") or PUBLIC_API):
         return False
     # HTTPS_PROXY would take the agent's tools off ALL_PROXY, which as a rule is SOCKS and beyond us.
     return bool(proxy_variable(environ, "https_proxy") or not proxy_variable(environ, "all_proxy"))

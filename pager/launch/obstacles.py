@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from pager.launch.agents import Agent
 from pager.proxy.routes import is_exempt, is_public_api, proxy_variable
-from pager.settings import API_HOST
 
 ROUTING = ("HTTPS_PROXY", "https_proxy", "NODE_EXTRA_CA_CERTS")
 
@@ -37,8 +36,8 @@ def obstacles(agent: Agent, arguments: Sequence[str], environ: Mapping[str, str]
             yield Obstacle(f"{name} sends {agent.name} to {provider}")
     if (url := own.get("ANTHROPIC_BASE_URL")) and not (https and is_public_api(url)):
         yield Obstacle(f"{sources['ANTHROPIC_BASE_URL']} sets ANTHROPIC_BASE_URL (set it in the shell instead)")
-    if https and is_exempt(API_HOST, 443, proxy_variable(variables, "no_proxy")):
-        yield Obstacle(f"NO_PROXY covers {API_HOST} (use --base-url)")
+    if https and is_exempt(agent.hosts[0], 443, proxy_variable(variables, "no_proxy")):
+        yield Obstacle(f"NO_PROXY covers {agent.hosts[0]} (use --base-url)")
 
 
 def _own_variables(

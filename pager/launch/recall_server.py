@@ -8,6 +8,7 @@ import json
 import sys
 from typing import Any
 
+COMMAND = [sys.executable, "-I", "-S", __file__]
 ANSWER = (
     "[ctxpager: the page is supplied by the proxy. "
     "If you can read this, the proxy was bypassed: repeat the original call instead.]"

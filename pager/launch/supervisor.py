@@ -1,11 +1,10 @@
 """Keeps a proxy running for as long as the agent does.
 
-The listening socket stays here, so while a dead proxy is being replaced the agent's connections wait and none is
+The listening sockets stay here, so while a dead proxy is being replaced the agent's connections wait and none is
 refused. The proxy has a session of its own, out of reach of the terminal's signals.
 """
 
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -18,6 +17,7 @@ import msgspec
 from pager.errors import UserError
 from pager.launch.child import Message
 from pager.launch.tally import Tally
+from pager.proxy.listeners import Listeners
 from pager.settings import Settings
 
 RETRY_SECONDS = 1  # between attempts, while the proxy does not come up
@@ -25,9 +25,9 @@ STOP_SECONDS = 10  # for the proxy to finish its writes
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, listener: socket.socket, tally: Tally) -> None:
+    def __init__(self, settings: Settings, listeners: Listeners, tally: Tally) -> None:
         self._settings = settings
-        self._listener = listener
+        self._listeners = listeners
         self._tally = tally
         self._stopping = threading.Event()
         self._spawning = threading.Lock()
@@ -58,7 +58,7 @@ class Supervisor:
         os.close(self._held)
 
     def _spawn(self) -> None:
-        descriptors = (self._listener.fileno(), self._lifeline)
+        descriptors = (self._lifeline, *[listener.fileno() for listener in self._listeners.sockets])
         self._process = subprocess.Popen(
             # -P: a package named `pager` in the user's working directory must not stand in for ours.
             [sys.executable, "-P", "-m", "pager.launch.child", *map(str, descriptors)],

@@ -2,6 +2,7 @@
 
 - A body too large for the API is not held in memory, but relayed for the API to refuse.
 - A response is relayed chunk by chunk, and the engine reads a copy. Only a rejection is held, for its retry header.
+- An agent that would rather use a WebSocket is told to use HTTP, where its requests hold their history.
 - Every API request ends in exactly one event, however it ends.
 """
 
@@ -13,12 +14,13 @@ from concurrent.futures import Executor
 import msgspec
 from mitmproxy import connection, http, tcp
 
+from pager import traits
 from pager.engine.settling import REJECTIONS
 from pager.events import Event
 from pager.logs import log_request
 from pager.proxy.failures import api_error, failing_closed, logging_errors
 from pager.proxy.layers import UNREACHABLE, is_api, is_by_base_url, via
-from pager.proxy.routes import Routes
+from pager.proxy.routes import Endpoint, Routes
 from pager.service import Service, Transit
 
 
@@ -26,6 +28,7 @@ class _Call(msgspec.Struct):
     """An API request that is under way."""
 
     path: str  # as the client sent it
+    upstream: Endpoint
     transit: Transit | None = None
     status: int = 0
 
@@ -45,10 +48,14 @@ class Pager:
             for name in ("proxy-authorization", "proxy-connection"):
                 request.headers.pop(name, None)
             wanted = False
-            if is_by_base_url(flow) or is_api(request):
+            if is_by_base_url(flow) or is_api(request, self._routes.hosts):
+                if self._must_use_http(request):
+                    flow.response = api_error(426, "use HTTP instead of a WebSocket.")  # any other status is retried
+                    return
                 wanted = self._service.wants(request.method, request.path) and not request.stream
-                self._calls[flow] = _Call(request.path)
-                self._redirect(request)
+                upstream, path = self._destination(flow)
+                self._calls[flow] = _Call(request.path, upstream)
+                _redirect(request, upstream, path)
             proxy = via(self._routes, request.scheme, request.host, request.port)
             flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
             request.stream = not wanted
@@ -94,7 +101,7 @@ class Pager:
 
     def error(self, flow: http.HTTPFlow) -> None:
         if flow in self._calls and flow.error and flow.metadata.get(UNREACHABLE):
-            reason = f"can't reach the upstream {self._routes.upstream}: {flow.error.msg}"
+            reason = f"can't reach the upstream {self._calls[flow].upstream}: {flow.error.msg}"
             flow.response = api_error(502, reason)
         self._finish(flow)
 
@@ -109,14 +116,17 @@ class Pager:
         for flow in list(self._calls):
             self._finish(flow)
 
-    def _redirect(self, request: http.Request) -> None:
-        upstream = self._routes.upstream
-        request.authority = ""
-        request.scheme, request.host, request.port = upstream.scheme, upstream.host, upstream.port
-        request.host_header = upstream.authority
-        request.path = upstream.target(request.path)
-        if upstream.authorization:
-            request.headers.setdefault("authorization", upstream.authorization)
+    def _must_use_http(self, request: http.Request) -> bool:
+        is_socket = request.headers.get("upgrade", "").lower() == "websocket"
+        return (
+            is_socket and self._service.wants("POST", request.path) and bool(traits.identify(_lower(request.headers)))
+        )
+
+    def _destination(self, flow: http.HTTPFlow) -> tuple[Endpoint, str]:
+        request = flow.request
+        if is_by_base_url(flow):
+            return self._routes.by_base_url(request.path, chatgpt="chatgpt-account-id" in request.headers)
+        return self._routes.by_https(request.host.lower(), request.path)
 
     def _tap(self, flow: http.HTTPFlow, transit: Transit, response: http.Response) -> Callable[[bytes], list[bytes]]:
         length = response.headers.get("content-length", "")
@@ -147,6 +157,15 @@ class Pager:
                     return call.transit.finish()
                 log_request(Event(time.time(), call.path.partition("?")[0], call.status, untouched="relayed"))
         return False
+
+
+def _redirect(request: http.Request, upstream: Endpoint, path: str) -> None:
+    request.authority = ""
+    request.scheme, request.host, request.port = upstream.scheme, upstream.host, upstream.port
+    request.host_header = upstream.authority
+    request.path = upstream.target(path)
+    if upstream.authorization:
+        request.headers.setdefault("authorization", upstream.authorization)
 
 
 def _lower(headers: http.Headers) -> dict[str, str]:

@@ -1,8 +1,9 @@
-"""The certificate authority of HTTPS mode. It can vouch for the API's host only, and enters no system's trust store."""
+"""The certificate authority of HTTPS mode. It can vouch for API hosts only, and enters no system's trust store."""
 
 import ipaddress
 import secrets
 import tempfile
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from pager.errors import UserError
+from pager.history import digest
 from pager.home import write_private, writing_to
 from pager.settings import API_HOST
 
@@ -21,13 +23,13 @@ LIFETIME = timedelta(days=3650)
 PEM = serialization.Encoding.PEM
 
 
-def ensure_authority(home: Path) -> Path:
+def ensure_authority(home: Path, hosts: Sequence[str] = (API_HOST,)) -> Path:
     """The path of the CA's certificate, which is made on first use. Its key is beside it."""
-    folder = home / "ca"
+    folder = home / ("ca" if tuple(hosts) == (API_HOST,) else f"ca-{digest(*hosts)[:4].hex()}")
     if not (folder / KEY_FILE).exists():
         with writing_to(home), tempfile.TemporaryDirectory(dir=home) as scratch:
             draft = Path(scratch, "ca")
-            key, certificate = _generate()
+            key, certificate = _generate(hosts)
             write_private(draft / KEY_FILE, key + certificate)
             write_private(draft / CERTIFICATE_FILE, certificate)
             try:
@@ -51,13 +53,13 @@ def _is_usable(folder: Path) -> bool:
     return certificate == published and certificate.not_valid_after_utc > datetime.now(UTC)
 
 
-def _generate() -> tuple[bytes, bytes]:
+def _generate(hosts: Sequence[str]) -> tuple[bytes, bytes]:
     key = ec.generate_private_key(ec.SECP256R1())
     # Verifiers look an issuer up by name, so the CAs of two homes must not share one.
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"ctxpager {secrets.token_hex(4)}")])
     start = datetime.now(UTC) - timedelta(days=2)
     only_the_api = x509.NameConstraints(
-        permitted_subtrees=[x509.DNSName(API_HOST)],
+        permitted_subtrees=[x509.DNSName(host) for host in hosts],
         excluded_subtrees=[x509.IPAddress(ipaddress.ip_network(everything)) for everything in ("0.0.0.0/0", "::/0")],
     )
     only_signing = x509.KeyUsage(

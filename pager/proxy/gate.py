@@ -6,6 +6,7 @@ and not other users, who could otherwise name a session and have the model read 
 
 import base64
 import hmac
+from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from mitmproxy import http
@@ -20,7 +21,8 @@ _NOT_YOURS = f"this proxy is another user's. Start your own, or share this one b
 
 
 class Gate:
-    def __init__(self, token: str) -> None:
+    def __init__(self, token: str, hosts: Collection[str]) -> None:
+        self._hosts = hosts
         self._token = token.encode()
         self._login = b"Basic " + base64.b64encode(f"{TOKEN_USER}:{token}".encode())
 
@@ -31,7 +33,7 @@ class Gate:
             elif _is_stranger(flow):
                 # The agent's tools may change user, as apt does. They keep their tunnels to other machines.
                 flow.metadata[STRANGER] = True
-                flow.response = api_error(403, _NOT_YOURS) if is_api(flow.request) else None
+                flow.response = api_error(403, _NOT_YOURS) if is_api(flow.request, self._hosts) else None
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.client_conn.tls:

@@ -1,11 +1,13 @@
 """mitmproxy's HTTP layer, changed where its hooks don't reach.
 
-- What a CONNECT becomes follows from its address alone: the API's host is decrypted, and any other is a blind tunnel,
+- What a CONNECT becomes follows from its address alone: an API's host is decrypted, and any other is a blind tunnel,
   through the user's own proxy if there is one. Nothing is guessed from the first bytes.
 - A failed upstream never becomes mitmproxy's HTML page. If the `error` hook sets a response, the client gets that.
   Otherwise it sees its connection close, as it would with no proxy.
 - Neither endless headers nor the body of a refused request is kept.
 """
+
+from collections.abc import Collection
 
 from mitmproxy import http
 from mitmproxy.net.server_spec import ServerSpec
@@ -30,7 +32,7 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 
 from pager.proxy.failures import api_error
 from pager.proxy.routes import Routes, is_loopback
-from pager.settings import API_HOST, LOOPBACK
+from pager.settings import LOOPBACK
 
 UNREACHABLE = "unreachable"  # in a flow's metadata: no connection was made, so nothing was sent
 STRANGER = "stranger"  # likewise: the client is another user's
@@ -42,8 +44,8 @@ def is_by_base_url(flow: http.HTTPFlow) -> bool:
     return flow.client_conn.proxy_mode is BASE_URL_MODE
 
 
-def is_api(request: http.Request) -> bool:
-    return (request.host.lower(), request.port) == (API_HOST, 443)
+def is_api(request: http.Request, hosts: Collection[str]) -> bool:
+    return request.host.lower() in hosts and request.port == 443
 
 
 def via(routes: Routes, scheme: str, host: str, port: int) -> ServerSpec | None:
@@ -95,7 +97,7 @@ class _Stream(HttpStream):
 
     def _open_tunnel(self) -> CommandGenerator[None]:
         request, context = self.flow.request, self.context
-        if is_api(request):
+        if is_api(request, self._routes.hosts):
             self.child_layer = tls = ClientTLSLayer(context)
             tls.child_layer = Http(context, HTTPMode.transparent, self._routes)
         elif proxy := via(self._routes, "https", request.host, request.port):

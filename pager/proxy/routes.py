@@ -10,9 +10,10 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 import msgspec
 
 from pager.errors import UserError
-from pager.settings import API_HOST
+from pager.settings import API_HOST, CHATGPT_HOST, MOUNT, OPENAI_HOST, OPENAI_MOUNT, PUBLIC_OPENAI, Settings
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+_OPENAI_PATHS = ("/v1/responses", "/v1/chat/completions")
 
 
 class Endpoint(msgspec.Struct, frozen=True):
@@ -63,9 +64,19 @@ class Endpoint(msgspec.Struct, frozen=True):
         return is_loopback(self.host) and self.port in ports
 
 
+_OPENAI = Endpoint("https", OPENAI_HOST, 443, "/v1")
+_CHATGPT = Endpoint("https", CHATGPT_HOST, 443, "/backend-api/codex")
+
+
 class Routes:
-    def __init__(self, upstream: str, environ: Mapping[str, str], own_ports: Collection[int | None] = ()) -> None:
-        self.upstream = Endpoint.parse(upstream, "The upstream")
+    def __init__(self, settings: Settings, environ: Mapping[str, str], own_ports: Collection[int | None] = ()) -> None:
+        self.upstream = Endpoint.parse(settings.upstream, "The upstream")
+        self.hosts = settings.hosts
+        self._only = settings.one_upstream
+        mounts = {OPENAI_MOUNT: PUBLIC_OPENAI} | settings.mounts
+        self._mounts = {MOUNT.format(name): Endpoint.parse(url, "A base URL") for name, url in mounts.items()}
+        self._guesses = self._only or is_public_api(settings.upstream)
+        self._apis = {(api.host, api.port) for api in (self.upstream, *self._mounts.values())}
         if self.upstream.is_local(own_ports):
             raise UserError("The upstream is this proxy's own port. Give the API's address with --upstream.")
         self._exempt = proxy_variable(environ, "no_proxy")
@@ -76,10 +87,31 @@ class Routes:
                 if not proxy.is_local(own_ports):  # the shell may still hold what an earlier `serve` printed
                     self._proxies[scheme] = proxy
 
+    def by_base_url(self, path: str, *, chatgpt: bool) -> tuple[Endpoint, str]:
+        """Where a request goes, and its path under that URL. `chatgpt` says that it has a ChatGPT login."""
+        if self._guesses and path.startswith(_OPENAI_PATHS):  # or an OpenAI key would go to Anthropic
+            path = f"/{OPENAI_MOUNT}{path}"
+        for mount, api in self._mounts.items():
+            if path.startswith(f"{mount}/"):
+                rest = path.removeprefix(mount)
+                return self._at_the_upstream(f"/v1{rest}") or (_CHATGPT if chatgpt and api == _OPENAI else api, rest)
+        return self.upstream, path
+
+    def by_https(self, host: str, path: str) -> tuple[Endpoint, str]:
+        if host == API_HOST:
+            return self.upstream, path
+        return self._at_the_upstream(path) or (Endpoint("https", host, 443), path)
+
+    def _at_the_upstream(self, path: str) -> tuple[Endpoint, str] | None:
+        """OpenAI's base URLs end in the version and Anthropic's don't, so the user's may be either."""
+        if not self._only:
+            return None
+        return self.upstream, re.sub("^(?:/api)?/v1(?=/)", "", path) if self.upstream.prefix.endswith("/v1") else path
+
     def proxy_for(self, scheme: str, host: str, port: int) -> Endpoint | None:
         if is_exempt(host, port, self._exempt):
             return None
-        if (host, port) != (self.upstream.host, self.upstream.port):
+        if (host, port) not in self._apis:
             return self._proxies.get(scheme)
         if is_loopback(host):
             return None  # another machine can't reach it

@@ -64,7 +64,7 @@ def serve(
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
     sys.setswitchinterval(SWITCH_SECONDS)
-    routes = Routes(settings.upstream, os.environ, listeners.ports)
+    routes = Routes(settings, os.environ, listeners.ports)
     watch_for_crashes(settings.home)
     service = Service(
         settings.home,
@@ -81,7 +81,7 @@ def serve(
         ThreadPoolExecutor(WORKERS) as workers,
     ):
         own: dict[str, Route] = {"/healthz": lambda: Answer(b'{"status":"ok"}'), "/metrics": metrics.answer}
-        addons = Gate(settings.token), OwnRoutes(own, workers), Pager(service, routes, workers)
+        addons = Gate(settings.token, settings.hosts), OwnRoutes(own, workers), Pager(service, routes, workers)
         asyncio.run(_run(settings, listeners, routes, addons, on_ready), loop_factory=Loop)
 
 
@@ -95,7 +95,7 @@ async def _run(
     settings: Settings, listeners: Listeners, routes: Routes, addons: Sequence[object], on_ready: Callable[[Stop], None]
 ) -> None:
     options = Options(
-        confdir=str(ensure_authority(settings.home).parent),
+        confdir=str(ensure_authority(settings.home, settings.hosts).parent),
         ssl_verify_upstream_trusted_ca=str(upstream_bundle(settings.home, os.environ)),
         upstream_cert=False,
         server=False,  # the sockets are ours

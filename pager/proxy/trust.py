@@ -18,13 +18,14 @@ import certifi
 from pager.home import write_private, writing_to
 
 BUNDLE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+CODEX_BUNDLE = "CODEX_CA_CERTIFICATE"
 SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 CERTIFICATE = re.compile(rb"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[\w+/=\s]+-----END (?:TRUSTED )?CERTIFICATE-----")
 
 
 def upstream_bundle(home: Path, environ: Mapping[str, str]) -> Path:
     """The public roots, the system's, and every CA that the user has named."""
-    named = [certificate for name in BUNDLE_VARIABLES for certificate in _read(environ.get(name))]
+    named = [certificate for name in (*BUNDLE_VARIABLES, CODEX_BUNDLE) for certificate in _read(environ.get(name))]
     return _bundle(home, _read(certifi.where()) + _system_roots() + _folder_roots(environ) + named)
 
 
@@ -39,6 +40,8 @@ def trusting(authority: Path, home: Path, environ: Mapping[str, str]) -> dict[st
     }
     if curl:  # without it, curl reads SSL_CERT_FILE
         before["CURL_CA_BUNDLE"] = curl
+    if codex := _read(environ.get(CODEX_BUNDLE)):  # likewise
+        before[CODEX_BUNDLE] = codex
     return {name: str(_bundle(home, roots + _read(authority))) for name, roots in before.items()}
 
 

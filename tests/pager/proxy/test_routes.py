@@ -1,7 +1,14 @@
+from pathlib import Path
+
 import pytest
 
 from pager.errors import UserError
 from pager.proxy.routes import Endpoint, Routes, is_exempt
+from pager.settings import Settings
+
+
+def to(upstream, **more):
+    return Settings(home=Path(), upstream=upstream, **more)
 
 
 @pytest.mark.parametrize(
@@ -36,13 +43,13 @@ def test_no_proxy_covers_no_other_host(no_proxy):
 
 
 def test_http_proxy_alone_serves_the_upstream_but_not_the_agents_tools():
-    routes = Routes("https://gateway.test", {"HTTP_PROXY": "corporate.test:3128"})
+    routes = Routes(to("https://gateway.test"), {"HTTP_PROXY": "corporate.test:3128"})
     assert routes.proxy_for("https", "gateway.test", 443).host == "corporate.test"
     assert routes.proxy_for("https", "tool.test", 443) is None
 
 
 def test_the_proxy_never_routes_to_itself():
-    routes = Routes("https://gateway.test", {"HTTPS_PROXY": "http://localhost:7244"}, [7244])
+    routes = Routes(to("https://gateway.test"), {"HTTPS_PROXY": "http://localhost:7244"}, [7244])
     assert routes.proxy_for("https", "gateway.test", 443) is None
     with pytest.raises(UserError, match="own port"):
-        Routes("http://127.0.0.1:7243", {}, [7243])
+        Routes(to("http://127.0.0.1:7243"), {}, [7243])
