@@ -132,7 +132,9 @@ def bill_against_faults(
     bills = [bill for *_, bill in (*trials, *marked)]
     ends = [min(bills) - 0.005, max(bills) + 0.005]
     traces.append(go.Scatter(name="limit", x=[limit, limit], y=ends, mode="lines", hoverinfo="skip", meta="fault"))
-    return _figure(traces, {"title": "calls that fault", "tickformat": ".2~%"}, {"title": "bill"})
+    most = max(limit, 0.001, *[faults for _, faults, _ in (*trials, *marked)])
+    across = {"title": "calls that fault", "tickformat": ".2~%", "range": [-0.03 * most, 1.1 * most]}
+    return _figure(traces, across, {"title": "bill"})
 
 
 def _figure(traces: Sequence[Any], across: dict[str, Any], up: dict[str, Any], **layout: Any) -> Figure:
