@@ -69,10 +69,13 @@ def searches(label, tools, queries):
     with serving() as service:
         client = Client(service, tools)
         client.send(OPENING)
+        started = time.process_time()
+        client.search("first", "anything")
+        preparing = time.process_time() - started
         hits = [bool(set(each["tools"]) & set(client.search(n, each["query"]))) for n, each in enumerate(queries)]
     shares = [f"{statistics.mean(part):.1%}" for part in (hits, hits[::2], hits[1::2])]
     print("{}: an answer in the top 10 for {} (odd lines {}, even lines {})".format(label, *shares))
-    print(f"  ms added to a request with a search: {spread(client.times[1:])}")
+    print(f"  ms added to a request with a search: {spread(client.times[2:])}; {preparing:.1f} s of CPU to prepare")
 
 
 def spread(times):
@@ -86,7 +89,8 @@ def main(tools_file, queries_file):
     with mock.patch("pager.service.installed_model", lambda _: None):
         prompts(tools)
         searches("by words alone", tools, queries)
-    searches("as installed", tools, queries)
+    with mock.patch("pager.tools.finder.PATIENCE", 600):  # so that a busy machine finds the same tools
+        searches("as installed", tools, queries)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pager.cache import Prompt
 from pager.dialects.base import Dialect
 from pager.engine.plan import NO_PLAN, Answer, Out, Plan
-from pager.engine.wording import OUR_TOOLS
+from pager.engine.wording import FIND_TOOLS, OUR_TOOLS
 from pager.history import Block, Kind, Link, Message, Request, digest
 from pager.models import Model
 from pager.tools.layout import Layout
@@ -103,7 +103,8 @@ class View:
         # Ours goes first, where no server that connects later can move it.
         self.tools = [self._dialect.tool(*plan.wording.recall.fields)] if plan.wording else []
         for tool in self._layout.tools(request, plan) if plan.deferral else request.tools:
-            if plan.deferral or not tool.tool.startswith(OUR_TOOLS):
+            # A client that defers our search tool itself may refer to it.
+            if plan.deferral or not tool.tool.startswith(OUR_TOOLS) or (tool.deferred and tool.tool == FIND_TOOLS):
                 self.tools.append(tool)
             elif tool.markers and (shown := [i for i, other in enumerate(self.tools) if not other.deferred]):
                 self.tools[shown[-1]] = self._dialect.marked(self.tools[shown[-1]], tool.markers[-1])

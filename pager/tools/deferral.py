@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from pager import traits
+from pager import sizes, traits
 from pager.dialects.base import Dialect
 from pager.engine.options import Options
 from pager.engine.plan import Deferral
@@ -38,7 +38,7 @@ def decide(request: Request, options: Options, read_habits: Callable[[], Habits]
     habits = read_habits()
     built_in = sorted([name for name in tools if not is_mcp(name) and habits.never(name)])
     offered = [tool for name, tool in tools.items() if is_mcp(name) or name in built_in]
-    unused = sum([tool.tokens * (1 - habits.share(tool.tool)) for tool in offered])
+    unused = sum([_tokens([tool]) * (1 - habits.share(tool.tool)) for tool in offered])
     if _tokens(offered) <= options.defer_tokens or unused <= _tokens(offered) / 2:
         return None
     kept = {tool.tool for tool in offered if habits.often(tool.tool)}
@@ -57,4 +57,5 @@ def with_stubs(dialect: Dialect, request: Request, deferral: Deferral) -> Deferr
 
 
 def _tokens(tools: Sequence[Block]) -> int:
-    return sum([tool.tokens for tool in tools])
+    """By their bytes: replay corrects a block's own count, and must still decide as the proxy does."""
+    return sum([len(memoryview(tool.wire)) for tool in tools]) // sizes.BYTES_PER_TOKEN

@@ -22,6 +22,10 @@ _TOKENIZER = "tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef7558
 _REMEMBERED = 4096  # vectors, so that a server which connects later costs only its own
 
 
+class WrongChecksum(Exception):
+    """A file in Hugging Face's cache is not the one that was pinned."""
+
+
 class Embedder:
     """Threads may share it."""
 
@@ -56,5 +60,5 @@ def _fetch(name: str, checksum: str) -> bytes:
     path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION, token=False))
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != checksum:
-        raise ValueError(f"{path.resolve()} is not the file that was pinned: delete it")
+        raise WrongChecksum(path)
     return content

@@ -17,7 +17,7 @@ from pager.history import Block
 from pager.tools.index import Index
 
 _KEPT = 4  # sets of tools
-PATIENCE = 40.0  # seconds after tools were first deferred until which a search waits for their vectors
+PATIENCE = 60.0  # seconds after tools were first deferred until which a search waits for their vectors
 DOWNLOAD_PATIENCE = 6.0  # and after a download began, which may never end
 _POLL = 0.05
 
@@ -119,7 +119,7 @@ class EagerFinder(Finder):
                     closeness = model.closeness(takewhile(is_wanted, [each.summary for each in index.documents]))
                 index.closeness = closeness if is_wanted() else None
         except Exception as error:
-            log.warning("tools are searched by their words alone", reason=f"{type(error).__name__}: {error}")
+            log.warning("tools are searched by their words alone", reason=type(error).__name__)
         finally:
             shelf.embedded.set()
 

@@ -69,7 +69,7 @@ def too_large(names: Iterable[str]) -> str:
     return f"These match, but are too large to load now: {', '.join(names)}. Ask for one alone, or call it directly."
 
 
-NOTHING_DEFERRED = "Every tool that there is has been loaded."
+NOTHING_DEFERRED = "This search has no tools to load. Use those that are declared."
 
 
 def _label(name: str) -> str:

@@ -69,6 +69,16 @@ def test_small_servers_and_a_client_that_defers_are_left_alone(agent, tools):
     assert list(sent(agent).values())[1:] == agent.wire.tools
 
 
+def test_a_client_that_defers_sees_our_search_tool_only_if_it_loads_it(agent):
+    theirs = [*agent.wire.tools, tool("ToolSearch")]
+    agent.wire.tools = [*theirs, tool(FIND_TOOLS)]
+    agent.turn()
+    assert FIND_TOOLS not in sent(agent)
+    agent.wire.tools = [*theirs, tool(FIND_TOOLS) | {"defer_loading": True}]
+    agent.turn(Use("ToolSearch", {}, [{"type": "tool_reference", "tool_name": FIND_TOOLS}]))
+    assert "no tools to load" in agent.shown(find("refund")).text
+
+
 def test_the_decision_is_made_once(agent, configure):
     late = another(agent)
     agent.turn()

@@ -1,0 +1,44 @@
+"""Replay and the audit, on a capture of a conversation with large MCP servers."""
+
+from contextlib import closing
+
+import pytest
+
+from pager.config import Config
+from pager.service import Service
+from tests.support.messages import TOOLS, Messages
+from tests.support.paging import Agent, Proxy, Told
+from tests.support.recordings import ctxpager, figures
+from tests.support.tools import find, servers
+from tests.support.wire import Use
+
+REFUND = Use("mcp__billing__create_refund", {"id": "7"}, "Refunded.")
+
+
+def capture(folder, defer):
+    """Returns its path, and the events."""
+    config, events = Config.of({"paging": {"defer": defer}}), []
+    with closing(Proxy(folder / "home", Messages([*TOOLS, *servers("tracker", "billing")]), Told())) as proxy:
+        proxy.close()
+        proxy.service = Service(proxy.home, events.append, config, replay_clock=True, capture=folder / "capture")
+        agent = Agent(proxy)
+        agent.turn(*[agent.wire.run(f"make {number}", "ok") for number in range(5)])
+        agent.turn(*[find("create a refund")] * (defer != "none"), REFUND, REFUND)
+    return folder / "capture", events
+
+
+@pytest.mark.parametrize("defer", ["none", "mcp"])
+def test_replay_comes_close_to_what_deferral_really_saved(tmp_path, defer):
+    (path, _), (_, plain) = capture(tmp_path / "a", defer), capture(tmp_path / "b", "none")
+    _, lazy = capture(tmp_path / "c", "mcp")
+    real = sum(event.cost for event in lazy) / sum(event.cost for event in plain)
+    on, off = (figures("replay", path, *flags)["policies"][0] for flags in ([], ["--set", "defer=none"]))
+    assert on["bill"] == pytest.approx(real, abs=0.03) and real < 0.6
+    assert off["bill"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_audit_counts_what_would_be_deferred_by_server(tmp_path):
+    path, _ = capture(tmp_path, "none")
+    shares = {share["name"]: share["context"] for share in figures("audit", path)["lazy_tools"]}
+    assert shares.keys() == {"tracker", "billing"} and 0.7 < sum(shares.values()) < 1
+    assert "would defer the tools of 2 MCP servers" in ctxpager("audit", path).stdout
