@@ -32,7 +32,7 @@ def private_directory(path: Path) -> Path:
     return path
 
 
-def write_private(path: Path, content: bytes) -> None:
+def write_private(path: Path, content: bytes, mode: int = 0o600) -> None:
     """Write a file that only the user can read, and that no other process sees half written."""
     descriptor, draft = tempfile.mkstemp(dir=private_directory(path.parent))
     try:
@@ -40,6 +40,7 @@ def write_private(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(descriptor)
+        Path(draft).chmod(mode)
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)

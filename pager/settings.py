@@ -34,6 +34,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     folder: str = ""  # the agent's, if we launched it
     config: Config = Config()
 
+    def on_one_port(self, *, https: bool) -> Self:
+        return msgspec.structs.replace(self, port=None if https else 0, https_port=0 if https else None)
+
     def to_json(self) -> bytes:
         return msgspec.json.encode(self, enc_hook=str)
 

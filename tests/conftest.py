@@ -1,6 +1,9 @@
 import pytest
 
 from replay.standin import StandIn
+from tests.support.claude_code import CLAUDE, User
+from tests.support.network import CorporateProxy
+from tests.support.programs import missing
 
 pytest.register_assert_rewrite(
     "tests.promises.checks", "tests.promises.deferring", "tests.promises.machine", "tests.support.paging"
@@ -29,3 +32,11 @@ def _search_by_words(monkeypatch):
 def _no_rollouts(monkeypatch, tmp_path):
     """So that a command which is given no path doesn't find the tester's own."""
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+
+
+@pytest.fixture
+def user(tmp_path, standin):
+    if not CLAUDE.exists():
+        missing("Claude Code, which scripts/test installs where there is npm")
+    with CorporateProxy() as firewall:
+        yield User(tmp_path, standin, firewall)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pager.cli.check import check
+from pager.cli.install import install, uninstall
 from pager.cli.output import say
 from pager.cli.run import run
 from pager.cli.serve import serve
@@ -41,7 +42,7 @@ class _Commands(click.Group):
 @click.group(
     "ctxpager",
     cls=_Commands,
-    commands=[run, serve, off, on, tools, check],
+    commands=[run, serve, install, uninstall, off, on, tools, check],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxpager", message="ctxpager %(version)s")

@@ -21,6 +21,7 @@ capture_option = click.option(
 shadow_option = click.option(
     "--shadow", is_flag=True, help="Change no byte, and estimate what paging would have saved."
 )
+yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 upstream_option = click.option(
     "--upstream",
     metavar="URL",

@@ -28,6 +28,10 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     settings: tuple[str, ...] = ()  # JSON files whose "env" overrides the agent's environment, weakest first
     settings_flag: str = ""  # gives one more, as a path or as JSON
 
+    def detached_by(self, arguments: Sequence[str]) -> list[str]:
+        words = (*arguments[:1], *(argument for argument in arguments[1:] if argument.startswith("-")))
+        return [word for word in words if word in self.detaching]
+
     def with_recall(self, command: Sequence[str]) -> list[str]:
         """Without the flags a recall still works, and only looks like a failed call. So in doubt they are left out."""
         program, *arguments = command

@@ -13,6 +13,11 @@ from pager.settings import Settings
 FOR_AGENTS = {name: value for agent in AGENTS for name, value in agent.variables.items()}
 
 
+def leading_to(url: str, settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
+    """For a proxy with one port."""
+    return for_base_url(url, environ) if settings.https_port is None else for_https(url, settings, environ)
+
+
 def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
     variables = {"ANTHROPIC_BASE_URL": url, **FOR_AGENTS}
     # Behind any base URL, older versions turn tool search off. Behind the user's own it was off already, and their

@@ -20,6 +20,7 @@ from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.routes import is_public_api, proxy_variable
 from pager.settings import ALL_HOSTS, OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI, Settings
 
+UNDER_RUN = "CTXPAGER_RUN"  # tells the scripts of `install` that the agent has a proxy already
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|uv|poetry|.*\.(?:py|[cm]?js|ts)")
 
 
@@ -28,7 +29,7 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
     if not shutil.which(command[0]):
         raise UserError(f"Can't find a program named {command[0]} to run. Install it, or give its full path.")
     agent = recognise(command[0])
-    https = not base_url and _can_use_https(agent, environ)
+    https = not base_url and can_use_https(agent, environ)
     if agent:
         found = list(obstacles(agent, command[1:], environ, https=https))
         if breaking := next((obstacle for obstacle in found if obstacle.breaks), None):
@@ -62,7 +63,7 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
     with Supervisor(settings, listeners, tally):
         if bypass:
             say(f"the agent will bypass the proxy: {bypass}.")
-        status = foreground.run(command, {**environ, **variables})
+        status = foreground.run(command, {**environ, **variables, UNDER_RUN: "1"})
     say(tally.closing_line(bypass))
     foreground.exit_like(status)
 
@@ -82,7 +83,7 @@ def _folder() -> str:
         return ""
 
 
-def _can_use_https(agent: Agent | None, environ: Mapping[str, str]) -> bool:
+def can_use_https(agent: Agent | None, environ: Mapping[str, str]) -> bool:
     # An agent with a base URL of its own never calls the API's host.
     if not (agent and agent.redirect) and not is_public_api(environ.get("ANTHROPIC_BASE_URL") or PUBLIC_API):
         return False

@@ -22,9 +22,8 @@ class Obstacle(NamedTuple):
 def obstacles(agent: Agent, arguments: Sequence[str], environ: Mapping[str, str], *, https: bool) -> Iterator[Obstacle]:
     own, sources = _own_variables(agent, arguments, environ)
     variables = {**environ, **own}
-    for word in (*arguments[:1], *(argument for argument in arguments if argument.startswith("-"))):
-        if word in agent.detaching:
-            yield Obstacle(f"with {word}, {agent.name} would outlive the proxy (use `ctxpager serve`)", breaks=True)
+    for word in agent.detached_by(arguments):
+        yield Obstacle(f"with {word}, {agent.name} would outlive the proxy (use `ctxpager install`)", breaks=True)
     if variables.get(agent.client_certificate):
         yield Obstacle(f"the proxy can't present the certificate in {agent.client_certificate}", breaks=True)
     # The proxy does not take these over: a project's settings may not be trusted with the user's credentials.

@@ -8,81 +8,18 @@ import select
 import shlex
 import subprocess
 import sys
-import uuid
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
 from pager.launch import recall_server
-from replay.standin.shape import blocks, inner_blocks
 from tests.support import mcp_server
-from tests.support.network import REQUEST, CorporateProxy
-from tests.support.programs import CTXPAGER, PATIENCE, environment, execute, log_of, missing
+from tests.support.claude_code import CLAUDE, call
+from tests.support.network import REQUEST
+from tests.support.programs import CTXPAGER, PATIENCE, environment, log_of
 
-CLAUDE = Path(__file__).parents[2] / "clients" / "node_modules" / ".bin" / "claude"
 RECALL = "mcp__ctxpager__recall"
 OWN_SERVER = {"mcpServers": {"own": {"command": sys.executable, "args": [recall_server.__file__], "alwaysLoad": True}}}
-
-
-class User:
-    """Someone with a project and a scratch home, on a network that leads only to the stand-in."""
-
-    def __init__(self, folder, standin, firewall):
-        self.folder, self.standin, self.home = folder, standin, folder / "pager"
-        self.session = ["--session-id", str(uuid.uuid4())]
-        self.variables = {
-            "ANTHROPIC_API_KEY": "fake",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": 1,
-            "CLAUDE_CODE_TMPDIR": folder,
-            "HTTPS_PROXY": f"http://{firewall.address}",
-        }
-
-    def type(self, *command, **variables):
-        done = execute(*command, folder=self.folder, **self.variables | variables)
-        assert self.standin.rejections == []
-        return done
-
-    def run(self, *arguments, mode="https"):
-        options = ["--home", self.home, "--upstream", self.standin.url, *["--base-url"] * (mode == "base-url")]
-        return self.type(*CTXPAGER, "run", *options, "--", CLAUDE, *arguments)
-
-    def turn(self, steps, *arguments, mode="https"):
-        """The next turn of one conversation, in which the model makes one call for each step."""
-        replies = iter([[{"type": "thinking", "thinking": "Next."}, step] for step in steps])
-        self.standin.model = lambda _: next(replies, [{"type": "text", "text": "Done."}])
-        done = self.run("-p", "Go on.", *self.session, *arguments, mode=mode)
-        self.session[0] = "--resume"
-        assert (done.returncode, done.stdout) == (0, "Done.\n"), done.stderr
-        assert "Failures" not in done.stderr
-        return done.stderr
-
-    def reads(self, numbers):
-        for number in numbers:
-            path = self.folder / f"module_{number}.py"
-            path.write_text("".join(f'value_{number}_{line} = "é\\t{line * 7919:x} <&>"\n' for line in range(700)))
-            yield call("Read", id=f"toolu_read{number}", file_path=str(path))
-
-    def seen(self, kind, key):
-        """The blocks of one kind in the last request that the upstream got."""
-        messages = self.standin.calls[-1].json["messages"]
-        return {block[key]: block for each in messages for block in blocks(each["content"]) if block["type"] == kind}
-
-    def results(self):
-        found = self.seen("tool_result", "tool_use_id").items()
-        return {use: "".join(inner.get("text", "") for inner in inner_blocks(block)) for use, block in found}
-
-
-def call(name, id, **arguments):
-    return {"type": "tool_use", "id": id, "name": name, "input": arguments}
-
-
-@pytest.fixture
-def user(tmp_path, standin):
-    if not CLAUDE.exists():
-        missing("Claude Code, which scripts/test installs where there is npm")
-    with CorporateProxy() as firewall:
-        yield User(tmp_path, standin, firewall)
 
 
 def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, mode):
@@ -121,9 +58,7 @@ def test_auto_mode_brings_every_call_back_and_leaving_it_changes_nothing(user):
 
 
 def test_at_a_terminal_the_first_ctrl_c_only_warns_and_the_closing_line_comes_last(user):
-    answered = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["fake"]}}
-    trusted = {"projects": {str(user.folder): {"hasTrustDialogAccepted": True}}}
-    (user.folder / ".claude.json").write_text(json.dumps(answered | trusted))
+    user.onboard()
     user.standin.model = lambda _: [{"type": "text", "text": "Marmalade."}]
     keys, terminal = pty.openpty()
     login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"

@@ -1,0 +1,71 @@
+"""Called by the installed script just before it becomes the agent. It prints the shell commands that lead there.
+
+Scripts of older releases call it too, so its arguments must keep their meaning: HOME MODE PID HOW PROGRAM [ARGS...]
+"""
+
+import json
+import os
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from pager.cli.choices import Choices
+from pager.cli.options import choose_upstream
+from pager.cli.output import printable
+from pager.errors import UserError
+from pager.home import prepare_home
+from pager.install import shared
+from pager.launch import environment
+from pager.launch.agents import CLAUDE_CODE, recognise
+from pager.launch.launcher import can_use_https
+from pager.launch.obstacles import obstacles
+from pager.settings import LOOPBACK, Settings
+
+REPLACED = "CTXPAGER_REPLACED"  # each variable that we set, with its value before and after
+
+
+def main(home: str, mode: str, pid: str, how: str, *command: str) -> list[str]:
+    inherited, lines = dict(os.environ), []
+    restore_variables()
+    variables: dict[str, str] = {}
+    arguments = list(command[1:])
+    # What such a command leaves running comes through the script by itself.
+    if not CLAUDE_CODE.detached_by(arguments):
+        try:
+            variables = _connect(Path(home), int(pid), arguments, base_url=mode == "base-url")
+        except (UserError, OSError) as error:
+            line = printable(f"ctxpager: nothing will be paged. {error}")
+            lines += [f"printf '%s\\n' {shlex.quote(line)} >&2"] * (how != "--as-is")
+    if variables:
+        variables[REPLACED] = json.dumps({name: (os.environ.get(name), value) for name, value in variables.items()})
+        if how != "--as-is" and (agent := recognise(command[0])) and not set(agent.recall_flags) <= set(arguments):
+            lines.append(f"set -- {shlex.join(agent.with_recall(command))}")
+    wanted = {**os.environ, **variables}
+    lines += [f"unset {name}" for name in inherited.keys() - wanted.keys()]
+    return lines + [f"export {name}={shlex.quote(value)}" for name, value in wanted.items() - inherited.items()]
+
+
+def restore_variables() -> None:
+    """An agent that another has started must not take our proxy for the user's own."""
+    with suppress(ValueError, TypeError, AttributeError):
+        for name, (before, after) in json.loads(os.environ.pop(REPLACED, "{}")).items():
+            if name.isidentifier() and os.environ.get(name) == after:
+                del os.environ[name]
+                os.environ.update({} if before is None else {name: before})
+
+
+def _connect(home: Path, pid: int, arguments: list[str], *, base_url: bool) -> dict[str, str]:
+    environ = os.environ
+    https = not base_url and can_use_https(CLAUDE_CODE, environ)
+    if obstacle := next(obstacles(CLAUDE_CODE, arguments, environ, https=https), None):
+        raise UserError(f"The reason: {obstacle.reason}.")
+    home = prepare_home(home)
+    settings = Settings(home=home, upstream=choose_upstream(None), config=Choices().for_proxy(home), command="install")
+    settings = settings.on_one_port(https=https)
+    url = f"http://{LOOPBACK}:{shared.join(settings, pid, environ)}"
+    return environment.leading_to(url, settings, environ)
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(os.fsencode("\n".join(main(*sys.argv[1:]))))

@@ -1,0 +1,36 @@
+"""The scripts that the settings name. They are plain shell, and outlast the package."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pager.home import write_private
+from pager.install.edits import Edit, changing
+
+_DATA = Path(__file__).parents[1] / "data"
+SHIM = "bin/claude"
+
+
+def write_scripts(folder: Path, home: Path, edits: Sequence[Edit], *, base_url: bool) -> None:
+    connect = [sys.executable, "-P", "-m", "pager.install.connect", str(home), "base-url" if base_url else "auto"]
+    lines = "".join(f"\n{edit.path}\n    {edit.shown}\n" for edit in edits)
+    texts = {
+        "launch": (_DATA / "launch.sh").read_text().replace("@CONNECT@", shlex.join(connect)),
+        SHIM: (_DATA / "shim.sh").read_text().replace("@LAUNCH@", shlex.quote(str(folder / "launch"))),
+        "README": "`ctxpager install` mends these scripts, and `ctxpager uninstall` removes them.\n"
+        f"Without ctxpager, first take these lines out of their files, and then delete this folder.\n{lines}",
+    }
+    with changing(folder):
+        for name, text in texts.items():
+            write_private(folder / name, text.encode(errors="surrogateescape"), 0o600 if name == "README" else 0o700)
+
+
+def remove_scripts(folder: Path) -> None:
+    with changing(folder):
+        for name in ("launch", SHIM, "README", "installed.json"):
+            (folder / name).unlink(missing_ok=True)
+    with suppress(OSError):  # they hold something of the user's
+        for empty in (folder / "bin", folder, folder.parent):
+            empty.rmdir()

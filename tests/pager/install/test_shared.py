@@ -1,0 +1,182 @@
+"""The real Claude Code after `ctxpager install`: from a terminal, from an editor, and when things are broken."""
+
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from pager.install.shared import wait_until_unused
+from pager.running import running
+from replay.standin import StandIn
+from tests.promises.checks import only_grows
+from tests.support.claude_code import CLAUDE, call
+from tests.support.messages import Messages
+from tests.support.network import PrivateCA
+from tests.support.programs import CTXPAGER, PATIENCE, environment, log_of
+
+STREAMS = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+
+
+class Window:
+    """The agent as an editor starts it: the wrapper from its settings, then the binary, talking JSON."""
+
+    def __init__(self, user, *arguments):
+        wrapper = json.loads(editor_settings(user).read_text())["claudeCode.claudeProcessWrapper"]
+        self.process = subprocess.Popen(
+            [wrapper, CLAUDE, *STREAMS, "-p", *arguments],
+            cwd=user.folder,
+            env=environment(user.folder, **user.variables),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        with self.process, suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+    def ask(self, prompt="Go on."):
+        self.process.stdin.write(
+            json.dumps({"type": "user", "message": {"role": "user", "content": prompt}}).encode() + b"\n"
+        )
+        while True:
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0]
+            if (message := json.loads(self.process.stdout.readline()))["type"] == "result":
+                return message["result"]
+
+
+def editor_settings(user):
+    return user.folder / ".vscode-server" / "data" / "Machine" / "settings.json"
+
+
+def in_terminal(user, *arguments):
+    """A new shell, with the real binary on its PATH."""
+    path = f"{CLAUDE.parent}:{os.defpath}"
+    return user.type("bash", "-c", '. ~/.bashrc && "$@"', "bash", *arguments, PATH=path)
+
+
+def keepers(user):
+    return [int(path.read_text().split()[1]) for path in user.home.glob("shared/*/keeper")]
+
+
+def end_keepers(user):
+    for pid in keepers(user):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    deadline = time.monotonic() + PATIENCE
+    while running(user.home):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def standin(tmp_path):
+    with StandIn(tls=PrivateCA(tmp_path).server("api.anthropic.com")) as standin:
+        yield standin
+
+
+@pytest.fixture
+def user(user):
+    """With the stand-in where the public API would be, behind their company's proxy."""
+    user.firewall.hosts["api.anthropic.com"] = user.standin.port
+    user.variables["NODE_EXTRA_CA_CERTS"] = user.folder / "private-ca.pem"
+    editor_settings(user).parent.mkdir(parents=True)
+    assert user.type(*CTXPAGER, "install", "--yes", "--home", user.home, SHELL="/bin/bash").returncode == 0
+    yield user
+    end_keepers(user)
+
+
+def test_a_conversation_begun_in_the_terminal_resumes_from_an_editor_with_the_same_view(user):
+    user.home.mkdir()
+    (user.home / "config.toml").write_text('policy = "lru"\nparameters.room = 20000')  # so that it collects just once
+    user.run = lambda *arguments, mode: in_terminal(user, "claude", *arguments)
+    user.turn(user.reads(range(6)))
+    assert user.turn([call("Bash", "toolu_echo", command="echo")]) == ""
+    before = user.standin.calls[-1]
+    assert "toolu_read0" not in user.seen("tool_use", "id")
+
+    with Window(user, *user.session) as editor:
+        assert editor.ask() == "Done."
+    after = user.standin.calls[-1]
+    assert user.standin.rejections == []  # the stand-in binds the last thinking to the whole view
+    assert "toolu_read0" not in user.seen("tool_use", "id") and user.seen("thinking", "signature")
+    only_grows(Messages().see(before.raw), Messages().see(after.raw))
+    assert len(keepers(user)) == len(running(user.home)) == 1
+
+
+def test_closing_the_first_window_leaves_the_second_working_and_so_does_a_dead_proxy(user):
+    with Window(user) as first, Window(user) as second:
+        assert (first.ask(), second.ask()) == ("OK.", "OK.")
+        [proxy] = running(user.home).values()
+        os.killpg(first.process.pid, signal.SIGHUP)
+        first.process.wait(PATIENCE)
+        assert second.ask() == "OK."
+        assert list(running(user.home).values()) == [proxy]
+
+        os.kill(proxy.pid, signal.SIGKILL)
+        assert second.ask() == "OK."
+
+        end_keepers(user)
+        assert in_terminal(user, "claude", "-p", "Hello.").stdout == "OK.\n"
+        assert second.ask() == "OK."
+    assert len([entry for entry in log_of(user.home) if entry.get("usage")]) >= 5
+
+
+@pytest.mark.parametrize("broken", ["package", "config", "store"])
+def test_the_agent_starts_whatever_is_broken_and_is_told(user, broken):
+    if broken == "package":
+        launch = user.folder / ".config" / "ctxpager" / "launch"
+        launch.write_text(launch.read_text().replace(sys.executable, "/removed/python"))
+    else:
+        user.home.mkdir()
+        (user.home / {"config": "config.toml", "store": "store"}[broken]).write_text("broken")
+    done = in_terminal(user, "claude", "-p", "Hello.")
+    assert (done.returncode, done.stdout) == (0, "OK.\n")
+    assert "nothing will be paged" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_an_agent_within_an_agent_shares_its_proxy_and_run_needs_none(user):
+    launch = json.loads(json.loads((user.folder / ".claude" / "settings.json").read_text())["processWrapper"])
+    done = in_terminal(user, *CTXPAGER, "run", "--home", user.home, "--", *launch, "true")
+    assert done.returncode == 0 and keepers(user) == []
+    show = 'echo "$HTTPS_PROXY $1"; shift; exec "$@"'
+    inner = [*launch, shutil.which("sh"), "-c", show, "sh", "it's $x"]
+    outer, nested = user.type(*inner, *inner).stdout.splitlines()
+    assert outer == nested == f"{next(iter(running(user.home).values())).https_url} it's $x"
+
+
+def test_the_proxy_is_kept_until_its_last_agent_has_ended(tmp_path):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as agent, ThreadPoolExecutor() as pool:
+        (tmp_path / f"agent-{agent.pid}").touch()
+        waiting = pool.submit(wait_until_unused, tmp_path, set(), os.open(os.devnull, os.O_RDONLY), 0.01)
+        time.sleep(0.2)
+        kept = not waiting.done()
+        agent.communicate()
+        waiting.result(PATIENCE)
+    assert kept and not list(tmp_path.glob("agent-*"))
+
+
+def test_a_background_agent_is_paged_after_its_terminal_has_gone(user):
+    user.onboard()
+    try:
+        started = in_terminal(user, "claude", "--bg", "a prompt")
+        assert started.returncode == 0, started.stderr
+        deadline = time.monotonic() + PATIENCE
+        while not any(entry.get("conversation") for entry in log_of(user.home)):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+    finally:
+        user.type(CLAUDE, "daemon", "stop", "--any")
+    assert any("mcp__ctxpager__recall" in str(each.json.get("tools")) for each in user.standin.calls)
