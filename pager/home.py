@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import platformdirs
 
@@ -44,6 +45,16 @@ def write_private(path: Path, content: bytes, mode: int = 0o600) -> None:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[TextIO]:
+    """A new file that the user named, and that only they can read."""
+    try:
+        with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+    except OSError as error:
+        raise UserError(f"Can't write {path}: {error.strerror}. Name another file.") from error
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FORMAT = 1
 
@@ -35,6 +35,18 @@ def running(home: Path) -> dict[Path, Running]:
                 fields = json.loads(entry.read_bytes())
                 found[entry] = Running(*[fields[name] for name in Running._fields])
     return dict(sorted(found.items(), key=lambda item: item[1].started))
+
+
+def board_path(entry: Path) -> Path:
+    return entry.with_suffix(".board")
+
+
+def sessions(home: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """What the running proxies say of each session. See `pager.reports.board`."""
+    for entry in running(home):
+        with suppress(OSError, ValueError):  # it has had no request
+            board = json.loads(board_path(entry).read_bytes())
+            yield from board["sessions"].items() if board["format"] == FORMAT else ()
 
 
 @contextmanager

@@ -5,12 +5,12 @@ A page holds `style()` and `script()`, and calls `ctxpager.draw(element, figure)
 
 from pathlib import Path
 
-from plotly.offline import get_plotlyjs
-
 _HERE = Path(__file__).parent
 
 
 def script() -> str:
+    from plotly.offline import get_plotlyjs
+
     return get_plotlyjs() + "\n" + (_HERE / "charts.js").read_text("utf-8")  # type: ignore[no-any-return]
 
 

@@ -8,6 +8,8 @@ from plotly import graph_objects as go
 
 type Figure = dict[str, Any]
 
+_DAY = 86_400_000  # on an axis of dates
+
 
 class Point(NamedTuple):
     label: str
@@ -16,12 +18,14 @@ class Point(NamedTuple):
 
 
 def context_over_time(
-    paged: Sequence[int], without: Sequence[int], collections: Mapping[int, str], faults: Mapping[int, str]
+    paged: Sequence[int], without: Sequence[int | None], collections: Mapping[int, str], faults: Mapping[int, str]
 ) -> Figure:
     """Tokens at each call. The marks are notes by index into `paged`."""
 
-    def line(name: str, tokens: Sequence[int], colour: str) -> go.Scatter:
-        return go.Scatter(name=name, x0=1, dx=1, y=list(tokens), mode="lines", meta=colour, fill="tozeroy")
+    def line(name: str, tokens: Sequence[int | None], colour: str) -> go.Scatter:
+        return go.Scatter(
+            name=name, x0=1, dx=1, y=list(tokens), mode="lines", meta=colour, fill="tozeroy", connectgaps=True
+        )
 
     def marks(name: str, notes: Mapping[int, str], colour: str, symbol: str) -> go.Scatter:
         return go.Scatter(
@@ -42,6 +46,19 @@ def context_over_time(
         marks("fault", faults, "fault", "x"),
     ]
     return _figure(traces, {"title": "call"}, {"title": "tokens", "rangemode": "tozero"}, hovermode="x unified")
+
+
+def savings_by_day(saved: Mapping[str, float], *, dollars: bool) -> Figure:
+    """By ISO date. Without `dollars` the savings are shares of each day's bill."""
+    shown = "$,.2f" if dollars else ".0%"
+    gains, losses = ({day: size for day, size in saved.items() if (size < 0) == lost} for lost in (False, True))
+    traces = [
+        go.Bar(name=name, x=list(days), y=list(days.values()), width=0.8 * _DAY, meta=colour, showlegend=True)
+        for name, days, colour in (("saved each day", gains, "series-0"), ("lost", losses, "fault"))
+    ]
+    across = {"type": "date", "showgrid": False, "tickformat": "%b %e", "hoverformat": "%Y-%m-%d"}
+    ticks = {"dtick": _DAY} if len(saved) == 1 else {}
+    return _figure(traces, across | ticks, {"tickformat": shown}, barmode="overlay")
 
 
 def bill_by_part(bills: Sequence[tuple[str, Mapping[str, float]]], *, dollars: bool = True) -> Figure:

@@ -1,3 +1,3 @@
-from pager.cli.main import main
+from pager.cli.entry import main
 
-main(prog_name="ctxpager")
+main()

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pager.cli.options import home_option
+from pager.cli.options import home_option, json_option
 from pager.errors import UserError
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @home_option
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def check(home: Path | None, as_json: bool) -> None:
     """Verify the page store, and salvage a damaged one.
 

@@ -4,8 +4,9 @@ from pathlib import Path
 import click
 
 from pager.cli.options import home_option, yes_option
-from pager.cli.output import confirm, printable
+from pager.cli.output import confirm
 from pager.errors import UserError
+from pager.reports.wording import printable
 
 
 @click.command()

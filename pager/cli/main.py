@@ -6,10 +6,13 @@ from typing import Any
 import click
 
 from pager.cli.check import check
+from pager.cli.forget import forget
 from pager.cli.install import install, uninstall
 from pager.cli.output import say
+from pager.cli.pages import pages, pin, unpin
 from pager.cli.run import run
 from pager.cli.serve import serve
+from pager.cli.status import dashboard, status, statusline
 from pager.cli.switch import off, on
 from pager.cli.tools import tools
 from pager.errors import UserError
@@ -42,7 +45,23 @@ class _Commands(click.Group):
 @click.group(
     "ctxpager",
     cls=_Commands,
-    commands=[run, serve, install, uninstall, off, on, tools, check],
+    commands=[
+        run,
+        serve,
+        install,
+        uninstall,
+        status,
+        statusline,
+        dashboard,
+        pages,
+        pin,
+        unpin,
+        forget,
+        off,
+        on,
+        tools,
+        check,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxpager", message="ctxpager %(version)s")

@@ -12,6 +12,7 @@ home_option = click.option(
     metavar="DIR",
     help="Where pages, logs and the CA are kept.  [default: the platform's data folder]",
 )
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 capture_option = click.option(
     "--capture",
     type=click.Path(path_type=Path, readable=False),

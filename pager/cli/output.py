@@ -1,10 +1,12 @@
-"""ctxpager's own voice on stderr."""
+"""ctxpager's own voice on stderr, and JSON on stdout."""
 
+import json
 from contextlib import suppress
 
 import click
 
 from pager.errors import UserError
+from pager.reports.wording import printable
 
 
 def say(message: str) -> None:
@@ -24,6 +26,12 @@ def confirm(question: str, yes: bool) -> None:
         raise UserError("Nothing was done. To go ahead without being asked, add --yes.")
 
 
-def printable(text: str) -> str:
-    """Text from elsewhere, with nothing in it that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def print_json(value: object) -> None:
+    click.echo(json_text(value))
+
+
+def json_text(value: object) -> str:
+    """In ASCII, so that it too is safe in a terminal."""
+    import msgspec
+
+    return json.dumps(value, default=msgspec.to_builtins)

@@ -11,6 +11,12 @@ from pager.errors import UserError
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--base-url", is_flag=True, help="Reach the proxy by a base URL instead of HTTPS_PROXY.")
+@click.option(
+    "--report",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Write the run's figures there, as JSON.",
+)
 @shadow_option
 @upstream_option
 @home_option
@@ -19,6 +25,7 @@ from pager.errors import UserError
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- AGENT [ARGS]...")
 def run(
     base_url: bool,
+    report: Path | None,
     shadow: bool,
     upstream: str | None,
     home: Path | None,
@@ -38,6 +45,7 @@ def run(
     from pager.capture.files import prepare_folder
     from pager.home import prepare_home
     from pager.launch.launcher import launch
+    from pager.launch.report import prepare_report
     from pager.settings import Settings
 
     home = prepare_home(home)
@@ -49,4 +57,4 @@ def run(
         capture=prepare_folder(capture) if capture else None,
         config=choices.for_proxy(home),
     )
-    launch(settings, command, say, base_url=base_url)
+    launch(settings, command, say, base_url=base_url, report=prepare_report(report) if report else None)

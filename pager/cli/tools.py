@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 import click
 
 from pager.cli.options import home_option
-from pager.cli.output import printable
 from pager.errors import UserError
+from pager.reports.wording import printable
 
 if TYPE_CHECKING:
     from pager.tools.report import Report

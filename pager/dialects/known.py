@@ -16,6 +16,10 @@ class Dialects:
         path = path.partition("?")[0]
         return next(((dialect, end) for dialect in self.all for end in dialect.paths if path.endswith(end)), None)
 
+    def at(self, path: str) -> Dialect:
+        """That of a stored event. The first, if the event is lost."""
+        return (self.serving(path) or self.all)[0]
+
     def block(self, wire: bytes) -> Block:
         """One from the store, as read by the first dialect that knows it."""
         blocks = (dialect.block(wire) for dialect in self.all)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
-from pager.engine.records import Head, Records
+from pager.engine.records import Changes, Head, Records
 from pager.history import Link, Request, digest
 
 
@@ -69,7 +69,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     return Lineage(latest.conversation, settled=lineage.settled, donor=donor, replaced=latest.head)
 
 
-def load_plan(records: Records, conversation: str, plan_id: bytes, known: Plan) -> Plan | None:
+def load_plan(records: Changes, conversation: str, plan_id: bytes, known: Plan) -> Plan | None:
     """None if part of it is missing."""
     changes = []
     while plan_id and plan_id != known.id:

@@ -52,12 +52,12 @@ class Recall:
 
     def page(self, entry: Entry, offset: int = 0, limit: int = 0) -> Recalled:
         """The call and its result. A window is counted in the result's lines, or in a written file's."""
-        source = _source(entry)
+        source = source_of(entry)
         head = [f"Page {entry.handle}: {entry.tool}{', which failed' * entry.error}."]
         if changer := self._changed_by(entry):
             head.append(f"Its file has changed since: see {changer.handle}, or read it again.")
         said = [f"Said before it: {block.text}" for block in entry.exchange.narration]
-        arguments = "\n".join([f"{name}: {_plain(value)}" for name, value in entry.call.arguments.items()])
+        arguments = spelt_arguments(entry.call)
         if not offset and not limit and len(arguments) + len(source.text) <= MAX_CHARACTERS:
             return Recalled("\n".join([*head, *said, arguments, "Result:", source.text]), source.media)
         by_result = len(source.text) >= len(arguments)
@@ -104,9 +104,13 @@ class Recall:
         return passages(query, list(pages.values())) or "No page matches. Try fewer words, or an exact name."
 
 
-def _source(entry: Entry) -> Block:
+def source_of(entry: Entry) -> Block:
     """What we answered, if the client had no real result; and else its result, even if we shortened it."""
     return entry.shown if entry.tool.startswith(OUR_TOOLS) or entry.unchanged else entry.result
+
+
+def spelt_arguments(call: Block) -> str:
+    return "\n".join([f"{name}: {_plain(value)}" for name, value in call.arguments.items()])
 
 
 def _plain(value: Any) -> str:

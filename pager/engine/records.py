@@ -70,12 +70,14 @@ class Record:
     lane: bytes  # the key under which it is the latest; empty if it is not
 
 
-class Records(Protocol):
+class Changes(Protocol):
+    def change(self, conversation: str, plan: bytes) -> Change | None: ...
+
+
+class Records(Changes, Protocol):
     def head(self, key: bytes) -> Head | None: ...
 
     def latest(self, lane: bytes) -> Latest | None: ...
-
-    def change(self, conversation: str, plan: bytes) -> Change | None: ...
 
     def conversation(self, conversation: str) -> Conversation | None: ...
 

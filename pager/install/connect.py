@@ -12,7 +12,6 @@ from pathlib import Path
 
 from pager.cli.choices import Choices
 from pager.cli.options import choose_upstream
-from pager.cli.output import printable
 from pager.errors import UserError
 from pager.home import prepare_home
 from pager.install import shared
@@ -20,6 +19,7 @@ from pager.launch import environment
 from pager.launch.agents import CLAUDE_CODE, recognise
 from pager.launch.launcher import can_use_https
 from pager.launch.obstacles import obstacles
+from pager.reports.wording import printable
 from pager.settings import LOOPBACK, Settings
 
 REPLACED = "CTXPAGER_REPLACED"  # each variable that we set, with its value before and after

@@ -14,6 +14,7 @@ from pager.launch import environment, foreground
 from pager.launch.agents import CLAUDE_CODE, Agent, recognise
 from pager.launch.obstacles import obstacles
 from pager.launch.redirection import Redirection
+from pager.launch.report import write_report
 from pager.launch.supervisor import Supervisor
 from pager.launch.tally import Tally
 from pager.proxy.listeners import Listeners, authority_of
@@ -24,7 +25,14 @@ UNDER_RUN = "CTXPAGER_RUN"  # tells the scripts of `install` that the agent has 
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|uv|poetry|.*\.(?:py|[cm]?js|ts)")
 
 
-def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None], *, base_url: bool) -> NoReturn:
+def launch(
+    settings: Settings,
+    command: Sequence[str],
+    say: Callable[[str], None],
+    *,
+    base_url: bool,
+    report: Path | None = None,
+) -> NoReturn:
     environ = os.environ
     if not shutil.which(command[0]):
         raise UserError(f"Can't find a program named {command[0]} to run. Install it, or give its full path.")
@@ -34,7 +42,9 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
         found = list(obstacles(agent, command[1:], environ, https=https))
         if breaking := next((obstacle for obstacle in found if obstacle.breaks), None):
             say(f"running without the proxy, so nothing will be paged: {breaking.reason}.")
-            foreground.exit_like(foreground.run(command, environ))
+            status = foreground.run(command, environ)
+            write_report(report, Tally(), status, breaking.reason, say)
+            foreground.exit_like(status)
         if not found and not settings.shadow:
             command = agent.with_recall(command)
     else:  # a wrapper, for all we know, around any of them
@@ -65,6 +75,7 @@ def launch(settings: Settings, command: Sequence[str], say: Callable[[str], None
             say(f"the agent will bypass the proxy: {bypass}.")
         status = foreground.run(command, {**environ, **variables, UNDER_RUN: "1"})
     say(tally.closing_line(bypass))
+    write_report(report, tally, status, bypass, say)
     foreground.exit_like(status)
 
 

@@ -36,6 +36,10 @@ class Tally:
         self.answered += not event.untouched
         self.subscription |= event.subscription
 
+    @property
+    def standing_warnings(self) -> list[str]:
+        return list(dict.fromkeys(warning for latest in self.warnings.values() for warning in latest))
+
     def closing_line(self, bypass: str = "") -> str:
         """`bypass` is what the launcher found in the way of the agent's requests."""
         paged = self.answered and self.totals.pages_out > 0
@@ -48,7 +52,7 @@ class Tally:
                 text.rstrip(".") + (f" ({count} times)" if count > 1 else "") for text, count in self.failures.items()
             )
             line += f" Failures: {'; '.join(listed)}."
-        for warning in dict.fromkeys(warning for latest in self.warnings.values() for warning in latest):
+        for warning in self.standing_warnings:
             line += f" Warning: {warning}."
         return line
 

@@ -34,6 +34,7 @@ from pager.proxy.metrics import Metrics
 from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
+from pager.reports.board import Board
 from pager.running import Running, registered
 from pager.service import Service
 from pager.settings import Settings
@@ -55,11 +56,12 @@ def serve(
     on_event: Callable[[Event], None] = lambda _: None,
 ) -> None:
     """Run until stopped or signalled. `on_event` is told of each request that went through the engine."""
-    metrics = Metrics()
+    metrics, board = Metrics(), Board()
 
     def report(event: Event) -> None:
         log_request(event)
         metrics.add(event)
+        board.add(event)
         on_event(event)
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
@@ -76,7 +78,8 @@ def serve(
         in_shadow=settings.shadow,
     )
     with (
-        registered(settings.home, _describe(settings, listeners, routes)),
+        registered(settings.home, _describe(settings, listeners, routes)) as entry,
+        board.beside(entry),
         closing(service),
         ThreadPoolExecutor(WORKERS) as workers,
     ):

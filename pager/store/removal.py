@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
+from pager.dialects.known import Dialects
 from pager.engine.plan import Change
 from pager.store.database import Database
 from pager.store.frames import Row, unpack
+from pager.store.summaries import Summary
 from pager.store.tables import LETTERS, PREFIX, MessageRecord, Tables, decode, new_row, owner
 
 FORGOTTEN = "(forgotten at the user's request)"
@@ -21,13 +23,20 @@ def forget_conversations(database: Database, conversations: Collection[str]) -> 
     database.rewrite(lambda tables: without(tables, conversations), _PATIENCE)
 
 
-def forget_text(database: Database, dialect: Dialect, text: str) -> dict[str, int]:
+def forget_text(database: Database, dialects: Dialects, text: str) -> dict[str, int]:
     """Erase every page and other block that holds `text`. Returns how many there were, by conversation."""
     if not text:
         raise ValueError("every page holds the empty text")
-    eraser = _Eraser(dialect, text)
+    eraser = _Eraser(dialects, text)
     database.rewrite(eraser.rows, _PATIENCE)
-    return {conversation.hex(): len(found) for conversation, found in eraser.found.items()}
+    return eraser.counts
+
+
+def holders(tables: Tables, dialects: Dialects, text: str) -> dict[str, int]:
+    """What `forget_text` would return."""
+    eraser = _Eraser(dialects, text)
+    eraser.find(tables)
+    return eraser.counts
 
 
 def without(tables: Tables, conversations: Collection[str]) -> Iterator[Row]:
@@ -40,30 +49,39 @@ def without(tables: Tables, conversations: Collection[str]) -> Iterator[Row]:
 class _Eraser:
     """Records keep their keys, so a client that sends the same history again does not put the text back."""
 
-    def __init__(self, dialect: Dialect, text: str) -> None:
+    def __init__(self, dialects: Dialects, text: str) -> None:
         self.found: defaultdict[bytes, set[str | bytes]] = defaultdict(set)  # tool-use ids, and other blocks
-        self._dialect = dialect
+        self._spoken = defaultdict[bytes, Dialect](lambda: dialects.all[0])  # by conversation
+        self._dialects = dialects
         self._text = text
         self._spelt = json.dumps(text)[1:-1]
 
-    def rows(self, tables: Tables) -> Iterator[Row]:
+    @property
+    def counts(self) -> dict[str, int]:
+        return {conversation.hex(): len(found) for conversation, found in self.found.items()}
+
+    def find(self, tables: Tables) -> None:
+        self._spoken |= {key: self._dialects.at(summary.path) for key, summary in tables.scan("summaries", Summary)}
         for key, (_, blocks) in tables.scan("messages", MessageRecord):
             for wire in filter(self._holds_text, blocks):
-                self.found[key[:PREFIX]].add(self._name(wire))
+                self.found[key[:PREFIX]].add(_name(self._spoken[key[:PREFIX]], wire))
+
+    def rows(self, tables: Tables) -> Iterator[Row]:
+        self.find(tables)
         for row in tables.rows():
             key = row[0]
-            found = self.found.get(key[1 : 1 + PREFIX], ())
+            found = self.found.get(start := key[1 : 1 + PREFIX], ())
             if key[:1] == LETTERS["messages"] and found:
                 role, blocks = decode(row, MessageRecord)
-                yield new_row(key, (role, [wire for wire in blocks if self._name(wire) not in found]))
+                yield new_row(key, (role, [wire for wire in blocks if _name(self._spoken[start], wire) not in found]))
             elif key[:1] == LETTERS["changes"]:
                 change = decode(row, Change)
-                erased = self._erase(change, found)
+                erased = self._erase(self._spoken[start], change, found)
                 yield row if erased == change else new_row(key, erased)
             else:
                 yield row
 
-    def _erase(self, change: Change, found: Collection[str | bytes]) -> Change:
+    def _erase(self, dialect: Dialect, change: Change, found: Collection[str | bytes]) -> Change:
         """Plans quote pages: in ledger lines, which may cut the text short, and in the answers to recalls."""
         out, answers = change.out.copy(), change.answers.copy()
         for page, line in change.out.items():
@@ -71,13 +89,14 @@ class _Eraser:
                 out[page] = replace(line, line=FORGOTTEN)
         for page, answer in change.answers.items():
             if page[1] in found or any(map(self._holds_text, answer.parts)):
-                answers[page] = replace(answer, parts=(bytes(self._dialect.text(FORGOTTEN).wire),))
+                answers[page] = replace(answer, parts=(bytes(dialect.text(FORGOTTEN).wire),))
         return replace(change, out=out, answers=answers)
 
     def _holds_text(self, wire: bytes) -> bool:
         """However the client escaped it."""
         return self._spelt in json.dumps(rawjson.load(wire))
 
-    def _name(self, wire: bytes) -> str | bytes:
-        block = self._dialect.block(wire)
-        return block.call_id or block.digest
+
+def _name(dialect: Dialect, wire: bytes) -> str | bytes:
+    block = dialect.block(wire)
+    return block.call_id or block.digest

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import msgspec
 
-from pager.cli.output import printable
+from pager.reports.wording import printable
 from replay.measures.figures import group
 from replay.measures.report import Report, policy
 

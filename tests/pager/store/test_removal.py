@@ -6,6 +6,7 @@ import zstandard
 
 from pager.engine.plan import RENDERING, Answer, Change
 from pager.engine.records import Head
+from pager.reports.stored import DIALECTS
 from pager.service import Service
 from pager.store import Store
 from pager.store.removal import forget_conversations, forget_text
@@ -43,7 +44,7 @@ def test_forgotten_text_leaves_pages_ledgers_and_answers_and_does_not_come_back(
     plan = made.plan.then(Change(rendering=RENDERING, answers={(3, "toolu_recall"): answer}))
     store.commit(made := replace(made, plan=plan, head=Head(name(1), plan.id, b"")))
     store.commit(other := record(2, "harmless"))
-    assert forget_text(store.database, DIALECT, SECRET) == {name(1): 1}
+    assert forget_text(store.database, DIALECTS, SECRET) == {name(1): 1}
     store.commit(made)
     left = on_disk(tmp_path)
     assert b"hunter2" not in left and b"file_2.py" not in left
@@ -52,7 +53,7 @@ def test_forgotten_text_leaves_pages_ledgers_and_answers_and_does_not_come_back(
 
 def test_the_empty_text_erases_nothing(store):
     with pytest.raises(ValueError):
-        forget_text(store.database, DIALECT, "")
+        forget_text(store.database, DIALECTS, "")
 
 
 def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
@@ -60,6 +61,6 @@ def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
     with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
         assert sum([through(service, *call).event.pages_out for call in calls[:100]])
     with closing(Store(tmp_path)) as store:
-        assert forget_text(store.database, DIALECT, "import")
+        assert forget_text(store.database, DIALECTS, "import")
     with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
         assert [through(service, *call).event.failures for call in calls[100:]] == [[]] * 20

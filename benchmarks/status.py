@@ -1,0 +1,119 @@
+"""`status`, `statusline` and the dashboard on a store of 1,000 conversations and 200,000 pages.
+
+python -m benchmarks.status [HOME]
+
+The store is made in HOME unless one is there. The figures are medians, of wall time and of the command's own CPU time.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from pager.cache import Usage
+from pager.engine.pages import handle_of
+from pager.engine.plan import NO_PLAN, RENDERING, Change, Out
+from pager.engine.records import Conversation, Head, Record
+from pager.engine.wording import WORDING
+from pager.events import Event
+from pager.history import chain
+from pager.store.backlog import Backlog
+from pager.store.database import Database
+from tests.support.browser import chromium
+from tests.support.stores import DIALECT, name, noise
+
+CONVERSATIONS, PAGES, DAY = 1000, 200, 24 * 3600
+CTXPAGER = str(Path(sys.executable).with_name("ctxpager"))
+
+
+def conversation(number, now):
+    """One request for each page, over three days of the last ninety. All but ten pages end up out."""
+    backlog, history, out, started = Backlog(), [], {}, now - (number % 87 + 3) * DAY
+    chain(history, DIALECT.message("user", [DIALECT.text(f"Task {number}.")]))
+    for index in range(1, PAGES + 1):
+        call = DIALECT.call(f"{number}_{index}", "Read", {"file_path": f"/src/file_{index}.py"})
+        result = DIALECT.result(call.call_id, [DIALECT.text(noise(call.call_id, 1000))])
+        chain(history, DIALECT.message("assistant", [call]))
+        chain(history, DIALECT.message("user", [result]))
+        if index <= PAGES - 10:
+            out[index, call.call_id] = Out(handle_of(call.call_id), f"Read file_{index}.py", PAGES, 1)
+    plan = NO_PLAN.then(Change(rendering=RENDERING, wording=WORDING, out=out))
+    backlog.add(Record([history[-1].head], Head(name(number), plan.id, plan.id), plan, history, b""))
+    backlog.add(Conversation(name(number), started, now, project=f"/src/project-{number % 40}"))
+    figures = {"usage": Usage(5, 30_000, 700, 0, 90), "cost": 0.02, "cost_without": 0.03, "context_without": 60_000}
+    for index in range(1, PAGES + 1):
+        place = {"call": index + 1, "head": history[2 * index].head.hex(), "plan": plan.id.hex() * (index == PAGES)}
+        when = started + 3 * DAY * index / PAGES
+        backlog.add(Event(when, "/v1/messages", 200, main=True, conversation=name(number), **place, **figures))
+    return backlog
+
+
+def fill(home):
+    with closing(Database(home / "store")) as database:
+        for number in range(CONVERSATIONS):
+            backlog = conversation(number, time.time())
+            database.write(lambda tables: backlog.write(tables, 0))  # noqa: B023 (it is called at once)
+
+
+def command(label, *arguments, runs=7):
+    """This process must stay small: a child's peak memory starts from its parent's."""
+    measured = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        measured.append((time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+    wall, cpu, memory = map(median, zip(*measured, strict=True))
+    print(f"{label:<36}{wall:8.3f} s {cpu:8.3f} s of CPU {memory:6.0f} MB", flush=True)
+
+
+def dashboard(home):
+    serving = subprocess.Popen([CTXPAGER, "dashboard", "--home", home, "--json"], stdout=subprocess.PIPE)
+    url, times = json.loads(serving.stdout.readline())["url"], []
+    painted = """new MutationObserver(() => document.querySelector("#conversations td")
+        && requestAnimationFrame(() => window.painted ??= performance.now())
+    ).observe(document, {subtree: true, childList: true})"""
+    try:
+        with chromium() as browser:
+            for _ in range(5):
+                page = browser.new_page()
+                page.set_default_timeout(0)
+                page.add_init_script(painted)
+                page.goto(url)
+                page.wait_for_selector("#savings .bars")
+                times.append(page.evaluate("[window.painted, performance.now()]"))
+                page.goto(f"{url}#{name(0)}")
+                page.wait_for_selector("#context .scatterlayer")
+                page.close()
+    finally:
+        serving.terminate()
+    tables, chart = (median(each) / 1000 for each in zip(*times, strict=True))
+    memory = os.wait4(serving.pid, 0)[2].ru_maxrss / 1024
+    print(f"dashboard: tables painted after {tables:.2f} s, its chart after {chart:.2f} s; server {memory:.0f} MB")
+
+
+def main(home):
+    if not (home / "store").exists():
+        subprocess.run([sys.executable, "-m", "benchmarks.status", home, "fill"], check=True)
+    print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+    command("python, doing nothing", sys.executable, "-c", "")
+    for arguments in (["statusline"], ["status"], ["pages", "list"]):
+        command(" ".join(arguments), CTXPAGER, *arguments, "--home", home)
+    dashboard(home)
+    oldest = f"toolu_{86}_1"
+    command("pages show, in an old conversation", CTXPAGER, "pages", "show", oldest, "--home", home, runs=1)
+    command("pages search", CTXPAGER, "pages", "search", noise(oldest, 1000)[:20], "--home", home, runs=1)
+
+
+if __name__ == "__main__":
+    if sys.argv[2:] == ["fill"]:
+        fill(Path(sys.argv[1]))
+    else:
+        with TemporaryDirectory() as scratch:
+            main(Path(sys.argv[1] if sys.argv[1:] else scratch))

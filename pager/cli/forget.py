@@ -1,0 +1,81 @@
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pager.cli.options import home_option, json_option
+from pager.cli.output import confirm, print_json
+from pager.errors import UserError
+from pager.reports.wording import columns, count, printable
+
+if TYPE_CHECKING:
+    from pager.reports.archive import Listed
+
+_SHOWN = 20
+_ELSEWHERE = "The agent's own transcript still holds the text, and so do any captures, exports and backups."
+_RUNNING = "A proxy is running. It stores again what an agent goes on sending, so end those conversations."
+
+
+@click.command()
+@click.argument("conversation", required=False)
+@click.option("--project", metavar="DIR", help="Every conversation of this project.")
+@click.option(
+    "--text", metavar="TEXT", help="Every page or message that holds exactly this. With -, it is read from stdin."
+)
+@click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+@home_option
+@json_option
+def forget(
+    conversation: str | None, project: str | None, text: str | None, yes: bool, home: Path | None, as_json: bool
+) -> None:
+    """Erase a conversation, a project, or all that holds a text.
+
+    It shows what will go, and asks. `ctxpager pages conversations` lists the ids.
+    """
+    from pager.reports.archive import Archive
+    from pager.reports.stored import DIALECTS
+    from pager.running import running
+    from pager.store import removal
+
+    if [conversation, project, text].count(None) != 2:
+        raise UserError("Say what to forget: one of a conversation's id, --project and --text.")
+    if text == "-":
+        text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read().strip()
+    if text is not None and not text.strip():
+        raise UserError("Every page holds the empty text. Give the words to erase.")
+    with closing(Archive(home)) as archive:
+        listed = {each.id: each for each in archive.select(conversation, project)}
+        if not listed:
+            raise UserError(archive.emptiness)
+        holding = archive.read(lambda tables: removal.holders(tables, DIALECTS, text)) or {} if text else {}
+        going = list(holding if text else listed)
+        if going:
+            click.echo("\n".join(_preview([listed[name] for name in going if name in listed], holding)), err=as_json)
+            confirm("Erase them for good?", yes)
+        with archive.explaining("rewrite"):
+            if going and text:
+                holding = removal.forget_text(archive.database, DIALECTS, text)
+            elif going:
+                removal.forget_conversations(archive.database, set(going))
+    if as_json:
+        print_json(
+            {"conversations": list(holding) if text else going} | ({"pages": sum(holding.values())} if text else {})
+        )
+    done = f"Erased from {archive.database.folder.path}." if going else "No stored page holds that text."
+    lines = [done, _ELSEWHERE, *[_RUNNING] * bool(running(archive.home))]
+    click.echo("\n".join(map(printable, lines)), err=as_json)
+
+
+def _preview(going: list["Listed"], holding: dict[str, int]) -> list[str]:
+    """It quotes no page: the text is often a secret."""
+    from pager.reports.screen import moment
+
+    whole, rows = count(len(going), "conversation"), []
+    for each in going[:_SHOWN]:
+        size = count(holding[each.id], "page") if holding else count(each.totals.requests, "request")
+        rows.append([f"  {each.id}", size, moment(each.used), each.conversation.project])
+    what = f"{count(sum(holding.values()), 'page')} of {whole}" if holding else whole
+    more = [f"  and {len(going) - _SHOWN:,} more"] * (len(going) > _SHOWN)
+    return [f"This erases {what}:", *columns(rows, (0, 3)), *more]

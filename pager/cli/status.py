@@ -1,0 +1,61 @@
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from pager.cli.options import home_option, json_option
+from pager.cli.output import print_json
+
+
+@click.command()
+@home_option
+@json_option
+def status(home: Path | None, as_json: bool) -> None:
+    """Show what is running, what it has saved, and what has failed."""
+    from pager.reports import screen
+    from pager.reports.archive import Archive
+    from pager.reports.status import status_of
+
+    with closing(Archive(home)) as archive:
+        report = status_of(archive, archive.conversations(), time.time())
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join(screen.lines(report, archive.emptiness)))
+
+
+@click.command()
+@click.option("--with", "own_command", metavar="COMMAND", help="Your own status line, which is shown first.")
+@home_option
+@json_option
+def statusline(own_command: str | None, home: Path | None, as_json: bool) -> None:
+    """Print one line for Claude Code's status line.
+
+    \b
+    In ~/.claude/settings.json:
+      "statusLine": {"type": "command", "command": "ctxpager statusline"}
+    """
+    from pager.reports.statusline import show
+
+    show(home, own_command, as_json=as_json)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), metavar="P", default=0, help="[default: any free port]")
+@home_option
+@json_option
+def dashboard(port: int, home: Path | None, as_json: bool) -> None:
+    """Serve a live, read-only page of savings and of what the model saw.
+
+    It listens on loopback. The address that it prints holds its token, and shows your conversations to whoever has it.
+    """
+    from pager.dashboard.server import Dashboard
+    from pager.reports.archive import Archive
+
+    with closing(Archive(home)) as archive, Dashboard(archive, port) as server:
+        if as_json:
+            print_json({"url": server.url})
+        else:
+            click.echo(f"The dashboard is at {server.url}\nCtrl-C stops it.")
+        server.serve_until_interrupted()

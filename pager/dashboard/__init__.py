@@ -1,0 +1,1 @@
+"""A local, live and read-only page."""

@@ -1,0 +1,58 @@
+"""Finding pages among many conversations. Each is read in a transaction of its own, so proxies can reuse space."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from pager.errors import UserError
+from pager.reports.archive import Archive, Listed, not_found
+from pager.reports.stored import Stored, StoredPage
+from pager.store.tables import Tables, prefix
+
+_SUGGESTED = 20_000  # the latest names, among which the nearest are sought
+_AROUND = 60  # characters before and after a match
+
+
+def within[T](archive: Archive, listed: Listed, work: Callable[[Stored], T]) -> T | None:
+    return archive.read(lambda tables: work(Stored(tables, listed)))
+
+
+def all_pages(archive: Archive, listed: Sequence[Listed]) -> Iterator[StoredPage]:
+    for each in listed:
+        yield from within(archive, each, Stored.pages) or ()
+
+
+def find_page(archive: Archive, listed: Sequence[Listed], name: str) -> StoredPage:
+    """By its handle or its call's id, in the latest conversation that has it."""
+    if not listed:
+        raise UserError(archive.emptiness)
+    seen: set[str] = set()
+    for each in listed:
+        names = within(archive, each, Stored.names) or set()
+        # Where a client reuses ids, only the page table knows the handles.
+        if name in names or name.lower() in names or each is listed[0]:
+            for page in all_pages(archive, [each]):
+                if name.lower() == page.entry.handle or name == page.entry.call.call_id:
+                    return page
+        seen |= names if len(seen) < _SUGGESTED else set()
+    raise not_found("page", name, seen - {name}, "`ctxpager pages list` shows the handles.")
+
+
+def search(archive: Archive, listed: Sequence[Listed], text: str) -> Iterator[tuple[StoredPage, str]]:
+    """The pages that hold the text in any case, each with its first match in its line."""
+    pattern = re.compile(re.escape(text), re.IGNORECASE)
+    word = max(re.findall("[a-z0-9]+", text.lower()), key=len, default="").encode()
+    for each in listed:
+        for page in within(archive, each, lambda stored: stored.pages() if stored.may_hold(word) else []) or ():
+            if match := next(filter(None, map(pattern.search, reversed(page.texts))), None):
+                before = match.string[max(match.start() - _AROUND, 0) : match.start()].rpartition("\n")[2]
+                after = match.string[match.end() : match.end() + _AROUND].partition("\n")[0]
+                yield page, before + match[0] + after
+
+
+def set_pin(archive: Archive, page: StoredPage, *, pinned: bool) -> None:
+    def write(tables: Tables) -> None:
+        others = [handle for handle in tables.pinned(page.conversation) if handle != page.entry.handle]
+        tables.put("pins", prefix(page.conversation), others + [page.entry.handle] * pinned)
+
+    with archive.explaining("write"):
+        archive.database.write(write, sync=True)

@@ -1,0 +1,109 @@
+"""The status as lines and rows, for a terminal and for the dashboard."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from pager.reports.archive import Listed
+from pager.reports.status import Note, Status
+from pager.reports.wording import ESTIMATE, columns, count, dollars, percent, printable, saving
+from pager.totals import Figures
+
+_MAX_PROJECTS = 12
+_MAX_NOTES = 6
+
+
+def lines(status: Status, emptiness: str) -> Iterator[str]:
+    yield from map(printable, proxy_lines(status))
+    if status.total.requests:
+        yield from ["", *columns(period_rows(status))]
+    elif not status.shadow:
+        yield printable(emptiness)
+    if status.projects:
+        yield from ["", *columns(project_rows(status)[: 1 + _MAX_PROJECTS], left=(4,))]
+    if len(status.projects) > _MAX_PROJECTS:
+        yield f"and {len(status.projects) - _MAX_PROJECTS:,} more; --json has them all"
+    if remarks := list(remark_lines(status)):
+        yield from ["", *map(printable, remarks)]
+    if status.total.requests:
+        yield from ["", ESTIMATE]
+
+
+def proxy_lines(status: Status) -> Iterator[str]:
+    for proxy in status.proxies:
+        where = " and ".join(filter(None, (proxy["url"], proxy["https_url"] and f"{proxy['https_url']} (HTTPS)")))
+        yield (
+            f"Running: `{proxy['command']}` on {where} to {proxy['upstream']}, {proxy['policy']}, "
+            f"process {proxy['pid']}, since {moment(proxy['started'])}"
+        )
+    if not status.proxies:
+        yield "No proxy is running."
+    if status.off:
+        yield f"Paging is off for: {', '.join(status.off)}. `ctxpager on` undoes that."
+
+
+def period_rows(status: Status) -> list[list[str]]:
+    rows = [["", "Bill", "Paid", "Requests", "Context cut", "Cache hits", "Faults"]]
+    for name, figures in (("Today", status.today), ("30 days", status.last_30_days), ("All time", status.total)):
+        paid = dollars(figures.dollars.cost) if figures.dollars else "-"
+        rates = map(percent, (figures.context_saved, figures.cache_hit_rate))
+        rows.append([name, bill(figures), paid, f"{figures.requests:,}", *rates, f"{figures.faults:,}"])
+    return rows if status.total.dollars else [[*row[:2], *row[3:]] for row in rows]
+
+
+def project_rows(status: Status) -> list[list[str]]:
+    return [["Today", "30 days", "All time", "Faults", "Project"]] + [
+        [*map(bill, (each.today, each.last_30_days, each.total)), f"{each.total.faults:,}", each.project or "(unknown)"]
+        for each in status.projects
+    ]
+
+
+def conversation_rows(listed: Sequence[Listed]) -> list[list[str]]:
+    rows = [["Conversation", "Last used", "Requests", "Bill", "Faults", "Project"]]
+    for each in listed:
+        figures, project = (
+            each.totals.figures(),
+            each.conversation.project + " (subagent)" * bool(each.conversation.agent),
+        )
+        rows.append(
+            [each.id, moment(each.used), f"{figures.requests:,}", bill(figures), f"{figures.faults:,}", project]
+        )
+    return rows
+
+
+def conversation_fields(listed: Listed) -> dict[str, Any]:
+    named = {name: getattr(listed.conversation, name) for name in ("id", "session", "agent", "project", "started")}
+    return named | {"used": listed.used, "model": listed.summary.model} | asdict(listed.totals.figures())
+
+
+def remark_lines(status: Status) -> Iterator[str]:
+    if status.shadow:
+        yield f"In shadow: paging would have {bill(status.shadow)} in {count(status.shadow.requests, 'request')}"
+    for name, quota in status.quotas.items():
+        yield f"Limit: {name} is {quota.used:.0%} used" + (f", until {moment(quota.resets)}" if quota.resets else "")
+    yield from _notes("Failure", status.failures, "time")
+    yield from _notes("Warning", status.warnings, "conversation")
+    yield from _notes("Passed through untouched", status.untouched, "request")
+    if status.total.requests and not (status.failures or status.warnings):
+        yield "Nothing has failed in the last 7 days."
+
+
+def bill(figures: Figures) -> str:
+    return saving(figures.saved) + (f" ({dollars(figures.dollars.saved)})" if figures.dollars else "")
+
+
+def moment(when: float) -> str:
+    try:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
+    except (OverflowError, OSError, ValueError):
+        return "-"
+
+
+def _notes(kind: str, notes: Sequence[Note], unit: str) -> Iterator[str]:
+    for note in notes[:_MAX_NOTES]:
+        where = f" in {note.conversation}" if note.conversation else ""
+        yield f"{kind}: {note.text} ({count(note.count, unit)}, last {moment(note.last)}{where})"
+    if len(notes) > _MAX_NOTES:
+        yield f"{kind}: {len(notes) - _MAX_NOTES} more kinds; `ctxpager status --json` has them all"

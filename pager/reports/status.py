@@ -1,0 +1,102 @@
+"""What is running, what it has saved, and what is wrong. It reads one summary for each conversation, and no event."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from pager.quotas import Quota
+from pager.reports.archive import Archive, Listed
+from pager.running import running, sessions
+from pager.store.summaries import Notes, Summary, day_of
+from pager.store.tables import SHADOW, UNTOUCHED
+from pager.switch import switched_off
+from pager.totals import Figures, Totals
+
+DAYS = 30
+RECENT = 7 * 24 * 3600  # for so long a failure or a warning is shown
+
+
+class Periods(msgspec.Struct):
+    today: Figures
+    last_30_days: Figures
+    total: Figures  # all that is stored
+
+
+class Project(Periods):
+    project: str  # its folder; empty if unknown
+    conversations: int
+
+
+class Note(msgspec.Struct):
+    text: str
+    count: int
+    last: float
+    conversation: str  # the latest in which it was met; empty if in none
+
+
+class Status(Periods):
+    proxies: list[dict[str, Any]]
+    off: list[str]  # the conversations whose paging is switched off, or "all"
+    shadow: Figures | None  # what paging would have done for all the requests under --shadow
+    conversations: int
+    projects: list[Project]
+    quotas: dict[str, Quota]
+    failures: list[Note]
+    warnings: list[Note]
+    untouched: list[Note]
+
+
+def status_of(archive: Archive, listed: Sequence[Listed], now: float) -> Status:
+    summaries = {each.id: each.summary for each in listed} | {"": _apart(archive, UNTOUCHED)}
+    by_project = defaultdict(list)
+    for each in listed:
+        by_project[each.conversation.project].append(each.summary)
+    projects = [Project(*_periods(own, now), folder, len(own)) for folder, own in by_project.items()]
+    projects.sort(key=lambda project: (-project.last_30_days.requests, -project.total.requests))
+    quoted = max(summaries.values(), key=lambda summary: summary.quoted)
+    shadow = Totals.sum(_apart(archive, SHADOW).days.values())
+    failures = _notes(summaries, lambda summary: summary.failures, now)
+    # A proxy whose store can't be written has no other way to say so.
+    live = {text: session["time"] for _, session in sessions(archive.home) for text in session["failures"]}
+    failures += [Note(text, 1, live[text], "") for text in live.keys() - {note.text for note in failures}]
+    return Status(
+        *_periods(summaries.values(), now),
+        proxies=[proxy._asdict() for proxy in running(archive.home).values()],
+        off=sorted(switched_off(archive.home)),
+        shadow=shadow.figures() if shadow.requests else None,
+        conversations=len(listed),
+        projects=projects,
+        quotas={name: quota for name, quota in quoted.quotas.items() if now < (quota.resets or quoted.quoted + RECENT)},
+        failures=failures,
+        warnings=_notes(summaries, lambda summary: dict.fromkeys(summary.warnings, (1, summary.noted)), now),
+        untouched=_notes(summaries, lambda summary: summary.untouched, now),
+    )
+
+
+def by_day(summaries: Iterable[Summary]) -> dict[int, Totals]:
+    days = defaultdict(list)
+    for summary in summaries:
+        for day, totals in summary.days.items():
+            days[day].append(totals)
+    return {day: Totals.sum(days[day]) for day in sorted(days)}
+
+
+def _apart(archive: Archive, name: bytes) -> Summary:
+    return archive.read(lambda tables: tables.get("meta", name, Summary)) or Summary()
+
+
+def _periods(summaries: Iterable[Summary], now: float) -> tuple[Figures, Figures, Figures]:
+    days, today = by_day(summaries), day_of(now)
+    recent = Totals.sum([totals for day, totals in days.items() if today - DAYS < day <= today])
+    return days.get(today, Totals()).figures(), recent.figures(), Totals.sum(days.values()).figures()
+
+
+def _notes(summaries: dict[str, Summary], pick: Callable[[Summary], Notes], now: float) -> list[Note]:
+    said = [(last, text, count, name) for name, each in summaries.items() for text, (count, last) in pick(each).items()]
+    notes: dict[str, Note] = {}
+    for last, text, count, name in sorted(said, reverse=True):
+        if now - last < RECENT:
+            notes.setdefault(text, Note(text, 0, last, name)).count += count
+    return list(notes.values())

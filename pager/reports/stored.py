@@ -1,0 +1,135 @@
+"""A stored conversation, read back into the engine's own histories, plans and page tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from pager.dialects import rawjson
+from pager.dialects.known import Dialects
+from pager.engine import ledger
+from pager.engine.lineage import NewerPlan, load_plan
+from pager.engine.pages import Entry, handle_of
+from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.recall import source_of
+from pager.engine.table import PageTable
+from pager.errors import UserError
+from pager.events import Event
+from pager.history import Link, chain
+from pager.models import bundled_models
+from pager.reports.archive import Listed
+from pager.store.tables import PREFIX, LinkRecord, MessageRecord, Tables, prefix
+
+type State = Literal["resident", "held", "pinned", "out", "earlier"]
+"""A `held` page may not leave, and an `earlier` one is of a branch or a history that the client has left behind."""
+
+DIALECTS = Dialects(bundled_models())
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPage:
+    conversation: str
+    entry: Entry
+    state: State
+    pinned: bool
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        return self.entry.call.text, source_of(self.entry).text
+
+    def brief(self) -> dict[str, Any]:
+        entry = self.entry
+        return {
+            "handle": entry.handle,
+            "conversation": self.conversation,
+            "call": entry.born,
+            "tool": entry.tool,
+            "state": self.state,
+            "pinned": self.pinned,
+            "tokens": entry.call.tokens + source_of(entry).tokens,
+            "line": ledger.line(entry),
+        }
+
+    def whole(self) -> dict[str, Any]:
+        entry, source = self.entry, source_of(self.entry)
+        return self.brief() | {
+            "id": entry.call.call_id,
+            "arguments": entry.call.arguments,
+            "error": entry.error,
+            "result": source.text,
+            "media": [rawjson.load(block.wire) for block in source.media],
+        }
+
+
+class Stored:
+    """It lasts for one transaction."""
+
+    def __init__(self, tables: Tables, listed: Listed) -> None:
+        self._tables, self._id, self._prefix = tables, listed.id, prefix(listed.id)
+        self.dialect = DIALECTS.at(listed.summary.path)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """Oldest first."""
+        return [event for _, event in self._tables.scan("events", Event, self._prefix)]
+
+    def history(self, head: bytes) -> list[Link]:
+        history: list[Link] = []
+        for role, blocks in self._tables.history(self._id, head):
+            chain(history, self.dialect.message(role, [self.dialect.block(block) for block in blocks]))
+        return history
+
+    def plan(self, plan: bytes) -> Plan | None:
+        try:
+            return load_plan(self._tables, self._id, plan, NO_PLAN)
+        except NewerPlan:
+            raise UserError(f"A newer ctxpager has paged the conversation {self._id}. Upgrade to read it.") from None
+
+    def pages_at(self, history: Sequence[Link], plan: Plan, *, current: bool = True) -> list[StoredPage]:
+        table, pins = PageTable(self.dialect), set(self._tables.pinned(self._id))
+        table.follow(history, plan)
+
+        def state(entry: Entry) -> State:
+            if not current:
+                return "earlier"
+            if entry.key in plan.out:
+                return "out"
+            return "pinned" if entry.handle in pins else "held" if entry.held else "resident"
+
+        return [StoredPage(self._id, entry, state(entry), entry.handle in pins) for entry in table.entries]
+
+    def pages(self) -> list[StoredPage]:
+        """Those of every branch, the latest first."""
+        links = {key[PREFIX:]: link for key, link in self._tables.scan("links", LinkRecord, self._prefix)}
+        times = {bytes.fromhex(event.head): (event.call > 1 and event.main, event.time) for event in self.events}
+        tips = links.keys() - {link.parent for link in links.values()}
+        latest = [head for head in sorted(times, key=times.__getitem__)[-1:] if head in links]
+        pages: dict[str, StoredPage] = {}
+        for index, tip in enumerate([*latest, *sorted(tips, key=lambda tip: times.get(tip, ()), reverse=True)]):
+            head, has_results = tip, False
+            while link := links.pop(head, None):  # most side branches add no page, and need no table
+                message = (
+                    None if has_results else self._tables.get("messages", self._prefix + link.message, MessageRecord)
+                )
+                has_results |= any(self.dialect.block(wire).call_id for wire in (message.blocks if message else ()))
+                head = link.parent
+            if has_results:
+                record = self._tables.head(tip)
+                plan = (self.plan(record.plan) if record else None) or NO_PLAN
+                for page in reversed(self.pages_at(self.history(tip), plan, current=not index)):
+                    pages.setdefault(page.entry.handle, page)
+        return list(pages.values())
+
+    def names(self) -> set[str]:
+        """The ids of its calls, and their handles. Far quicker than `pages`."""
+        ids = {self.dialect.block(wire).call_id for wire in self._wires("assistant")} - {""}
+        return ids | {handle_of(name) for name in ids}
+
+    def may_hold(self, word: bytes) -> bool:
+        """For a word of ASCII letters and digits in lower case, which JSON spells as they are."""
+        return any(word in wire.lower() for wire in self._wires())
+
+    def _wires(self, role: str = "") -> Iterator[bytes]:
+        for _, message in self._tables.scan("messages", MessageRecord, self._prefix):
+            if role in ("", message.role):
+                yield from message.blocks

@@ -1,0 +1,42 @@
+"""Figures in words. The status line uses it, so it imports nothing."""
+
+ESTIMATE = "Savings are net of cache rewrites and recalls, at API list prices. The side without paging is an estimate."
+
+
+def printable(text: str) -> str:
+    """Text from elsewhere, with nothing in it that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def visible(text: str) -> str:
+    """Many lines of it, with each control character spelt out."""
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(amount: float) -> str:
+    size = abs(amount)
+    return "-" * (amount < 0) + (f"${size:.4f}" if 0 < size < 0.01 else f"${size:,.2f}")
+
+
+def saving(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return f"{'lost' if share < 0 else 'saved'} {abs(share):.1%}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
+
+
+def columns(rows: list[list[str]], left: tuple[int, ...] = (0,)) -> list[str]:
+    """Lines of a table, whose other columns are figures."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell.ljust(widths[i]) if i in left else cell.rjust(widths[i]) for i, cell in enumerate(row)).rstrip()
+        for row in rows
+    ]
