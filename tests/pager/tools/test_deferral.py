@@ -92,7 +92,7 @@ def test_the_decision_is_made_once(agent, configure):
 def test_a_search_loads_ten_tools_best_first_and_breaks_no_cache(either):
     either.turn()
     before = either.last
-    found = search(either, "make a new refund for a customer, create it")
+    found = search(either, "create a new refund")
     assert (found[0], len(found)) == (REFUND, 10)
     assert either.last.view.tools == before.view.tools and either.last.response.cached >= before.response.context
     assert not any(result.error for result in either.last.view.of("result"))
