@@ -23,6 +23,7 @@ FILE_NAME = "config.toml"
 PRESETS = ("cautious", "balanced", "frugal")
 DEFAULT_POLICY = "priced"
 _DATA = Path(__file__).with_name("data")
+TEMPLATE = _DATA / "config.toml"
 _WHERE = re.compile(r"^(.*) - at `\$\.?(.*)`$")
 
 
@@ -79,14 +80,18 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         same = (DEFAULT_POLICY if name in PRESETS else name) == self.policy
         return self.of(self._table() | {"policy": name} | ({} if same else {"parameters": {}}))
 
-    def setting(self, name: str, value: object) -> Self:
-        """With one key changed. A key needs its table's name in front only where it is ambiguous."""
+    def key(self, name: str) -> str:
+        """In full. A name needs its table's in front only where it is ambiguous."""
         keys = self._keys()
         paths = {path.rpartition(".")[2]: path for path in reversed(keys)} | {path: path for path in keys}
         path = paths.get(name.replace("-", "_"))
         if not path:
             raise unknown("setting", name, [key for key in paths if "." not in key])
-        if path == "policy":
+        return path
+
+    def setting(self, name: str, value: object) -> Self:
+        """With one key changed."""
+        if (path := self.key(name)) == "policy":
             return self.choosing(str(value))
         table = self._table()
         section, _, key = path.rpartition(".")
@@ -100,8 +105,17 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             "paging": {name: getattr(options, name) for name in Paging.__struct_fields__},
             "parameters": dataclasses.asdict(policy) if dataclasses.is_dataclass(policy) else self.parameters,
         }
-        flat = {key: value for key, value in table.items() if not isinstance(value, dict)}
-        return flat | {f"{name}.{key}": table[name][key] for name in table if name not in flat for key in table[name]}
+        return _flat(table)
+
+    def sources(self, file: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, tuple[Any, str]]:
+        """Each value, and what set it. `file` holds the tables that were read, and `flags` is by full key."""
+        sources = {f"{table}.{key}": "preset" for table in ("paging", "parameters") for key in self._preset(table)}
+        for source, given in (("file", _flat(file)), ("flag", flags)):
+            for key, value in given.items():
+                table, _, name = key.partition(".")
+                if table != "parameters" or name in self.parameters:
+                    sources |= dict.fromkeys([key, *["preset"] * (key == "policy" and value in PRESETS)], source)
+        return {key: (value, sources.get(key, "default")) for key, value in self.values().items() if key != "format"}
 
     def _keys(self) -> list[str]:
         return [key for key in self.values() if key != "format"]
@@ -135,6 +149,11 @@ def parse_value(text: str) -> Any:
     with contextlib.suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(f"value = {text}")["value"]
     return text
+
+
+def _flat(table: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    return flat | {f"{name}.{key}": table[name][key] for name in table if name not in flat for key in table[name]}
 
 
 @cache

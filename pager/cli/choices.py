@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -73,18 +73,31 @@ class Choices:
             )
         return config
 
+    def sources(self, home: Path | None) -> dict[str, tuple[Any, str]]:
+        """Each setting in force, and what set it."""
+        import tomllib
+
+        config, path = self.configs(home)[-1], self.path(home)
+        chosen = {"preset": self.preset, "policy": self.policies[-1] if self.policies else None}
+        flags = {key: value for key, value in chosen.items() if value is not None}
+        flags |= {config.key(name): value for name, value in self._overrides()}
+        return config.sources(tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}, flags)
+
     def _overridden(self, config: "Config") -> "Config":
+        for name, value in self._overrides():
+            config = config.setting(name, value)
+        return config
+
+    def _overrides(self) -> Iterator[tuple[str, Any]]:
         from pager.config import parse_value
 
         flags = {"max_context": self.max_context, "pins.paths": self.paths or None, "pins.tools": self.tools or None}
-        for key, value in flags.items():
-            config = config if value is None else config.setting(key, value)
+        yield from ((key, value) for key, value in flags.items() if value is not None)
         for setting in self.settings:
             key, equals, text = setting.partition("=")
             if not equals:
                 raise UserError(f"--set {setting} has no value. Write it as KEY=VALUE.")
-            config = config.setting(key.strip(), parse_value(text))
-        return config
+            yield key.strip(), parse_value(text)
 
 
 def choice_options(command: Callable[..., None]) -> Callable[..., None]:

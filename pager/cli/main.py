@@ -1,14 +1,18 @@
 """The `ctxpager` command. Other packages add to it through the entry-point group `ctxpager.commands`."""
 
+import os
 from importlib.metadata import entry_points
 from typing import Any
 
 import click
 
 from pager.cli.check import check
+from pager.cli.completion import completion
+from pager.cli.config import config
+from pager.cli.examples import with_examples
 from pager.cli.forget import forget
 from pager.cli.install import install, uninstall
-from pager.cli.output import say
+from pager.cli.output import INTERRUPTED, say
 from pager.cli.pages import pages, pin, unpin
 from pager.cli.run import run
 from pager.cli.serve import serve
@@ -26,12 +30,21 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self.commands:
-            return self.commands[cmd_name]
-        return next((plugin.load() for plugin in entry_points(group=PLUGINS, name=cmd_name)), None)
+            return with_examples(self.commands[cmd_name])
+        return next((with_examples(plugin.load()) for plugin in entry_points(group=PLUGINS, name=cmd_name)), None)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with_examples(self)
+        super().format_epilog(ctx, formatter)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            say("interrupted.")
+            ctx.exit(INTERRUPTED)
         except UserError as error:
             say(str(error))
             ctx.exit(1)
@@ -60,9 +73,11 @@ class _Commands(click.Group):
         off,
         on,
         tools,
+        config,
         check,
+        completion,
     ],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="ctxpager", message="ctxpager %(version)s")
 def main() -> None:

@@ -8,6 +8,8 @@ import click
 from pager.errors import UserError
 from pager.reports.wording import printable
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 def say(message: str) -> None:
     """One line, whatever it quotes. A terminal that has gone away must not change the exit status."""
@@ -15,7 +17,7 @@ def say(message: str) -> None:
         click.echo(f"ctxpager: {printable(message)}", err=True)
 
 
-def confirm(question: str, yes: bool) -> None:
+def confirm(question: str, yes: bool, undone: str = "changed") -> None:
     """Returns only if the user agrees, or has with --yes."""
     try:
         agreed = yes or click.confirm(question, err=True)
@@ -23,7 +25,7 @@ def confirm(question: str, yes: bool) -> None:
         click.echo(err=True)
         agreed = False
     if not agreed:
-        raise UserError("Nothing was done. To go ahead without being asked, add --yes.")
+        raise UserError(f"Nothing was {undone}. To go ahead, answer y or give --yes.")
 
 
 def print_json(value: object) -> None:

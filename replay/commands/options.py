@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from replay.corpus import Corpus
     from replay.executor import Executor
 
-INTERRUPTED = 130  # the exit status after Ctrl-C
 _AGO = re.compile(r"(\d{1,4})([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 

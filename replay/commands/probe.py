@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from pager.cli.options import home_option
-from pager.cli.output import say
+from pager.cli.output import INTERRUPTED, confirm, say
 from pager.errors import UserError
-from replay.commands.options import INTERRUPTED, warn
+from replay.commands.options import warn
 from replay.extras import require
 
 
@@ -61,8 +61,7 @@ def probe(
         f"prices, and more with recalls. It stops at {money(max_cost)}{', so before the end' * (cost > max_cost)}."
     )
     with connect(max_cost) as asker:
-        if not yes and not _confirmed(f"Send them to {asker.client.base_url.host}?"):
-            raise UserError("Nothing was sent. To go ahead, answer y or give --yes.")
+        confirm(f"Send them to {asker.client.base_url.host}?", yes, "sent")
         result = results.probe(asker, chosen, lambda done: say(f"{done} of {len(chosen)}, {money(asker.spent)} spent"))
     warn([], result.unusable)
     if as_json:
@@ -79,11 +78,3 @@ def probe(
         say(f"No call could be compared, for {money(result.dollars)}. Try another capture.")
     if not result.compared:
         sys.exit(1)
-
-
-def _confirmed(question: str) -> bool:
-    try:
-        return click.confirm(question, err=True)
-    except click.Abort:
-        click.echo(err=True)
-        return False

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.output import say
+from pager.cli.output import INTERRUPTED, say
 from pager.errors import UserError
 from replay.commands.options import (
-    INTERRUPTED,
     Selection,
     scheduler_option,
     selection_options,

@@ -53,7 +53,7 @@ def test_a_conversation_that_begins_while_all_is_off_goes_on_as_it_came(agent, c
 def test_an_unknown_id_gets_the_nearest_one(agent, folded, ctxpager):
     known = agent.last.event.conversation
     done = ctxpager("off", f"x{known[1:]}")
-    assert done.returncode == 1 and f"Did you mean {known!r}?" in done.stderr
+    assert done.returncode == 1 and f"Nearest: {known}" in done.stderr
     assert folds(agent)
 
 

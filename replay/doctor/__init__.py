@@ -1,0 +1,1 @@
+"""`ctxpager doctor`. It lives here because its canary needs the stand-in for the API."""
