@@ -20,13 +20,17 @@ def stream(request: Json, response: Json) -> Iterator[bytes]:
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
     yield "created", {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(response["output"]):
-        empty = {key: type(item[key])() for key in ("content", "arguments") if key in item}
+        empty = {key: type(item[key])() for key in ("content", "arguments", "summary") if key in item}
         where = {"output_index": index, "item_id": item["id"]}
         yield "output_item.added", {"output_index": index, "item": item | empty}
         if item["type"] == "message":
             [part] = item["content"]
             yield "content_part.added", where | {"content_index": 0, "part": part | {"text": ""}}
             yield "output_text.delta", where | {"content_index": 0, "delta": part["text"], "logprobs": []}
+        elif item["type"] == "reasoning":
+            [part] = item["summary"]
+            yield "reasoning_summary_part.added", where | {"summary_index": 0, "part": part | {"text": ""}}
+            yield "reasoning_summary_text.delta", where | {"summary_index": 0, "delta": part["text"]}
         elif item["type"] == "function_call":
             yield "function_call_arguments.delta", where | {"delta": item["arguments"]}
         yield "output_item.done", {"output_index": index, "item": item}
