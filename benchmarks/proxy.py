@@ -1,6 +1,6 @@
 """The delay that a proxy adds: none, bare mitmproxy, ctxpager and headroom, in one run. It needs Linux.
 
-    .venv/bin/python benchmarks/proxy.py [--headroom PROGRAM]
+    .venv/bin/python benchmarks/proxy.py [--dialect NAME] [--headroom PROGRAM]
 
 A generated conversation is played from the point where it has a given size, each call to each contender in turn.
 """
@@ -14,9 +14,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+from proxy_dialects import BODIES
 from proxy_rig import PATIENCE, Contender, Sink, commands, started
 
-from replay.standin.client import request_body
 from replay.standin.reading import encode
 from traces.generate import generate
 from traces.trace import Trace
@@ -27,14 +27,14 @@ PAUSE = 0.08  # for the work that a contender leaves until after the response
 type Row = tuple[str, dict[str, float]]
 
 
-def bodies(trace: Trace, megabytes: float, count: int) -> list[bytes]:
+def bodies(trace: Trace, megabytes: float, count: int, dialect: str = "messages") -> list[bytes]:
     """Successive requests, from the first of this size."""
     history, size, made = [], len(encode(trace.calls[0].preamble.tools)), []
     for call in trace.calls:
         history += call.added
         size += len(encode(call.added))
         if size >= megabytes * MB:
-            made.append(encode(request_body(call.model, call.preamble, history)))
+            made.append(encode(BODIES[dialect](call.model, call.preamble, history)))
             if len(made) == count:
                 return made
         history.append({"role": "assistant", "content": call.reply})
@@ -85,9 +85,9 @@ def cold(programs: dict[str, list[str]], sink: Sink, label: str, body: bytes, sm
     yield f"{label}, first seen: longest stall of another stream, ms", stalls
 
 
-def measure(programs: dict[str, list[str]], calls: int, largest: float) -> Iterator[Row]:
-    sink, trace = Sink(), generate(int(max(largest, 4) * 600) + calls)
-    [small] = bodies(generate(1, seed=1), 0, 1)
+def measure(programs: dict[str, list[str]], calls: int, largest: float, dialect: str) -> Iterator[Row]:
+    sink, trace = Sink(dialect), generate(int(max(largest, 4) * 600) + calls)
+    [small] = bodies(generate(1, seed=1), 0, 1, dialect)
     with ExitStack() as stack:
         contenders, starts = {}, {}
         for name, command in programs.items():
@@ -96,22 +96,23 @@ def measure(programs: dict[str, list[str]], calls: int, largest: float) -> Itera
             starts[name] = (time.perf_counter() - start) * 1000
         yield "Start to first answer, ms", starts
         for megabytes in (0.4, 4):
-            yield from steady(contenders, f"{megabytes} MB", bodies(trace, megabytes, calls + 1))
+            yield from steady(contenders, f"{megabytes} MB", bodies(trace, megabytes, calls + 1, dialect))
             yield f"{megabytes} MB: peak memory, MB", {name: each.peak_mb() for name, each in contenders.items()}
         yield from chunks(contenders, small)
     for megabytes in (4, largest) if largest else ():
-        yield from cold(programs, sink, f"{megabytes:g} MB", *bodies(trace, megabytes, 1), small)
+        yield from cold(programs, sink, f"{megabytes:g} MB", *bodies(trace, megabytes, 1, dialect), small)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--headroom", type=Path, metavar="PROGRAM", help="from headroom-ai[proxy], in its own venv")
+    parser.add_argument("--dialect", choices=list(BODIES), default="messages")
     parser.add_argument("--calls", type=int, default=40, help="at each size")
     parser.add_argument("--largest", type=float, default=40, metavar="MB", help="0 leaves out the first-seen requests")
     arguments = parser.parse_args()
     programs = commands(arguments.headroom)
     print(f"| | {' | '.join(programs)} | ctxpager ÷ mitmdump |\n|---|{'--:|' * (len(programs) + 1)}")
-    for title, values in measure(programs, arguments.calls, arguments.largest):
+    for title, values in measure(programs, arguments.calls, arguments.largest, arguments.dialect):
         cells = (f"{value:.2f}" if value < 10 else f"{value:,.0f}" for value in values.values())
         print(f"| {title} | {' | '.join(cells)} | {values['ctxpager'] / values['mitmdump']:.1f} |", flush=True)
 

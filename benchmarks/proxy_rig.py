@@ -16,6 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from proxy_dialects import PATHS, openai_stream
+
 from replay.standin.api import events
 from replay.standin.client import USER_AGENT
 
@@ -28,8 +30,9 @@ PATIENCE = 120  # seconds
 class Sink(ThreadingHTTPServer):
     """An upstream that notes when it has the whole of each request."""
 
-    def __init__(self) -> None:
+    def __init__(self, dialect: str = "messages") -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.dialect = dialect
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.arrived = 0.0
         self.ticking = threading.Event()
@@ -48,6 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
         usage = {"input_tokens": 1, "cache_read_input_tokens": size // 4, "output_tokens": 1}
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-opus-5-6", "usage": usage}
         stream = list(events(message | {"content": [{"type": "text", "text": "OK."}], "stop_reason": "end_turn"}))
+        if self.path != PATHS["messages"]:
+            stream = openai_stream(self.path, size // 4)
         self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
         self._send(b"".join(stream[:-3]))
         if seconds:
@@ -80,7 +85,7 @@ class Contender:
         """Milliseconds until the upstream has the whole request; infinite if we gave up."""
         start = time.perf_counter()
         try:
-            _post(self._connection, body, {"x-claude-code-session-id": session})
+            _post(self._connection, self._sink.dialect, body, session)
             response = self._connection.getresponse()
         except TimeoutError:
             self.reconnect()
@@ -95,7 +100,7 @@ class Contender:
 
     def chunk_delays(self, body: bytes, seconds: float) -> list[float]:
         connection = HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)
-        _post(connection, body, {"x-claude-code-session-id": "stream", TICKS: str(seconds)})
+        _post(connection, self._sink.dialect, body, "stream", seconds)
         response, delays = connection.getresponse(), []
         while data := response.read1():
             now = time.perf_counter()
@@ -110,9 +115,11 @@ class Contender:
         return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024 if status.exists() else 0
 
 
-def _post(connection: HTTPConnection, body: bytes, headers: dict[str, str]) -> None:
+def _post(connection: HTTPConnection, dialect: str, body: bytes, session: str, ticks: float = 0) -> None:
     usual = {"content-type": "application/json", "anthropic-version": "2023-06-01", "x-api-key": "not-a-key"}
-    connection.request("POST", "/v1/messages?beta=true", body, usual | {"user-agent": USER_AGENT} | headers)
+    claude = {"user-agent": USER_AGENT, "x-claude-code-session-id": session}
+    caller = claude if dialect == "messages" else {"x-ctxpager-session": session}
+    connection.request("POST", PATHS[dialect], body, usual | caller | {TICKS: str(ticks)})
 
 
 def commands(headroom: Path | None) -> dict[str, list[str]]:

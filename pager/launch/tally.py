@@ -44,6 +44,8 @@ class Tally:
         """`bypass` is what the launcher found in the way of the agent's requests."""
         paged = self.answered and self.totals.pages_out > 0
         line = self._savings() if paged else f"nothing was paged: {self._why_not(bypass)}."
+        if self.totals.pages_out and not self.answered:
+            line = f"{_count(self.totals.pages_out, 'page')} left the context. The upstream reported no usage to price."
         if self.shadow:
             would = self._savings() if paged else f"nothing would have left: {self._why_not(bypass)}."
             line = f"shadow: no byte was changed. With paging, by estimate: {would}"

@@ -10,23 +10,30 @@ Each link of the capture is read once, so the work is linear.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pager import traits
 from pager.capture.format import FORMAT, MARK, Line, Unpacker
 from pager.dialects import rawjson
+from pager.dialects.base import Undecodable
 from pager.engine.wording import OUR_TOOLS
 from pager.history import Caller, Purpose
 from traces.fields import blocks
+from traces.formats import openai
 from traces.formats.messages import ending_of, last_marker, marker_ttl, preamble_of
 from traces.records import NotATrace, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Json, Preamble, Trace
 
 NAME = "capture"
-_DIALECT = "messages"
-_PATH = "/v1/messages"
+_MESSAGES = "messages"
+# By dialect: the endpoint of a call, and the member of its body that holds the history.
+_CALLS = {
+    _MESSAGES: ("/v1/messages", "messages"),
+    "responses": ("/responses", "input"),
+    "chat": ("/chat/completions", "messages"),
+}
 
 
 def recognises(record: Json) -> bool:
@@ -41,10 +48,12 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
             reader.take(line)
         except KeyError:
             warnings["requests that build on a lost line skipped"] += 1
+        except Undecodable:
+            warnings["malformed requests skipped"] += 1
     traces = []
-    for number, ((caller, _), steps) in enumerate(reader.conversations.items(), 1):
+    for number, ((caller, _, provider), steps) in enumerate(reader.conversations.items(), 1):
         label = name.removesuffix(".capture") + f"/{number}" * (len(reader.conversations) > 1)
-        trace = Trace(label, NAME, [], session=caller.session, agent=caller.agent)
+        trace = Trace(label, NAME, [], session=caller.session, agent=caller.agent, provider=provider)
         trace.calls = to_calls(steps, trace.warnings)
         traces.append(trace)
     return traces
@@ -69,6 +78,7 @@ class _Place:
     root: int = 0  # stands for its opening
     ours: tuple[str, ...] = ()  # the ids of the last reply's calls to our tools
     ttl: int = 0  # of its last marker
+    replying: tuple[Json, ...] = ()  # the blocks of a reply that may go on in the next item
 
     @property
     def key(self) -> tuple[Step | None, int]:
@@ -77,47 +87,59 @@ class _Place:
 
 class _Reader:
     def __init__(self, unpacker: Unpacker, warnings: Counter[str]) -> None:
-        self.conversations: defaultdict[tuple[Caller, str | int], list[Step]] = defaultdict(list)
+        self.conversations: defaultdict[tuple[Caller, str | int, str], list[Step]] = defaultdict(list)
         self._unpacker = unpacker
         self._warnings = warnings
-        self._places = {"": _Place()}  # by link
+        self._places = {(dialect, ""): _Place() for dialect in _CALLS}  # by link
         self._steps: dict[tuple[Step | None, int, int], Step] = {}  # by place and the reply's ending
         self._openings: set[tuple[str | int, int]] = set()
         self._preambles: dict[int, Preamble] = {}
         self._named_preambles: dict[str, Preamble] = {}
 
     def take(self, line: Line) -> None:
-        caller, history = traits.identify(line.headers) or Caller(), line.body.get("messages")
-        response = unquoted(line.response)
-        if line.dialect != _DIALECT:
+        path, key = _CALLS.get(line.dialect, ("", ""))
+        caller, history = traits.identify(line.headers) or Caller(), line.body.get(key)
+        response, provider = unquoted(line.response), "" if line.dialect == _MESSAGES else openai.PROVIDER
+        content = openai.reply_of(line.dialect, response) or None if provider else response.get("content")
+        if not path:
             self._warnings["requests in an unknown dialect skipped"] += 1
-        elif line.event.path != _PATH or caller.purpose is not Purpose.MAIN or not isinstance(history, list):
+        elif line.event.path != path or caller.purpose is not Purpose.MAIN or not isinstance(history, list):
             pass
-        elif line.event.status != 200 or "content" not in response:
+        elif line.event.status != 200 or content is None:
             self._warnings["failed requests skipped"] += 1
-        elif reply := _without_our_calls(blocks(response["content"], self._warnings))[0]:
-            place, preamble = self._place("".join(history)), self._preamble(line)
+        elif reply := _without_our_calls(blocks(content, self._warnings))[0]:
+            place, preamble = self._place(line.dialect, "".join(history)), None if provider else self._preamble(line)
             step = Step(place.parent, list(place.before), reply, line.event.time, usage=line.unpaged, preamble=preamble)
             step.model, step.id = str(self._member(line, "model") or ""), str(response.get("id") or "")
-            step.ttl = marker_ttl(self._member(line, "cache_control")) or place.ttl
+            step.ttl = None if provider else marker_ttl(self._member(line, "cache_control")) or place.ttl
             self._steps[*place.key, ending_of(step)] = step
             root = place.root or digest(place.before)
             conversation = line.event.conversation or root
-            steps = self.conversations[caller, conversation]
+            steps = self.conversations[caller, conversation, provider]
             step.compacted = bool(steps) and (conversation, root) not in self._openings
             self._openings.add((conversation, root))
             steps.append(step)
 
-    def _place(self, last: str) -> _Place:
+    def _place(self, dialect: str, last: str) -> _Place:
         unread = []
-        while last not in self._places:
+        while (dialect, last) not in self._places:
             unread.append(last)
             last = self._unpacker.links[last][0]
-        place = self._places[last]
+        place = self._places[dialect, last]
         for link in reversed(unread):
             text = self._unpacker.texts[self._unpacker.links[link][1]]
-            place = self._places[link] = self._after(place, unquoted(text.decode()))
+            item = unquoted(text.decode())
+            place = self._after(place, item) if dialect == _MESSAGES else self._after_item(place, dialect, item)
+            self._places[dialect, link] = place
         return place
+
+    def _after_item(self, place: _Place, dialect: str, item: Json) -> _Place:
+        message = openai.as_message(dialect, item)
+        if message["role"] == "assistant":
+            return replace(place, replying=(*place.replying, *message["content"]))
+        if place.replying:
+            place = self._after(place, {"role": "assistant", "content": list(place.replying)})
+        return self._after(place, message)
 
     def _after(self, place: _Place, message: Json) -> _Place:
         content = blocks(message.get("content"), self._warnings)

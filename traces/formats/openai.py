@@ -1,6 +1,8 @@
 """The items of OpenAI's APIs as a trace's blocks. The proxy's own dialects read them, so both see the same."""
 
 from pager.dialects import rawjson
+from pager.dialects.openai import chat
+from pager.dialects.openai.items import place_of, read_item
 from pager.history import Block, Kind
 from pager.sizes import BYTES_PER_TOKEN
 from traces.fields import text
@@ -25,3 +27,23 @@ def as_blocks(block: Block) -> list[Json]:
             result = {"type": "tool_result", "tool_use_id": block.call_id, "content": content}
             return [result | ({"is_error": True} if block.error else {}) | unknown]
     return [{"type": _UNKNOWN, "was": str(rawjson.load(block.wire).get("type"))}]
+
+
+def as_message(dialect: str, item: Json) -> Json:
+    """Instructions are taken for the user's words: neither can leave. Raises `Undecodable`."""
+    wire, kind, role = rawjson.dump(item), str(item.get("type") or ""), str(item.get("role") or "")
+    if dialect == chat.Chat.name:
+        place, blocks = chat.place_of(kind, role), chat.read_message(wire)
+    else:
+        place, blocks = place_of(kind, role), [read_item(wire)]
+    content = [made for block in blocks for made in as_blocks(block)] if kind != "additional_tools" else []
+    return {"role": "assistant" if place == "reply" else "user", "content": content}
+
+
+def reply_of(dialect: str, response: Json) -> list[Json]:
+    match response:
+        case {"choices": [{"message": dict(message)}, *_]}:
+            return list(as_message(dialect, message | {"role": "assistant"})["content"])
+        case {"output": list(items), "status": "completed" | "incomplete"}:
+            return [block for item in items if isinstance(item, dict) for block in as_message(dialect, item)["content"]]
+    return []

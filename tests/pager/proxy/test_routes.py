@@ -53,3 +53,21 @@ def test_the_proxy_never_routes_to_itself():
     assert routes.proxy_for("https", "gateway.test", 443) is None
     with pytest.raises(UserError, match="own port"):
         Routes(to("http://127.0.0.1:7243"), {}, [7243])
+
+
+@pytest.mark.parametrize(
+    ("settings", "path", "chatgpt", "url"),
+    [
+        ({}, "/v1/messages", False, "https://api.anthropic.com/v1/messages"),
+        ({}, "/v1/responses", False, "https://api.openai.com/v1/responses"),
+        ({}, "/openai/v1/models", False, "https://api.openai.com/v1/models"),
+        ({}, "/openai/v1/responses", True, "https://chatgpt.com/backend-api/codex/responses"),
+        ({"mounts": {"openai": "http://own.test/api"}}, "/openai/v1/responses", True, "http://own.test/api/responses"),
+        ({"upstream": "http://own.test"}, "/v1/chat/completions", False, "http://own.test/v1/chat/completions"),
+        ({"upstream": "http://own.test"}, "/openai/v1/models", False, "https://api.openai.com/v1/models"),
+        ({"upstream": "http://own.test", "one_upstream": True}, "/openai/v1/models", True, "http://own.test/v1/models"),
+    ],
+)
+def test_a_key_goes_only_to_the_api_that_it_is_for(settings, path, chatgpt, url):
+    api, rest = Routes(Settings(home=Path(), **settings), {}).by_base_url(path, chatgpt=chatgpt)
+    assert f"{api}{api.target(rest)}" == url
