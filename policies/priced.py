@@ -23,17 +23,18 @@ class Priced:
     """
 
     keep: Annotated[Count, Search(1, 8)] = 3  # the last calls' pages stay, so that the model sees real work
-    patience: Annotated[Amount, Search(0.0, 3.0)] = 1.5  # the rent must have reached the price times this
+    patience: Annotated[Amount, Search(0.0, 3.0)] = 1.8  # the rent must have reached the price times this
     horizon: Annotated[Count, Search(20, 200)] = 120  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
-    loop_gain: Annotated[Count, Search(30_000, 150_000)] = 80_000  # the same, inside a tool loop
+    loop_gain: Annotated[Count, Search(30_000, 150_000)] = 90_000  # the same, inside a tool loop
     pin_calls: Annotated[Count, Search(3, 20)] = 6  # for so long a fault pins its page and its file
     need: Annotated[Amount, Search(0.0, 0.2)] = 0.05  # the chance that a fresh page of 1,000 tokens would be missed
     habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much likelier that is if it holds a name in constant use
     fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
 
     def decide(self, moment: Moment) -> Decision:
-        least = self.least_gain if moment.turn_start else self.loop_gain
+        expired = moment.cached < moment.context / 2
+        least = self.least_gain if moment.turn_start or expired else self.loop_gain
         if moment.context < least or _is_thrashing(moment):
             return Decision()
         risks = {page: self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)}
@@ -45,8 +46,7 @@ class Priced:
             paid = moment.rent * sum([page.tokens * (moment.call - page.born) for page in pages])
             gain = moment.rent * freed * self.horizon - price - sum([risks[page] for page in pages])
             if freed >= least and paid >= self.patience * price and gain > most:
-                reason = "cache expired" if moment.cached < moment.context / 2 else "rent"
-                best, most = Decision(pages, major, reason), gain
+                best, most = Decision(pages, major, "cache expired" if expired else "rent"), gain
         return best
 
     def chance(self, page: Page, moment: Moment) -> float:

@@ -16,7 +16,7 @@ def folded(pages, policy=None, **more):
 def test_it_waits_until_the_rent_has_caught_up_with_the_price():
     pages = [page(1), page(2)]
     assert folded(pages, call=20, price=20_000) == []
-    assert folded(pages, call=70, price=20_000) == [1, 2]
+    assert folded(pages, call=80, price=20_000) == [1, 2]
 
 
 def test_a_price_that_the_calls_to_come_would_not_repay_is_never_paid():
@@ -28,9 +28,10 @@ def test_an_expired_cache_is_a_reason_at_once_but_the_last_calls_stay():
     assert ([page.born for page in decision.fold], decision.reason) == ([1, 2, 3], "cache expired")
 
 
-def test_inside_a_tool_loop_only_a_large_gain_will_do():
+def test_inside_a_tool_loop_only_a_large_gain_or_an_expired_cache_will_do():
     assert folded([page(1, 50_000)], turn_start=False) == []
-    assert folded([page(1, 90_000)], turn_start=False) == [1]
+    assert folded([page(1, 95_000)], turn_start=False) == [1]
+    assert folded([page(1)], turn_start=False, cached=0) == [1]
 
 
 @pytest.mark.parametrize(("since", "out"), [(5, [2]), (7, [1, 2])])
