@@ -1,8 +1,8 @@
 """Coverage-guided fuzzing of one parser, from the project's root:
 
-    scripts/uv run --with atheris python -m fuzz.parsers requests|responses|compression|traces [SECONDS]
+    scripts/uv run --with atheris python -m fuzz.parsers TARGET [SECONDS]
 
-It stops at the first finding, and says where it has saved the input.
+The targets are in targets.py. It stops at the first finding, and says where it has saved the input.
 """
 
 import json

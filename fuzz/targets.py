@@ -4,6 +4,7 @@ import gzip
 import json
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import brotli
@@ -12,6 +13,7 @@ import zstandard
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.messages import Messages
+from pager.dialects.openai import Chat, Responses
 from pager.engine.branch import Branch
 from pager.engine.engine import Engine
 from pager.engine.memory import MemoryRecords
@@ -19,7 +21,7 @@ from pager.history import Caller
 from pager.models import bundled_models
 from policies import Decision
 from replay.standin import Api, events
-from tests.support import messages
+from tests.support import messages, openai
 from traces.read import NotATrace, parse
 
 DIALECT = Messages(bundled_models())
@@ -50,25 +52,25 @@ _REQUESTS = list(_request_samples())
 _EARLIER = DIALECT.decode(_REQUESTS[0], Caller(), None)
 
 
-def requests(body):
+def requests(body, dialect=DIALECT, earlier=_EARLIER):
     """It is refused, or keeps its meaning, reads the same after another request, and can be paged."""
     try:
-        request = DIALECT.decode(body, Caller("session"), None)
+        request = dialect.decode(body, Caller("session"), None)
     except (Undecodable, Unpageable):
         return
-    again = DIALECT.encode(request, request.tools, [link.message for link in request.history])
+    again = dialect.encode(request, request.tools, [link.message for link in request.history])
     assert _meaning(again) == _meaning(body)
-    assert DIALECT.decode(body, Caller(), _EARLIER).history[-1].head == request.history[-1].head
-    engine = Engine(DIALECT, MemoryRecords(), FoldAll(), bundled_models())
+    assert dialect.decode(body, Caller(), earlier).history[-1].head == request.history[-1].head
+    engine = Engine(dialect, MemoryRecords(), FoldAll(), bundled_models())
     with suppress(Unpageable):
-        steps = [engine.step(Branch(DIALECT), request, 0) for _ in range(2)]
-        views = [DIALECT.encode(request, step.tools, step.messages) for step in steps]
+        steps = [engine.step(Branch(dialect), request, 0) for _ in range(2)]
+        views = [dialect.encode(request, step.tools, step.messages) for step in steps]
         assert steps[0].failures == [] and _meaning(views[0]) == _meaning(views[1])
 
 
-def responses(body):
+def responses(body, dialect=DIALECT):
     """Streamed or plain, it always yields a reply, whose usage can be priced."""
-    reply = DIALECT.reply(body)
+    reply = dialect.reply(body)
     assert reply.usage is None or bundled_models()[reply.model].cost(reply.usage) >= 0
 
 
@@ -96,7 +98,28 @@ def _meaning(body):
     return json.loads(body.decode(errors="surrogateescape"), parse_int=str, parse_float=str)
 
 
+def _openai_targets(dialect, wire):
+    def sample(last):
+        history = wire.prompt("Hello.")
+        for number, use in enumerate([*[wire.run(f"make {n}", "x = 1\n" * 30) for n in range(5)], last, None]):
+            calls = {f"c{number}": use} if use else {}
+            response = wire.answer(wire.body(wire.models[0], history), 0, wire.reply("Hmm.", "Next.", calls))
+            history += [*response.added, *wire.results(calls)]
+        return wire.body(wire.models[0], history + wire.prompt("More.")).replace(
+            b"You write code. ", b""
+        ), response.body
+
+    bodies, streams = zip(*map(sample, [wire.recall(page="c0"), *wire.lasting("Mine.")[2:]]), strict=True)
+    earlier = dialect.decode(bodies[0], Caller(), None)
+    return {
+        f"{dialect.name}-requests": (partial(requests, dialect=dialect, earlier=earlier), list(bodies)),
+        f"{dialect.name}-responses": (partial(responses, dialect=dialect), list(streams[:1])),
+    }
+
+
 TARGETS = {
+    **_openai_targets(Responses(bundled_models()), openai.Responses()),
+    **_openai_targets(Chat(bundled_models()), openai.Chat()),
     "requests": (requests, _REQUESTS),
     "responses": (responses, _response_samples()),
     "compression": (compression, [pack(b"some text " * 20) for pack in _PACKERS.values()]),

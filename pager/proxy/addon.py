@@ -119,7 +119,7 @@ class Pager:
     def _must_use_http(self, request: http.Request) -> bool:
         is_socket = request.headers.get("upgrade", "").lower() == "websocket"
         return (
-            is_socket and self._service.wants("POST", request.path) and bool(traits.identify(_lower(request.headers)))
+            is_socket and self._service.wants("POST", request.path) and bool(traits.client_of(_lower(request.headers)))
         )
 
     def _destination(self, flow: http.HTTPFlow) -> tuple[Endpoint, str]:

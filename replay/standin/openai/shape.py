@@ -2,6 +2,7 @@
 
 import re
 from hashlib import sha256
+from itertools import pairwise
 
 from replay.standin.shape import Rejected
 from traces.trace import Json
@@ -30,7 +31,7 @@ def tools_of(request: Json) -> list[Json]:
 def check_responses(request: Json) -> None:
     _check_names([tool["name"] for tool in tools_of(request) if tool["type"] in ("function", "custom", "namespace")])
     items, awaited, reasoning = items_of(request), dict[str, str](), ""
-    for item, after in zip(items, [*items[1:], {}], strict=True):
+    for item, after in pairwise([*items, {}]):
         kind = item.get("type", "message")
         if kind == "reasoning":
             _check_reasoning(item, after)
