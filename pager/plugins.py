@@ -1,7 +1,5 @@
 """Policies by name: ours, and those that other packages add through the entry-point group `ctxpager.policies`."""
 
-from importlib.metadata import entry_points
-
 from pager.errors import UserError, unknown
 from policies import Policy
 from policies.lru import LeastRecentlyUsed
@@ -27,6 +25,8 @@ BUILT_IN: dict[str, type[Policy]] = {
 def policy_class(name: str, also_valid: tuple[str, ...] = ()) -> type[Policy]:
     if name in BUILT_IN:
         return BUILT_IN[name]
+    from importlib.metadata import entry_points
+
     plugins = entry_points(group=GROUP)
     if name not in plugins.names:
         raise unknown("policy", name, [*BUILT_IN, *also_valid, *sorted(plugins.names)])

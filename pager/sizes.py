@@ -4,8 +4,6 @@ import base64
 import io
 import math
 
-import imagesize
-
 BYTES_PER_TOKEN = 3
 CALL_OVERHEAD = 25  # a tool call or a result costs this much besides its text
 _PATCH = 28  # an image costs a token for each square of this many pixels a side
@@ -31,6 +29,8 @@ def encrypted_tokens(reasoning: str) -> int:
 
 def image_tokens(data: str, most: int) -> int:
     """For an image in base64. The API scales down one that would take more than `most` tokens."""
+    import imagesize  # it brings urllib with it, which reports have no time for
+
     try:
         width, height = imagesize.get(io.BytesIO(base64.b64decode(data[:_IMAGE_HEADER])))
     except ValueError:

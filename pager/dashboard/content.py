@@ -94,10 +94,9 @@ def _calls(stored: Stored) -> list[Event]:
 def _context(event: Event) -> str:
     if not event.usage:
         return f"{screen.moment(event.time)}: no usage was reported."
-    without = f"of about {event.context_without:,}" if event.context_without else "on a round trip for a recall"
-    return (
-        f"{screen.moment(event.time)}: {event.usage.context:,} tokens {without}, {event.usage.read:,} from the cache."
-    )
+    without = f"in place of about {event.context_without:,}" if event.context_without else "only for a recall"
+    cached = f"The cache held {event.usage.read:,}."
+    return f"{screen.moment(event.time)}: {event.usage.context:,} tokens {without}. {cached}"
 
 
 def _collection(event: Event) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pager.events import Event
 from pager.quotas import Quota
+from pager.reports.wording import count, dollars
 from pager.totals import Totals
 
 
@@ -45,13 +46,13 @@ class Tally:
         paged = self.answered and self.totals.pages_out > 0
         line = self._savings() if paged else f"nothing was paged: {self._why_not(bypass)}."
         if self.totals.pages_out and not self.answered:
-            line = f"{_count(self.totals.pages_out, 'page')} left the context. The upstream reported no usage to price."
+            line = f"{count(self.totals.pages_out, 'page')} left the context. The upstream reported no usage to price."
         if self.shadow:
             would = self._savings() if paged else f"nothing would have left: {self._why_not(bypass)}."
             line = f"shadow: no byte was changed. With paging, by estimate: {would}"
         if self.failures:
             listed = (
-                text.rstrip(".") + (f" ({count} times)" if count > 1 else "") for text, count in self.failures.items()
+                text.rstrip(".") + (f" ({times} times)" if times > 1 else "") for text, times in self.failures.items()
             )
             line += f" Failures: {'; '.join(listed)}."
         for warning in self.standing_warnings:
@@ -70,10 +71,10 @@ class Tally:
             money += "".join(f", {name} limit {quota.used:.0%} used" for name, quota in self.quotas.items())
         else:
             money = (
-                f"{verb} {_dollars(abs(totals.cost_without - totals.cost))} net "
-                f"({_dollars(totals.cost)} at list prices, against {_dollars(totals.cost_without)})"
+                f"{verb} {dollars(abs(totals.cost_without - totals.cost))} net "
+                f"({dollars(totals.cost)} at list prices, against {dollars(totals.cost_without)})"
             )
-        return f"{context}, {money}, {_count(totals.faults, 'fault')} in {_count(totals.requests, 'request')}. {caveat}"
+        return f"{context}, {money}, {count(totals.faults, 'fault')} in {count(totals.requests, 'request')}. {caveat}"
 
     def _why_not(self, bypass: str) -> str:
         if not self.totals.requests:
@@ -81,7 +82,7 @@ class Tally:
         if self.answered and self.off == self.answered:
             return "paging was off"
         if self.answered:
-            return f"no collection was worth its price in {_count(self.totals.requests, 'request')}"
+            return f"no collection was worth its price in {count(self.totals.requests, 'request')}"
         if self.untouched.total() == self.totals.requests:
             return f"every request went on as it came ({'; '.join(self.untouched)})"
         return "the upstream gave no answer that could be read"
@@ -90,11 +91,3 @@ class Tally:
 def _change(actual: float, without: float) -> str:
     change = actual / without - 1 if without else 0
     return f"{'up' if change > 0 else 'down'} {abs(change):.0%}"
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.01 else f"${amount:.4f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -81,6 +81,8 @@ def conversation_fields(listed: Listed) -> dict[str, Any]:
 def remark_lines(status: Status) -> Iterator[str]:
     if status.shadow:
         yield f"In shadow: paging would have {bill(status.shadow)} in {count(status.shadow.requests, 'request')}"
+    if not status.total.pages_out and (status.total.saved or 0) < 0:
+        yield "Nothing has been paged out yet. Until a conversation is long enough, the recall tool costs a little."
     for name, quota in status.quotas.items():
         yield f"Limit: {name} is {quota.used:.0%} used" + (f", until {moment(quota.resets)}" if quota.resets else "")
     yield from _notes("Failure", status.failures, "time")
@@ -91,7 +93,7 @@ def remark_lines(status: Status) -> Iterator[str]:
 
 
 def bill(figures: Figures) -> str:
-    return saving(figures.saved) + (f" ({dollars(figures.dollars.saved)})" if figures.dollars else "")
+    return saving(figures.saved, figures.dollars.saved if figures.dollars else None)
 
 
 def moment(when: float) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pager.home import locate_home
-from pager.reports.wording import count, dollars, printable, saving
+from pager.reports.wording import count, printable, saving
 from pager.running import running, sessions
 
 _NOTE_LENGTH = 70
@@ -50,8 +50,8 @@ def _parts(session: dict[str, Any]) -> list[str]:
         parts.append(f"untouched: {_short(session['untouched'])}")
     elif session["context"]:
         parts.append(f"{session['context'] / 1000:,.0f}k of {session['context_without'] / 1000:,.0f}k")
-        money = f" ({dollars(session['dollars']['saved'])})" if session["dollars"] else ""
-        parts.append(saving(session["saved"]) + money if session["pages_out"] else "nothing paged yet")
+        amount = session["dollars"]["saved"] if session["dollars"] else None
+        parts.append(saving(session["saved"], amount) if session["pages_out"] else "nothing paged yet")
     if session["faults"]:
         parts.append(count(session["faults"], "fault"))
     parts += [f"{name} {quota['used']:.0%}" for name, quota in list(session["quotas"].items())[:2]]

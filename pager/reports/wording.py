@@ -18,14 +18,16 @@ def count(number: int, noun: str) -> str:
 
 
 def dollars(amount: float) -> str:
-    size = abs(amount)
-    return "-" * (amount < 0) + (f"${size:.4f}" if 0 < size < 0.01 else f"${size:,.2f}")
+    size = round(abs(amount), 4)
+    return "-" * (amount < 0 < size) + (f"${size:.4f}" if 0 < size < 0.01 else f"${size:,.2f}")
 
 
-def saving(share: float | None) -> str:
+def saving(share: float | None, amount: float | None) -> str:
+    """The amount may be of only some of the calls, and so can point the other way."""
     if share is None:
         return "-"
-    return f"{'lost' if share < 0 else 'saved'} {abs(share):.1%}"
+    money = "" if amount is None else f" ({dollars(-amount if share < 0 else amount)})"
+    return f"{'lost' if share < 0 else 'saved'} {abs(share):.1%}{money}"
 
 
 def percent(share: float | None) -> str:

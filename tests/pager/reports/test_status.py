@@ -47,7 +47,7 @@ def test_a_recall_that_outweighs_the_saving_is_shown_as_a_loss(agent, folded):
     agent.recall(page=folded[0])
     total = reported(agent, "status")["total"]
     assert total["dollars"]["saved"] < min(before, 0) and total["faults"] == 1
-    assert f"lost {-total['saved']:.1%} (-$" in ctxpager(agent, "status").stdout
+    assert f"lost {-total['saved']:.1%} ($" in ctxpager(agent, "status").stdout
 
 
 def test_a_collections_price_is_what_it_added_to_the_call(agent):
