@@ -61,11 +61,13 @@ def fill(home):
 
 
 def command(label, *arguments, runs=7):
-    """This process must stay small: a child's peak memory starts from its parent's."""
+    """The memory is an upper bound: a child's peak starts from its parent's."""
     measured = []
     for _ in range(runs):
         started = time.perf_counter()
-        process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         measured.append((time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
@@ -99,6 +101,7 @@ def dashboard(home):
 
 
 def main(home):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile the source
     if not (home / "store").exists():
         subprocess.run([sys.executable, "-m", "benchmarks.status", home, "fill"], check=True)
     print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
@@ -106,7 +109,7 @@ def main(home):
     for arguments in (["statusline"], ["status"], ["pages", "list"]):
         command(" ".join(arguments), CTXPAGER, *arguments, "--home", home)
     dashboard(home)
-    oldest = f"toolu_{86}_1"
+    oldest = "toolu_86_1"
     command("pages show, in an old conversation", CTXPAGER, "pages", "show", oldest, "--home", home, runs=1)
     command("pages search", CTXPAGER, "pages", "search", noise(oldest, 1000)[:20], "--home", home, runs=1)
 

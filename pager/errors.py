@@ -1,7 +1,6 @@
 """The one kind of error that is the user's to mend."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class UserError(Exception):
@@ -10,6 +9,8 @@ class UserError(Exception):
 
 def unknown(kind: str, name: object, valid: Iterable[str], *, sure: bool = False) -> UserError:
     """For a name that may be misspelt. `sure` says that one of the valid ones must have been meant."""
+    from difflib import get_close_matches
+
     choices = list(valid)
     if nearest := get_close_matches(str(name).lower(), choices, 1, cutoff=0 if sure else 0.5):
         return UserError(f"There is no {kind} {name!r}. Did you mean {nearest[0]!r}?")

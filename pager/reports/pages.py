@@ -1,13 +1,14 @@
 """Finding pages among many conversations. Each is read in a transaction of its own, so proxies can reuse space."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pager.errors import UserError
 from pager.reports.archive import Archive, Listed, not_found
 from pager.reports.stored import Stored, StoredPage
 from pager.store.tables import Tables, prefix
 
+_AT_WORK = 3  # conversations
 _SUGGESTED = 20_000  # the latest names, among which the nearest are sought
 _AROUND = 60  # characters before and after a match
 
@@ -16,24 +17,29 @@ def within[T](archive: Archive, listed: Listed, work: Callable[[Stored], T]) -> 
     return archive.read(lambda tables: work(Stored(tables, listed)))
 
 
-def all_pages(archive: Archive, listed: Sequence[Listed]) -> Iterator[StoredPage]:
+def all_pages(archive: Archive, listed: Iterable[Listed]) -> Iterator[StoredPage]:
     for each in listed:
         yield from within(archive, each, Stored.pages) or ()
 
 
 def find_page(archive: Archive, listed: Sequence[Listed], name: str) -> StoredPage:
-    """By its handle or its call's id, in the latest conversation that has it."""
+    """By its handle or its call's id. There is no index, so the likeliest and cheapest places are tried first."""
     if not listed:
         raise UserError(archive.emptiness)
     seen: set[str] = set()
-    for each in listed:
-        names = within(archive, each, Stored.names) or set()
-        # Where a client reuses ids, only the page table knows the handles.
-        if name in names or name.lower() in names or each is listed[0]:
-            for page in all_pages(archive, [each]):
-                if name.lower() == page.entry.handle or name == page.entry.call.call_id:
-                    return page
-        seen |= names if len(seen) < _SUGGESTED else set()
+
+    def candidates() -> Iterator[Listed]:
+        yield from listed[:_AT_WORK]
+        yield from (each for each in listed[_AT_WORK:] if within(archive, each, lambda stored: stored.has_out(name)))
+        for each in listed:
+            names = within(archive, each, Stored.names) or set()
+            seen.update(names if len(seen) < _SUGGESTED else ())
+            if name in names or name.lower() in names:
+                yield each
+
+    for page in all_pages(archive, candidates()):
+        if name.lower() == page.entry.handle or name == page.entry.call.call_id:
+            return page
     raise not_found("page", name, seen - {name}, "`ctxpager pages list` shows the handles.")
 
 

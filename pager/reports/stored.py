@@ -10,7 +10,7 @@ from pager.dialects.known import Dialects
 from pager.engine import ledger
 from pager.engine.lineage import NewerPlan, load_plan
 from pager.engine.pages import Entry, handle_of
-from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.plan import NO_PLAN, Change, Plan
 from pager.engine.recall import source_of
 from pager.engine.table import PageTable
 from pager.errors import UserError
@@ -119,6 +119,11 @@ class Stored:
                 for page in reversed(self.pages_at(self.history(tip), plan, current=not index)):
                     pages.setdefault(page.entry.handle, page)
         return list(pages.values())
+
+    def has_out(self, name: str) -> bool:
+        """Whether a plan names this handle or id. Quicker still than `names`."""
+        changes = self._tables.scan("changes", Change, self._prefix)
+        return any(name in (key[1], out.handle) for _, change in changes for key, out in change.out.items())
 
     def names(self) -> set[str]:
         """The ids of its calls, and their handles. Far quicker than `pages`."""
