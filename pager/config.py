@@ -34,6 +34,10 @@ class StoreLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_megabytes: Count = 1000
 
 
+class MemoryChoices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    project_recall: bool = False
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     preset: str = "balanced"
@@ -41,6 +45,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     max_context: Count = 0
     pins: Pins = Pins()
     store: StoreLimits = StoreLimits()
+    memory: MemoryChoices = MemoryChoices()
     paging: dict[str, Any] = {}  # these two hold only what differs from the preset
     parameters: dict[str, Any] = {}
 

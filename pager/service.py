@@ -23,6 +23,7 @@ from pager.engine.wording import RECALL
 from pager.events import Event
 from pager.history import Caller
 from pager.lanes import Lane, Lanes
+from pager.memory.project import ProjectMemory
 from pager.models import users_models
 from pager.quotas import is_subscription, quotas
 from pager.store import Store
@@ -68,6 +69,12 @@ class Transit:
         """Returns whether the client should be told to retry."""
         return self._settle(self)
 
+    def answer(self) -> str:
+        try:
+            return self.dialect.answer(decompress(bytes(self.response), self.encoding))
+        except Undecodable:
+            return ""
+
     def reply(self) -> Reply:
         try:
             return self.dialect.reply(decompress(bytes(self.response), self.encoding))
@@ -105,8 +112,10 @@ class Service:
         watched = Watched(policy or config.make_policy())
         self._finder = EagerFinder(installed_model)
         records = shadow.ShadowRecords() if in_shadow else self.store
+        self.memory = ProjectMemory(self.store.database, self._dialects.named, recalls=config.memory.project_recall)
+        memory = None if in_shadow else self.memory
         self._engines = {
-            dialect: Engine(dialect, records, watched, own, config.options(), finder=self._finder)
+            dialect: Engine(dialect, records, watched, own, config.options(), finder=self._finder, memory=memory)
             for dialect, own in self._models.items()
         }
 
@@ -147,6 +156,7 @@ class Service:
         return transit
 
     def close(self) -> None:
+        self.memory.close()
         self.store.close()
         self._finder.close()
         if self._capture:
@@ -218,6 +228,8 @@ class Service:
             event.failures = list(dict.fromkeys(event.failures))
             retry, unpaged, event.tripped = outcome.retry, outcome.unpaged, bool(outcome.tripped)
             event.warnings += [_PAUSED.format(outcome.tripped)] * event.tripped
+            if transit.step.request.is_main and event.status == 200:
+                self.memory.note(transit.dialect, transit.step, None if reply.tools else transit.answer)
             event.collection_price, event.tokens_out = transit.step.collection_effect(reply.usage)
         self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if self._capture and transit.captured:

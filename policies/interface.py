@@ -27,6 +27,7 @@ class Page:
     uses: int = 0
     habits: int = 0  # names that the model keeps writing in its calls, and last wrote in this one
     faulted: int = 0  # the last call at which it, or its file, had to be brought back
+    learnt: float = 0.0  # the project's conversations in which its file faulted, fading; 0 unless that is a habit
     superseded: bool = False  # a later call has read or written all of its file, or was the same call
 
 

@@ -55,7 +55,7 @@ class Priced:
             return 0.0
         idle = moment.call - max(page.born, page.used)
         habit = 1 if moment.calls_stay else 1 + self.habit * math.sqrt(page.habits)
-        return self.need * habit * math.pow(page.tokens / 1000, 0.55) / math.pow(1 + idle / 10, 0.7)
+        return (self.need * habit * math.pow(page.tokens / 1000, 0.55) + page.learnt) / math.pow(1 + idle / 10, 0.7)
 
     def _is_fresh(self, page: Page, call: int) -> bool:
         brought_back = page.faulted and not page.superseded and call - page.faulted <= self.pin_calls

@@ -51,6 +51,7 @@ class Trace:
     session: str = ""
     agent: str = ""  # a subagent's id; empty for the main conversation
     provider: str = ""  # whose usual prices an unknown model gets, unless they are Anthropic's
+    folder: str = ""  # where its agent worked, if the trace says
     warnings: Counter[str] = field(default_factory=Counter)  # what was skipped or mended, and how often
 
     def histories(self) -> Iterator[tuple[Call, list[Json]]]:

@@ -11,7 +11,9 @@ from pager.cli.completion import completion
 from pager.cli.config import config
 from pager.cli.examples import with_examples
 from pager.cli.forget import forget
+from pager.cli.history import history
 from pager.cli.install import install, uninstall
+from pager.cli.memory import memory
 from pager.cli.output import INTERRUPTED, say
 from pager.cli.pages import pages, pin, unpin
 from pager.cli.run import run
@@ -69,6 +71,8 @@ class _Commands(click.Group):
         pages,
         pin,
         unpin,
+        history,
+        memory,
         forget,
         off,
         on,

@@ -1,12 +1,13 @@
 """ctxpager's own voice on stderr, and JSON on stdout."""
 
 import json
+import sys
 from contextlib import suppress
 
 import click
 
 from pager.errors import UserError
-from pager.reports.wording import printable
+from pager.reports.wording import printable, visible
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
@@ -26,6 +27,12 @@ def confirm(question: str, yes: bool, undone: str = "changed") -> None:
         agreed = False
     if not agreed:
         raise UserError(f"Nothing was {undone}. To go ahead, answer y or give --yes.")
+
+
+def show(text: str) -> None:
+    """Lines from elsewhere, on stdout, in whatever encoding that has."""
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(visible(text.replace("\r\n", "\n")).encode(encoding, "replace").decode(encoding))
 
 
 def print_json(value: object) -> None:

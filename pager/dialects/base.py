@@ -53,6 +53,9 @@ class Dialect(Protocol):
     def whole_reply(self, body: bytes) -> bytes:
         """A response as JSON, as if it had not been streamed. Empty if it was cut short."""
 
+    def answer(self, body: bytes) -> str:
+        """The text of a response, with a blank line between its parts. Empty if it was cut short."""
+
     def redacted(self, item: bytes) -> bytes:
         """An item of any list in a request, without the credentials that it has fields for."""
 

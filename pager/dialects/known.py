@@ -20,6 +20,9 @@ class Dialects:
         """That of a stored event. The first, if the event is lost."""
         return (self.serving(path) or self.all)[0]
 
+    def named(self, name: str) -> Dialect:
+        return next((dialect for dialect in self.all if dialect.name == name), self.all[0])
+
     def block(self, wire: bytes) -> Block:
         """One from the store, as read by the first dialect that knows it."""
         blocks = (dialect.block(wire) for dialect in self.all)

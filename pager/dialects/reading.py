@@ -35,3 +35,9 @@ def strings_in(arguments: Json) -> tuple[list[str], bool]:
             shallow &= depth <= MAX_DEPTH
             pending += [(item, depth + 1) for item in reversed(value.values() if isinstance(value, dict) else value)]
     return strings, shallow
+
+
+def said(content: Any) -> str:
+    """The text in a reply's content, which is a string or a list of parts."""
+    parts = [part.get("text") for part in content if isinstance(part, dict)] if isinstance(content, list) else [content]
+    return "\n\n".join([part.strip() for part in parts if isinstance(part, str) and part.strip()])

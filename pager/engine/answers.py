@@ -7,7 +7,7 @@ from pager import traits
 from pager.dialects.base import Dialect
 from pager.engine.pages import Entry
 from pager.engine.plan import Answer, PageKey, Plan
-from pager.engine.recall import Recall
+from pager.engine.recall import ProjectRecall, Recall
 from pager.engine.table import PageTable
 
 MAX_ANSWERS = 128  # in one request
@@ -22,13 +22,14 @@ def answer_faults(
     settled: int,
     earlier: Callable[[], Iterator[PageTable]],
     window: int,
+    project: ProjectRecall | None = None,
 ) -> dict[PageKey, Answer]:
     """For the results after call `settled`, which no view has held yet."""
     faults = list(_faults(table, plan, settled))
     answers = {entry.key: Answer.of([dialect.text(_TOO_MUCH)], replaced) for entry, replaced, _ in faults}
     spent: Counter[int] = Counter()  # tokens, by call
     for entry, replaced, page in faults[-MAX_ANSWERS:]:
-        recall = Recall(table, earlier, entry.born)
+        recall = Recall(table, earlier, entry.born, project)
         found = recall.page(page) if page else recall.answer(entry.call.arguments)
         parts = [dialect.text(found.text), *found.media]
         tokens = sum([part.tokens for part in parts])

@@ -20,12 +20,13 @@ from pager.engine.markers import client_markers, may_retime, spare_marker, with_
 from pager.engine.options import OFF, PLAIN, Options
 from pager.engine.plan import NO_PLAN, Plan
 from pager.engine.planner import Planner
+from pager.engine.project import Memory
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
 from pager.engine.savings import Forecast
 from pager.engine.settling import MAX_STRIKES, settle
 from pager.engine.step import Outcome, Step
 from pager.engine.view import View
-from pager.engine.wording import WORDING
+from pager.engine.wording import PROJECT_WORDING, WORDING
 from pager.history import Purpose, Request, digest
 from pager.models import Models
 from pager.projects import project_of
@@ -47,17 +48,19 @@ class Engine:
         *,
         live: bool = True,
         finder: Finder | None = None,
+        memory: Memory | None = None,
     ) -> None:
         """Unless it is `live`, a step's messages lack our markers and no saving is worked out. Replay needs neither."""
         self._live = live
         self._finder = finder or Finder()
+        self._memory = memory
         self._options = options
         self._dialect = dialect
         self._records = records
         self._policy = policy
         self._in_place = is_replay_only(policy)
         self._models = models
-        self._our_tool = dialect.tool(*WORDING.recall.fields).digest
+        self._our_tools = {dialect.tool(*wording.recall.fields).digest for wording in (WORDING, PROJECT_WORDING)}
 
     def step(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Step:
         """Raises `Unpageable` for a request that should go on as it came. `off` holds conversations to freeze."""
@@ -85,6 +88,7 @@ class Engine:
         step.pages_out = len(planner.plan.out) - len(inherited.out)
         if is_new and request.is_main:
             step.faults = dict(Counter([fault.kind for fault in branch.table.faults.at(request.history[-1].replies)]))
+            step.faulted_files = branch.table.faults.files_at(request.history[-1].replies) if step.faults else []
         return step
 
     def frozen_step(self, request: Request, now: float) -> Step:
@@ -101,7 +105,7 @@ class Engine:
         return settle(self._records, step, status, reply)
 
     def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> tuple[Lineage, Planner]:
-        if request.tools and request.tools[0].digest == self._our_tool:
+        if request.tools and request.tools[0].digest in self._our_tools:
             raise Unpageable("another ctxpager has already rendered it")
         lineage = find_lineage(self._records, request, branch.view.plan)
         if not lineage.conversation and not request.is_main:
@@ -112,7 +116,9 @@ class Engine:
             name, now, now, caller.session, caller.agent, project_of(request)
         )
         options = OFF if name in off else self._options
-        planner = Planner(self._dialect, self._records, options, branch, request, model, conversation, now)
+        planner = Planner(
+            self._dialect, self._records, options, branch, request, model, conversation, now, self._memory
+        )
         planner.inherit(lineage)
         if self._live or conversation.cache is None:
             branch.plain.render(request, NO_PLAN, model)

@@ -58,6 +58,10 @@ class Faults:
     def at(self, call: int) -> list[Fault]:
         return list(takewhile(lambda fault: fault.call == call, reversed(self.found)))
 
+    def files_at(self, call: int) -> list[str]:
+        """Those that this call, the newest, had to bring back."""
+        return [file for file, faulted in self._faulted_files.items() if faulted == call]
+
     def index(self, entry: Entry) -> None:
         holders = self._holders
         for name in entry.call.names | entry.shown.names:

@@ -17,6 +17,12 @@ def handle_of(*identity: str) -> str:
     return base64.b32encode(digest(*identity)[:5])[:HANDLE_LENGTH].decode().lower()
 
 
+def is_whole(call: Block, result: Block) -> bool:
+    """Whether a read or a write shows all of its file."""
+    partial = any(argument in call.arguments for argument in traits.tool(call.tool).partial)
+    return not partial and not traits.UNCHANGED.match(result.text)
+
+
 @dataclass(slots=True, eq=False)
 class Exchange:
     call: int
@@ -53,9 +59,7 @@ class Entry(Page):
     @property
     def whole(self) -> bool:
         """It shows all of its file."""
-        if self.error or self.action not in ("read", "write") or self.unchanged:
-            return False
-        return not any(argument in self.call.arguments for argument in traits.tool(self.tool).partial)
+        return not self.error and self.action in ("read", "write") and is_whole(self.call, self.result)
 
 
 class Pinned(Pins, frozen=True, kw_only=True):

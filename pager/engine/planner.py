@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import asdict, replace
 
@@ -17,8 +18,10 @@ from pager.engine.lineage import Lineage
 from pager.engine.options import PLAIN, Options
 from pager.engine.pages import Pinned
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
+from pager.engine.project import Memory
+from pager.engine.recall import ProjectRecall
 from pager.engine.records import Conversation, Records
-from pager.engine.wording import OUR_TOOLS, WORDING
+from pager.engine.wording import OUR_TOOLS, PROJECT_WORDING, WORDING
 from pager.history import Link, Request
 from pager.models import Model
 from pager.tools.finder import Finder
@@ -38,6 +41,7 @@ class Planner:
     model: Model
     conversation: Conversation
     now: float
+    memory: Memory | None = None
     plan: Plan = NO_PLAN
     failures: list[str] = field(default_factory=list)
 
@@ -63,6 +67,7 @@ class Planner:
             lineage.settled,
             lambda: self.branch.earlier(self.records, self.conversation.id, self.plan),
             self.model.window,
+            self._project_recall(),
         )
         opening = not lineage.conversation and not replies and self.options.expect_paging
         declare = not self.plan.wording and (opening or _mentions_us(self.request.history, lineage.settled))
@@ -112,6 +117,9 @@ class Planner:
         collector = self._collector(self._with_pins(), in_place=in_place)
         if not (in_place or collector.is_safe) or not collector.candidates:
             return
+        learnt = self.memory.learnt(self.conversation, self.now) if self.memory else None
+        for entry in self.branch.table.resident if self.memory else ():
+            entry.learnt = learnt(entry.file) if learnt and entry.file else 0.0
         try:
             decision = policy.decide(collector.moment())
             pages, major, reason = list(dict.fromkeys(decision.fold)), bool(decision.major), str(decision.reason)
@@ -145,8 +153,15 @@ class Planner:
         self.branch.view.render(self.request, plan, self.model)
 
     def _apply(self, change: Change | None) -> None:
+        if change and change.wording is WORDING and self._project_recall():
+            change = replace(change, wording=PROJECT_WORDING)
         if change:
             self.switch_to(self.plan.then(change))
+
+    def _project_recall(self) -> ProjectRecall | None:
+        if self.memory and self.memory.recalls and self.conversation.project:
+            return partial(self.memory.recall, self.conversation)
+        return None
 
     def _make_room(self, limit: float, *, hard: bool) -> None:
         self._apply(make_room(self._collector(), limit, self._with_pins().pins, hard=hard))

@@ -16,6 +16,7 @@ from pager.history import Block
 
 MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
 _USAGE = 'Give "page" (a handle from a ledger, or a tool_use id) or "query" (text to look for).'
+_NO_PROJECT = "Project recall is off, or this conversation's project is unknown. From this conversation alone:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +25,21 @@ class Recalled:
     media: Sequence[Block] = ()
 
 
+type ProjectRecall = Callable[[str, str, int, int], Recalled]
+"""Given a page, a query, an offset and a limit."""
+
+
 class Recall:
     """The pages that one call can see: those before it, and those of the histories that the client replaced."""
 
-    def __init__(self, table: PageTable, earlier: Callable[[], Iterator[PageTable]], call: int) -> None:
+    def __init__(
+        self,
+        table: PageTable,
+        earlier: Callable[[], Iterator[PageTable]],
+        call: int,
+        project: ProjectRecall | None = None,
+    ) -> None:
+        self._project = project
         self._table = table
         self._earlier = earlier
         self._call = call
@@ -35,8 +47,16 @@ class Recall:
     def answer(self, arguments: Mapping[str, Any]) -> Recalled:
         page, query = (str(arguments.get(name) or "").strip() for name in ("page", "query"))
         offset, limit = _count(arguments.get("offset")), _count(arguments.get("limit"))
+        wide = str(arguments.get("scope")).strip().lower() == "project" or (self._project and "@" in page)
+        if not wide or not (page or query) or ".." in page or self._find(page):
+            return self._own(page, query, offset, limit)
+        if self._project:
+            return self._project(page, query, offset, limit)
+        return Recalled(f"{_NO_PROJECT}\n{self._own(page, query, offset, limit).text}")
+
+    def _own(self, page: str, query: str, offset: int, limit: int) -> Recalled:
         if ".." in page:
-            return Recalled(_window(self._ledger(*page.split("..", 1)), offset, limit))
+            return Recalled(window(self._ledger(*page.split("..", 1)), offset, limit))
         entry = self._find(page)
         if (
             entry and entry.action == "recall" and entry.shown is entry.result
@@ -44,10 +64,10 @@ class Recall:
             entry = self._find(str(entry.call.arguments.get("page")).strip())
         if entry:
             if query and (found := passages(query, [entry])):
-                return Recalled(_window(found, offset, limit))
+                return Recalled(window(found, offset, limit))
             return self.page(entry, offset, limit)
         if query:
-            return Recalled(_window(self._search(query), offset, limit))
+            return Recalled(window(self._search(query), offset, limit))
         return Recalled(f"No page of this conversation has that handle or id. {_USAGE}" if page else _USAGE)
 
     def page(self, entry: Entry, offset: int = 0, limit: int = 0) -> Recalled:
@@ -63,7 +83,7 @@ class Recall:
         by_result = len(source.text) >= len(arguments)
         body = source.text if by_result else f"{arguments}\nResult:\n{source.text}"
         call = [*said, arguments] if by_result and not offset and not limit else [ledger.line(entry)]
-        return Recalled("\n".join([*head, *call, _window(body, offset, limit)]), source.media)
+        return Recalled("\n".join([*head, *call, window(body, offset, limit)]), source.media)
 
     def _tables(self) -> Iterator[PageTable]:
         yield self._table
@@ -130,7 +150,7 @@ def _count(value: Any) -> int:
     return int(min(value, sys.maxsize)) if isinstance(value, int | float) and value > 0 else 0
 
 
-def _window(text: str, offset: int, limit: int) -> str:
+def window(text: str, offset: int, limit: int) -> str:
     """Lines count from 1. A line longer than one answer counts as several."""
     if not offset and not limit and len(text) <= MAX_CHARACTERS:
         return text

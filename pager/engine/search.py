@@ -22,8 +22,8 @@ def passages(query: str, entries: Sequence[Entry]) -> str:
     found = [(entry, re.escape(query)) for entry in islice(literal, MAX_PAGES + 1)] or _by_words(query, entries)
     parts = []
     for entry, pattern in found[:MAX_PAGES]:
-        excerpts = (excerpt for text in _texts(entry) for excerpt in _excerpts(text, pattern))
-        parts += [f"{entry.handle} {ledger.line(entry)}", *islice(excerpts, _PASSAGES), ""]
+        shown = (excerpt for text in _texts(entry) for excerpt in excerpts(text, pattern))
+        parts += [f"{entry.handle} {ledger.line(entry)}", *islice(shown, _PASSAGES), ""]
     if len(found) > MAX_PAGES:
         parts.append("Older or weaker matches are not shown: try a narrower query.")
     return "\n".join(parts).rstrip("\n")
@@ -56,7 +56,7 @@ def _by_words(query: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
     return [(entry, f"(?i){re.escape(rarest[entry])}") for entry in best]
 
 
-def _excerpts(text: str, pattern: str) -> Iterator[str]:
+def excerpts(text: str, pattern: str) -> Iterator[str]:
     end = 0
     for match in re.finditer(pattern, text):
         if match.end() <= end:

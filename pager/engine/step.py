@@ -29,6 +29,7 @@ class Step:
     uncollected: Forecast | None = None  # the view as it was before that
     pages_out: int = 0  # that left at this step
     faults: dict[str, int] = field(default_factory=dict)
+    faulted_files: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
     def collection_effect(self, reported: Usage | None) -> tuple[float, int]:

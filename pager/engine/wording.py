@@ -1,5 +1,7 @@
 """What we say to the model. A conversation keeps the wording that it began with, so this can be changed freely."""
 
+from msgspec.structs import replace
+
 from pager.engine.plan import Declaration, Wording
 
 OUR_TOOLS = "mcp__ctxpager__"
@@ -17,4 +19,13 @@ WORDING = Wording(
     header="Paged out, intact. Recall any by its handle:",
     mask="[Paged out, intact: recall page {handle}. {line}]",
     filler="(No reply.)",
+)
+PROJECT_WORDING = replace(
+    WORDING,
+    recall=Declaration(
+        RECALL,
+        f'{WORDING.recall.description} With `scope` "project", search what this project\'s other conversations '
+        "read and decided.",
+        WORDING.recall.schema.removesuffix("}}") + ',"scope":{"type":"string","enum":["conversation","project"]}}}',
+    ),
 )

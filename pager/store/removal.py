@@ -10,13 +10,15 @@ from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
 from pager.engine.plan import Change
+from pager.memory.records import FileNote, Turn
 from pager.store.database import Database
 from pager.store.frames import Row, unpack
 from pager.store.summaries import Summary
-from pager.store.tables import LETTERS, PREFIX, MessageRecord, Tables, decode, new_row, owner
+from pager.store.tables import LETTERS, PREFIX, MessageRecord, Tables, decode, new_row, owner, prefix
 
 FORGOTTEN = "(forgotten at the user's request)"
 _PATIENCE = 60.0
+_INDEX = (LETTERS["segments"], LETTERS["postings"])
 
 
 def forget_conversations(database: Database, conversations: Collection[str]) -> None:
@@ -68,8 +70,11 @@ class _Eraser:
 
     def rows(self, tables: Tables) -> Iterator[Row]:
         self.find(tables)
+        unlearnt = self._unlearnt(tables)
         for row in tables.rows():
             key = row[0]
+            if key in unlearnt or (key[:1] in _INDEX and prefix(owner(row)) in self.found):
+                continue  # an index is made again from what is left
             found = self.found.get(start := key[1 : 1 + PREFIX], ())
             if key[:1] == LETTERS["messages"] and found:
                 role, blocks = decode(row, MessageRecord)
@@ -80,6 +85,18 @@ class _Eraser:
                 yield row if erased == change else new_row(key, erased)
             else:
                 yield row
+
+    def _unlearnt(self, tables: Tables) -> set[bytes]:
+        """The keys of what was noted of the files whose pages are erased."""
+        handles = {
+            (conversation, part.handle)
+            for conversation, found in self.found.items()
+            for _, turn in tables.scan("turns", Turn, conversation)
+            for part in turn.parts
+            if part.call_id in found
+        }
+        keys = [key for key, note in tables.scan("files", FileNote) if (key[-PREFIX:], note.handle) in handles]
+        return {LETTERS[table] + key for key in keys for table in ("files", "faults")}
 
     def _erase(self, dialect: Dialect, change: Change, found: Collection[str | bytes]) -> Change:
         """Plans quote pages: in ledger lines, which may cut the text short, and in the answers to recalls."""

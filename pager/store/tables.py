@@ -15,6 +15,8 @@
     pins            conversation                 the handles of the pages that the user pinned
     tools           conversation + its start     ToolUse, compressed
 
+Those of turn records and their index are listed in pager/memory/records.py.
+
 All share one tree, in which a key starts with its table's letter: a small one if a conversation comes next. Values
 are MessagePack, in frames. A reader ignores fields that it doesn't know and copies tables that it doesn't know, so
 adding either needs no new format.
@@ -56,10 +58,17 @@ LETTERS = {
     "summaries": b"s",
     "pins": b"k",
     "tools": b"u",
+    "journals": b"j",
+    "turns": b"r",
+    "segments": b"d",
+    "postings": b"I",
+    "files": b"F",
+    "faults": b"G",
 }
 UNTOUCHED, SHADOW = b"untouched", b"shadow"
 PREFIX = 8  # bytes in a conversation's id
 _COMPRESSED = (LETTERS["changes"], LETTERS["messages"], LETTERS["tools"])
+_BY_PROJECT = (LETTERS["postings"], LETTERS["files"], LETTERS["faults"])  # their keys end with the conversation
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -187,6 +196,8 @@ def owner(row: Row) -> str:
         return decode(row, Head).conversation
     if letter == LETTERS["lanes"]:
         return decode(row, Latest).conversation
+    if letter in _BY_PROJECT:
+        return row[0][-PREFIX:].hex()
     return row[0][1 : 1 + PREFIX].hex() if letter.islower() else ""
 
 

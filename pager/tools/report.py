@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import msgspec
 
@@ -34,18 +35,15 @@ class Report(msgspec.Struct):
     servers: list[Server]
 
 
+class Rents(NamedTuple):
+    by_conversation: defaultdict[str, float]  # dollars a month for one token at the start of the prompt
+    days: float
+    unpriced_calls: int
+
+
 def report(uses: Iterable[ToolUse], events: Iterable[Event], scales: Mapping[str, float], models: Models) -> Report:
     """`scales` gives each conversation's reported tokens for an estimated one."""
-    billed = [(event, event.usage) for event in events if event.usage]
-    end = max([event.time for event, _ in billed], default=0)
-    days = min(max((end - min([event.time for event, _ in billed], default=0)) / _DAY, 1), MONTH)
-    rents, unpriced = defaultdict[str, float](float), 0  # dollars a month for one token, by conversation
-    for event, usage in billed:
-        if event.time >= end - MONTH * _DAY:
-            model = models[event.model]
-            unpriced += model.assumed
-            rents[event.conversation] += 0 if model.assumed else _price_at_start(usage, model) * MONTH / days
-
+    rents, days, unpriced = monthly_rents(events, models)
     uses = sorted(uses, key=lambda use: use.started)
     servers: dict[str, Server] = {}
     tokens, called = Counter[str](), set[str]()
@@ -65,6 +63,19 @@ def report(uses: Iterable[ToolUse], events: Iterable[Event], scales: Mapping[str
         server.share_used = server.used / server.tools
     ranked = sorted(servers.values(), key=lambda server: (-server.monthly_dollars_if_loaded, -server.tokens))
     return Report(FORMAT, len(uses), days, unpriced, ranked)
+
+
+def monthly_rents(events: Iterable[Event], models: Models) -> Rents:
+    billed = [(event, event.usage) for event in events if event.usage]
+    end = max([event.time for event, _ in billed], default=0)
+    days = min(max((end - min([event.time for event, _ in billed], default=0)) / _DAY, 1), MONTH)
+    rents, unpriced = defaultdict[str, float](float), 0
+    for event, usage in billed:
+        if event.time >= end - MONTH * _DAY:
+            model = models[event.model]
+            unpriced += model.assumed
+            rents[event.conversation] += 0 if model.assumed else _price_at_start(usage, model) * MONTH / days
+    return Rents(rents, days, unpriced)
 
 
 def _price_at_start(usage: Usage, model: Model) -> float:

@@ -38,10 +38,13 @@ def _since(_context: click.Context, _option: click.Parameter, text: str | None) 
         raise click.BadParameter(f"{text!r} is not a date like 2026-03-01, or an age like 12h, 7d or 4w.") from None
 
 
-_OPTIONS = [
+_FILE_OPTIONS = [
     click.argument("traces", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."),
     click.option("--since", callback=_since, metavar="WHEN", help="Only files written since: 2026-03-01, or 7d."),
     click.option("--project", metavar="NAME", help="Only this project: part of its name, or its folder."),
+]
+_OPTIONS = [
+    *_FILE_OPTIONS,
     click.option("--model", metavar="M", help="Price and treat every call as if it ran on this model."),
     click.option(
         "--prices",
@@ -115,6 +118,11 @@ def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
         "--auto-mode", is_flag=True, help="As if in Claude Code's auto mode, where every tool call must stay."
     )
     return needs(auto_mode(command))
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command the arguments `traces`, `since` and `project`."""
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(_FILE_OPTIONS), command)
 
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:

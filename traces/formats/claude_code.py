@@ -90,6 +90,7 @@ class _Conversation:
     def take(self, line: _Line) -> None:
         trace = self._trace
         trace.project = trace.project or project_name(line.cwd or "")
+        trace.folder = trace.folder or line.cwd or ""
         trace.session = line.session_id or trace.session  # a resumed file opens with the old session's lines
         self._linked |= bool(line.parent_uuid)
         if line.subtype == "compact_boundary":

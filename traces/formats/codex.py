@@ -50,7 +50,8 @@ class _Rollout:
         trace, recorder, payload = self._trace, self._recorder, line.get("payload")
         match line.get("type"), payload:
             case "session_meta", dict() if not trace.session:  # a fork repeats its parent's after its own
-                trace.session, trace.project = str(payload.get("id") or ""), project_name(str(payload.get("cwd") or ""))
+                trace.session, trace.folder = str(payload.get("id") or ""), str(payload.get("cwd") or "")
+                trace.project = project_name(trace.folder)
                 trace.agent = trace.session if dig(payload, "source", "subagent") else ""
             case "turn_context", {"model": str(model)}:
                 self._model = model

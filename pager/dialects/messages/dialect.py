@@ -9,7 +9,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Definition, Reply
 from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import read_request
-from pager.dialects.messages.responses import read_reply, whole_reply
+from pager.dialects.messages.responses import read_answer, read_reply, whole_reply
 from pager.history import Block, Caller, Kind, Message, Purpose, Request, Role
 from pager.models import Models
 
@@ -43,6 +43,9 @@ class Messages:
 
     def redacted(self, item: bytes) -> bytes:
         return item
+
+    def answer(self, body: bytes) -> str:
+        return read_answer(body)
 
     def block(self, wire: bytes) -> Block:
         return read_block(wire, self._image_limit)

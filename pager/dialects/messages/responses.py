@@ -8,7 +8,7 @@ from pager.cache import Usage
 from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME
-from pager.dialects.reading import token_count
+from pager.dialects.reading import said, token_count
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
@@ -77,6 +77,10 @@ def whole_reply(body: bytes) -> bytes:
             case {"type": "message_stop"}:
                 return rawjson.dump(message)
     return b""
+
+
+def read_answer(body: bytes) -> str:
+    return said(rawjson.load(whole_reply(body) or b"{}").get("content"))
 
 
 def _extend(block: dict[str, Any], delta: dict[str, Any]) -> None:

@@ -99,6 +99,9 @@ class Chat(OpenAI):
     def whole_reply(self, body: bytes) -> bytes:
         return replies.whole_completion(body)
 
+    def answer(self, body: bytes) -> str:
+        return replies.completion_answer(body)
+
     def block(self, wire: bytes) -> Block:
         fields = rawjson.members(wire)
         if "role" in fields and (blocks := read_message(wire)):

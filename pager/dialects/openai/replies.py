@@ -10,7 +10,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME
 from pager.dialects.openai.items import tool_name
-from pager.dialects.reading import Json, token_count
+from pager.dialects.reading import Json, said, token_count
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'"(?:response|item|error)"\s*[:,}]')
@@ -41,6 +41,17 @@ def whole_completion(body: bytes) -> bytes:
     completion = _completion(body, _ANY)
     finished = any(choice.get("finish_reason") for choice in _objects(completion.get("choices")))
     return rawjson.dump(completion) if finished or completion.get("error") else b""
+
+
+def response_answer(body: bytes) -> str:
+    messages = [item for item in _objects(_response(body).get("output")) if item.get("type") == "message"]
+    return said([part for message in messages for part in _objects(message.get("content"))])
+
+
+def completion_answer(body: bytes) -> str:
+    choices = _objects(_completion(body, _ANY).get("choices"))
+    messages = _objects([choice.get("message") for choice in choices if choice.get("finish_reason")])
+    return said(messages[0].get("content")) if messages else ""
 
 
 def _reply(response: Json, sent: str, made: str, tools: list[str]) -> Reply:

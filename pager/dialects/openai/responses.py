@@ -48,6 +48,9 @@ class Responses(OpenAI):
     def whole_reply(self, body: bytes) -> bytes:
         return replies.whole_response(body)
 
+    def answer(self, body: bytes) -> str:
+        return replies.response_answer(body)
+
     def block(self, wire: bytes) -> Block:
         return read_item(wire)
 

@@ -1,0 +1,127 @@
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pager.cli.options import home_option
+from pager.cli.output import print_json, show
+from pager.errors import UserError
+from pager.reports.wording import count, printable
+
+if TYPE_CHECKING:
+    from pager.memory.history import TurnRecord
+
+_TURN_ID = re.compile(r"([0-9a-fA-F]+):([1-9]\d{0,8})")
+_LISTED = 20
+_BUDGET = 2000
+_NOTHING = "No turns are recorded yet. Start an agent with `ctxpager run -- claude`, or use `ctxpager import`."
+
+
+project_option = click.option("--project", metavar="NAME", help="Its name or folder.  [default: the one you are in]")
+
+
+@click.command()
+@click.argument("name", required=False, metavar="[ID]")
+@click.option("--search", "query", metavar="TEXT", help="Find the turns that hold this, the best first.")
+@project_option
+@click.option("--all", "everywhere", is_flag=True, help="Every project.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help=f"Turns.  [default: {_LISTED}; all in an export]")
+@click.option("--markdown", is_flag=True, help="Export as Markdown.")
+@click.option("--json", "as_json", is_flag=True, help="Export as JSON.")
+@click.option("--brief", is_flag=True, help="Sum up the latest conversation, for another to go on from.")
+@click.option("--budget", type=click.IntRange(100), metavar="TOKENS", help=f"Of the brief.  [default: {_BUDGET}]")
+@home_option
+def history(
+    name: str | None,
+    query: str | None,
+    project: str | None,
+    everywhere: bool,
+    limit: int | None,
+    markdown: bool,
+    as_json: bool,
+    brief: bool,
+    budget: int | None,
+    home: Path | None,
+) -> None:
+    """List, search and export the turns of earlier conversations.
+
+    An ID is that of a turn, a conversation or a session.
+    """
+    from pager.memory import exports
+
+    brief = brief or budget is not None
+    if markdown + as_json + brief > 1 or (brief and query is not None):
+        raise UserError("Choose one of --markdown, --json and --brief. A brief takes no --search.")
+    if query is not None and not query.strip():
+        raise UserError("There is nothing to search for. Give --search a name or some words.")
+    most = limit or (0 if (markdown or as_json or name) and not query else _LISTED)
+    records = _read(home, name, query, project, None if everywhere else Path.cwd(), most, brief)
+    if as_json:
+        print_json({"format": 1, "turns": records})
+    elif not records:
+        click.echo("No turn matches. Try fewer words, or --all." if query else _NOTHING)
+    elif brief:
+        show(exports.brief(records, budget or _BUDGET))
+    elif markdown or (name and len(records) == 1 and not query):
+        show("\n".join(map(exports.markdown, records)))
+    else:
+        show("\n".join(_listing(records)))
+
+
+def _read(
+    home: Path | None,
+    name: str | None,
+    query: str | None,
+    project: str | None,
+    here: Path | None,
+    most: int,
+    brief: bool,
+) -> "list[TurnRecord]":
+    from contextlib import closing
+
+    from pager.memory import history
+    from pager.memory.reading import Reader
+    from pager.reports.archive import Archive
+    from pager.reports.stored import DIALECTS
+    from pager.store.tables import Tables
+
+    def read(tables: Tables) -> "list[TurnRecord]":
+        reader = Reader(tables, DIALECTS.named)
+        if query:
+            return list(history.matching(reader, among, query.strip(), most))
+        if brief or turn:
+            latest = max(among, key=lambda each: (not among[each].agent, among[each].used))
+            last = turn or len(among[latest].sizes)
+            places = [(latest, number) for number in range(1 if brief else last, last + 1)]
+        else:
+            places = history.newest(reader, among, most)
+        return [record for place in places if (record := history.turn_record(reader, *place))]
+
+    match = _TURN_ID.fullmatch(name or "")
+    conversation, turn = (match[1], int(match[2])) if match else (name, 0)
+    with closing(Archive(home)) as archive:
+        among = history.select(archive, conversation, project, here)
+        if turn > (turns := max([len(journal.sizes) for journal in among.values()], default=0)):
+            raise UserError(f"There is no turn {name}: that conversation has {count(turns, 'turn')}.")
+        if not among:
+            return []
+        if query:
+            with archive.explaining("index"):
+                history.index_all(archive.database, DIALECTS.named, among)
+        return archive.read(read) or []
+
+
+def _listing(records: "list[TurnRecord]") -> Iterable[str]:
+    from pager.memory.exports import clip, minute
+    from pager.projects import project_name
+
+    several = len({record.project for record in records}) > 1
+    for record in records:
+        where = f"{clip(project_name(record.project), 20) or '?':<20}  " * several
+        calls = f"{len(record.calls):>3} call{'s' if len(record.calls) != 1 else ' '}"
+        request = clip("(subagent) " * bool(record.agent) + record.request, 70)
+        yield printable(f"{record.id:<12} {minute(record)}  {where}{calls}  {request}")
+        for match in record.matches[:2]:
+            yield from (f"    {line[:160]}" for line in match.split("\n"))

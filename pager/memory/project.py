@@ -1,0 +1,170 @@
+"""A proxy's memory: it writes turn records behind the requests, and answers the engine from them."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import structlog
+
+from pager.dialects.base import Dialect
+from pager.engine.recall import Recall, Recalled, window
+from pager.engine.records import Conversation
+from pager.engine.search import MAX_PAGES
+from pager.engine.step import Step
+from pager.history import chain
+from pager.memory import files, index, search
+from pager.memory.journal import Sighting, record
+from pager.memory.reading import DialectNamed, Reader, journals
+from pager.memory.records import file_key
+from pager.store.database import FAILURES, Database
+from pager.store.expiry import tick
+from pager.store.tables import Tables, prefix
+
+_DELAY = 0.25  # seconds before what was seen is written
+_FRESH = 60.0  # for which lessons, and the knowledge that a project is indexed, are trusted
+_BATCH = 16  # parts indexed in one transaction, for which a collection might wait
+_PAUSE = 0.005  # between those
+_MAX_WAITING = 64  # histories; one that is dropped is recorded at its conversation's next request
+_HEADER = "From other conversations in this project. They may be out of date. Recall one whole by the name before it."
+
+log = structlog.get_logger()
+
+type _Waiting = tuple[Sighting, Dialect, Callable[[], str] | None]
+
+
+class ProjectMemory:
+    """Threads may share it. A request only ever adds to a list here."""
+
+    def __init__(self, database: Database, dialects: DialectNamed, *, recalls: bool) -> None:
+        self.recalls = recalls
+        self._database = database
+        self._dialects = dialects
+        self._waiting: list[_Waiting] = []
+        self._lessons: dict[str, tuple[float, Mapping[bytes, float]]] = {}
+        self._checked: dict[str, float] = {}  # when each project was last found to be indexed
+        self._backlog: list[str] = []  # conversations from before recall was turned on
+        self._noting, self._writing = threading.Lock(), threading.Lock()
+        self._noted, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._write_behind, name="memory", daemon=True)
+        self._thread.start()
+
+    def note(self, dialect: Dialect, step: Step, answer: Callable[[], str] | None) -> None:
+        """`answer` reads the text of a reply that ends its turn, which no request may ever hold."""
+        history = step.record.history
+        times, faults = {history[-1].replies + 1: step.time}, dict.fromkeys(step.faulted_files, step.time)
+        sighting = Sighting(step.conversation, dialect.name, history, times, faults=faults)
+        with self._noting:
+            for number, (earlier, _, _) in enumerate(self._waiting):
+                if _leads_to(earlier, sighting):
+                    sighting.times, sighting.faults = earlier.times | times, earlier.faults | faults
+                    del self._waiting[number]
+                    break
+            self._waiting = [*self._waiting[-_MAX_WAITING:], (sighting, dialect, answer)]
+        self._noted.set()
+
+    def learnt(self, conversation: Conversation, now: float) -> Callable[[str], float] | None:
+        project = conversation.project
+        read, weights = self._lessons.get(project, (0.0, {}))
+        if project and not 0 <= now - read < _FRESH:
+            try:
+                found = self._database.read(lambda tables: files.lessons(tables, project, now))
+            except FAILURES:
+                found = []
+            weights = {lesson.file: lesson.weight for lesson in found}
+            self._lessons[project] = now, weights
+        return (lambda path: weights.get(file_key(path), 0.0)) if weights else None
+
+    def recall(self, conversation: Conversation, page: str, query: str, offset: int, limit: int) -> Recalled:
+        def answer(tables: Tables) -> Recalled:
+            reader = Reader(tables, self._dialects)
+            if page:
+                return _page(reader, conversation.project, page, offset, limit)
+            hits = search.search(reader, conversation.project, query, MAX_PAGES, lambda other: other != conversation.id)
+            lines = ["\n".join([hit.heading, search.origin(hit.passage, hit.changed), *hit.excerpts]) for hit in hits]
+            text = "\n\n".join([_HEADER, *lines]) if hits else "No other conversation in this project matches."
+            return Recalled(window(text + "\nOlder ones are still being indexed." * bool(self._backlog), offset, limit))
+
+        self.flush()  # an agent beside this one may have only just seen it
+        try:
+            return self._database.read(answer)
+        except FAILURES:
+            return Recalled("The project's earlier conversations can't be read now.")
+
+    def flush(self) -> None:
+        with self._writing:
+            with self._noting:
+                waiting, self._waiting = self._waiting, []
+            for number, item in enumerate(waiting):
+                try:
+                    self._write(*item)
+                except FAILURES:  # the store tells of these
+                    with self._noting:
+                        self._waiting = waiting[number:] + self._waiting
+                    return
+                except Exception:
+                    log.exception("a turn could not be recorded")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._noted.set()
+        self._thread.join()
+        self.flush()
+
+    def _write(self, sighting: Sighting, dialect: Dialect, answer: Callable[[], str] | None) -> None:
+        about = sighting.conversation
+        if answer and sighting.history[-1].message.role != "assistant" and (text := answer()):
+            sighting.history = history = list(sighting.history)
+            chain(history, dialect.message("assistant", [dialect.text(text)]))
+
+        def write(tables: Tables) -> None:
+            record(tables, sighting)
+            tables.put("touched", prefix(about.id), tick(tables, time.time()))
+
+        self._database.write(write)
+        if sighting.faults:
+            self._lessons.pop(about.project, None)
+        if self.recalls and about.project:
+            while self._index(about.id):
+                time.sleep(_PAUSE)
+            if about.project not in self._checked or time.monotonic() - self._checked[about.project] > _FRESH:
+                self._checked[about.project] = time.monotonic()
+                late = self._database.read(partial(_unindexed, about.project))
+                self._backlog = list(dict.fromkeys(late + self._backlog))
+
+    def _index(self, conversation: str) -> bool:
+        return index.advance(self._database, self._dialects, conversation, _BATCH)
+
+    def _write_behind(self) -> None:
+        while not self._closed.is_set():
+            if self._noted.wait(_PAUSE if self._backlog else _FRESH if self._waiting else None) or self._waiting:
+                self._closed.wait(_PAUSE if self._backlog else _DELAY)
+                self._noted.clear()
+                self.flush()
+            with self._writing:
+                try:
+                    if self._backlog and not self._index(self._backlog[0]):
+                        del self._backlog[0]
+                except Exception:
+                    log.exception("earlier conversations could not be indexed")
+                    self._backlog = []
+
+
+def _leads_to(earlier: Sighting, later: Sighting) -> bool:
+    length = len(earlier.history)
+    same = earlier.conversation.id == later.conversation.id and length <= len(later.history)
+    return same and later.history[length - 1].head == earlier.history[-1].head
+
+
+def _unindexed(project: str, tables: Tables) -> list[str]:
+    return index.behind(tables, {name: j for name, j in journals(tables).items() if j.project == project})
+
+
+def _page(reader: Reader, project: str, name: str, offset: int, limit: int) -> Recalled:
+    if not (passage := search.find(reader, project, name)):
+        return Recalled("No page in this project has that name. Search for it with `query`.")
+    origin = search.origin(passage, search.changed(reader, passage))
+    if not passage.entry:
+        return Recalled(f"{origin} Its {passage.part.kind}:\n{window(passage.text, offset, limit)}")
+    found = Recall(passage.table, lambda: iter(()), 0).page(passage.entry, offset, limit)
+    return Recalled(f"{origin}\n{found.text}", found.media)

@@ -1,0 +1,135 @@
+"""Reading turn records. Their text comes from the stored messages, so what was erased there is gone here."""
+
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from pager.dialects.base import Dialect
+from pager.engine.pages import Entry
+from pager.engine.plan import NO_PLAN
+from pager.engine.table import PageTable
+from pager.history import Block, Kind, Link, chain
+from pager.memory.records import FORMAT, Journal, Part, Turn
+from pager.memory.turns import words
+from pager.store.tables import MessageRecord, Tables, prefix
+
+type DialectNamed = Callable[[str], Dialect]
+
+SHORT = 8  # characters of a conversation's id that are shown
+_LAST_DATE = 2**32 - 1
+
+
+@dataclass
+class Passage:
+    """A part with its text."""
+
+    conversation: str
+    journal: Journal
+    turn: int
+    part: Part
+    dialect: Dialect
+    said: list[Block]  # for a page, what the model said before its call
+    call: Block | None = None
+    result: Block | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join([words(self.said), *[block.text for block in (self.call, self.result) if block]]).strip()
+
+    @property
+    def name(self) -> str:
+        """Handles are unique only within a conversation."""
+        return f"{self.part.handle}@{self.conversation[:SHORT]}"
+
+    @cached_property
+    def table(self) -> PageTable:
+        """Of its page alone."""
+        assert self.call and self.result
+        history: list[Link] = []
+        chain(history, self.dialect.message("assistant", [*self.said, self.call]))
+        chain(history, self.dialect.message("user", [self.result]))
+        table = PageTable(self.dialect)
+        table.follow(history, NO_PLAN)
+        table.entries[0].handle = self.name
+        return table
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.table.entries[0] if self.call else None
+
+
+class Reader:
+    """For one transaction."""
+
+    def __init__(self, tables: Tables, dialects: DialectNamed) -> None:
+        self.tables = tables
+        self._dialects = dialects
+        self._journals: dict[str, Journal | None] = {}
+        self._turn: tuple[str, int, list[Part]] = ("", 0, [])
+
+    def journal(self, conversation: str) -> Journal | None:
+        if conversation not in self._journals:
+            journal = self.tables.get("journals", prefix(conversation), Journal)
+            self._journals[conversation] = journal if journal and journal.format <= FORMAT else None
+        return self._journals[conversation]
+
+    def parts(self, conversation: str, turn: int) -> list[Part]:
+        if self._turn[:2] != (conversation, turn):
+            record = self.tables.get("turns", numbered(conversation, turn), Turn)
+            self._turn = conversation, turn, record.parts if record else []
+        return self._turn[2]
+
+    def turn(self, conversation: str, turn: int) -> list[Passage]:
+        passages = (self.passage(conversation, turn, part) for part in self.parts(conversation, turn))
+        return [passage for passage in passages if passage]
+
+    def at(self, conversation: str, turn: int, position: int) -> Passage | None:
+        parts = self.parts(conversation, turn)
+        return self.passage(conversation, turn, parts[position]) if position < len(parts) else None
+
+    def passage(self, conversation: str, turn: int, part: Part) -> Passage | None:
+        """None if it has been erased, or says nothing."""
+        if not (journal := self.journal(conversation)):
+            return None
+        dialect = self._dialects(journal.dialect)
+
+        def blocks(message: bytes) -> Iterator[Block]:
+            record = self.tables.get("messages", prefix(conversation) + message, MessageRecord)
+            return map(dialect.block, record.blocks if record else ())
+
+        found = Passage(conversation, journal, turn, part, dialect, [])
+        for block in blocks(part.message):
+            if block.kind is Kind.TEXT:
+                found.said.append(block)
+            elif block.kind is Kind.CALL and block.call_id == part.call_id:
+                found.call = block
+                break
+            elif block.kind is Kind.CALL:
+                found.said = []
+        if part.kind != "page":
+            return found if found.text else None
+        found.result = next((block for block in blocks(part.results) if block.call_id == part.call_id), None)
+        return found if found.call and found.result else None
+
+
+def journals(tables: Tables, start: bytes = b"") -> dict[str, Journal]:
+    return {key.hex(): journal for key, journal in tables.scan("journals", Journal, start)}
+
+
+def numbered(conversation: str, number: int) -> bytes:
+    return prefix(conversation) + struct.pack(">I", number)
+
+
+def turn_id(conversation: str, turn: int) -> str:
+    return f"{conversation[:SHORT]}:{turn}"
+
+
+def seconds(time: float) -> int:
+    """A trace may hold any number for a time."""
+    return int(min(max(time, 0), _LAST_DATE))
+
+
+def date(time: float) -> datetime:
+    return datetime.fromtimestamp(seconds(time)).astimezone()

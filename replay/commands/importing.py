@@ -1,0 +1,69 @@
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from pager.cli.options import home_option
+from pager.cli.output import show
+from pager.errors import UserError
+from pager.reports.wording import count
+from replay.commands.options import file_options, warn
+
+
+@click.command("import")
+@file_options
+@click.option("--into", metavar="DIR", help="The project that they belong to.  [default: where each was recorded]")
+@home_option
+def import_(
+    traces: tuple[Path, ...], since: datetime | None, project: str | None, into: str | None, home: Path | None
+) -> None:
+    """Add recorded conversations to the history, without duplicates.
+
+    A PATH is a trace or a folder of them; with none, your Claude Code transcripts are read.
+    """
+    from contextlib import closing
+
+    from rich.console import Console
+    from rich.progress import track
+
+    from pager.dialects.base import Undecodable
+    from pager.dialects.messages import Messages
+    from pager.home import prepare_home
+    from pager.models import users_models
+    from pager.reports.archive import Archive
+    from replay.importing import import_trace
+    from traces.find import find
+    from traces.read import NotATrace, read
+
+    files, console = find(traces, since=since, project=project), Console(stderr=True)
+    dialect, folder = Messages(users_models(home)), str(Path(into).expanduser().resolve()) if into else ""
+    turns, conversations, warnings = Counter[str](), Counter[str](), Counter[str]()
+    skipped, known = [], 0
+    with closing(Archive(prepare_home(home))) as archive, archive.explaining("write to"):
+        for file in track(files, "Importing", console=console, transient=True, disable=not console.is_terminal):
+            try:
+                for trace in read(file):
+                    done = import_trace(archive.database, dialect, trace, folder)
+                    turns[done.project] += done.turns
+                    conversations[done.project] += bool(done.turns)
+                    known += not done.turns
+                    warnings += trace.warnings
+            except NotATrace as error:
+                skipped.append(str(error))
+            except (Undecodable, RecursionError):
+                skipped.append(str(NotATrace.because(str(file), "a message in it is nested too deeply")))
+    if not turns:
+        warn(skipped[:-1], {})
+        raise UserError(skipped[-1] if skipped else "The model was never called in these traces. Name others.")
+    warn(skipped, warnings)
+    unknown = "No known project (give --into for project recall)"
+    lines = [
+        f"{name or unknown}: {count(turns[name], 'turn')} in {count(conversations[name], 'conversation')}"
+        for name in +turns
+    ]
+    show(
+        "\n".join(
+            [*sorted(lines), f"Imported {count(turns.total(), 'turn')}. Conversations with nothing new: {known:,}."]
+        )
+    )
