@@ -34,7 +34,7 @@ def test_a_loss_is_shown_as_a_loss():
 def test_a_request_that_was_not_billed_or_not_rendered_saves_nothing():
     even = event(pages_out=1, cost=1, cost_without=1)
     refused = event(status=529, usage=None, pages_out=1, cost_without=9)
-    assert "$0.0000 net" in line(even, refused, event(untouched="no tools", cost=1, cost_without=9))
+    assert "saved $0.00 net" in line(even, refused, event(untouched="no tools", cost=1, cost_without=9))
 
 
 def test_an_unknown_model_gets_a_ratio_and_no_dollars():
