@@ -15,7 +15,7 @@ def off(conversation: str | None, home: Path | None) -> None:
     """Stop paging, for one conversation or for all.
 
     It takes effect at the next request, in every proxy. The plan is frozen: nothing more leaves, and what is out stays
-    out and can be recalled. CONVERSATION is the start of an id from `ctxpager status`, or a session id.
+    out and can be recalled. CONVERSATION is the start of an id from `ctxpager pages conversations`, or a session id.
     """
     from pager.home import locate_home
     from pager.switch import ALL, switch_off
