@@ -15,7 +15,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -49,15 +49,29 @@ def join(settings: Settings, agent: int, environ: Mapping[str, str]) -> int:
             fcntl.flock(keeper, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return port
-        return _start(settings, folder, keeper, port if others else 0, environ)
+        return _start(settings, folder, keeper, _listen(port if others else 0), environ)
 
 
-def _start(settings: Settings, folder: Path, keeper: BinaryIO, port: int, environ: Mapping[str, str]) -> int:
+def hand_over(settings: Settings, listener: socket.socket, agents: Iterable[int], environ: Mapping[str, str]) -> None:
+    """Keep serving on the port of a proxy that has ended, for as long as these agents live."""
+    folder = private_directory(private_directory(settings.home / "shared") / str(listener.getsockname()[1]))
+    for agent in agents:
+        (folder / f"agent-{agent}").touch(0o600)
+    with _open(folder / "keeper") as keeper:
+        _start(settings, folder, keeper, listener, environ)
+
+
+def _listen(port: int) -> socket.socket:
     """On the port of a keeper that died, if that can be had, so that its agents recover."""
     try:
-        listener = socket.create_server((LOOPBACK, port), backlog=socket.SOMAXCONN)
+        return socket.create_server((LOOPBACK, port), backlog=socket.SOMAXCONN)
     except OSError:
-        listener = socket.create_server((LOOPBACK, 0), backlog=socket.SOMAXCONN)
+        return socket.create_server((LOOPBACK, 0), backlog=socket.SOMAXCONN)
+
+
+def _start(
+    settings: Settings, folder: Path, keeper: BinaryIO, listener: socket.socket, environ: Mapping[str, str]
+) -> int:
     with listener:
         port, descriptors = listener.getsockname()[1], (listener.fileno(), keeper.fileno())
         process = subprocess.Popen(

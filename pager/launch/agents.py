@@ -24,6 +24,7 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     providers: dict[str, str] = {}  # a variable that takes the agent's requests elsewhere, and where
     client_certificate: str = ""  # the variable that names one
     detaching: tuple[str, ...] = ()  # flags and subcommands that leave the agent running after it returns
+    background: tuple[str, ...] = ()  # what starts the arguments of the processes that it leaves running
     folder: tuple[str, str] = ("", "")  # the variable that names the folder of its settings, and the default
     settings: tuple[str, ...] = ()  # JSON files whose "env" overrides the agent's environment, weakest first
     settings_flag: str = ""  # gives one more, as a path or as JSON
@@ -69,6 +70,7 @@ CLAUDE_CODE = Agent(
     },
     client_certificate="CLAUDE_CODE_CLIENT_CERT",
     detaching=("--bg", "--background", "--desktop", "agents", "attach", "respawn"),
+    background=("daemon run", "bg-pty-host"),
     folder=("CLAUDE_CONFIG_DIR", "~/.claude"),
     settings=(
         "{folder}/settings.json",

@@ -10,8 +10,10 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from pager.errors import UserError
+from pager.install import shared
 from pager.launch import environment, foreground
 from pager.launch.agents import CLAUDE_CODE, Agent, recognise
+from pager.launch.background import left_running
 from pager.launch.obstacles import obstacles
 from pager.launch.redirection import Redirection
 from pager.launch.report import write_report
@@ -73,10 +75,22 @@ def launch(
     with Supervisor(settings, listeners, tally):
         if bypass:
             say(f"the agent will bypass the proxy: {bypass}.")
-        status = foreground.run(command, {**environ, **variables, UNDER_RUN: "1"})
+        status = foreground.run(command, {**environ, **variables, UNDER_RUN: url or https_url})
     say(tally.closing_line(bypass))
+    if agent and (background := left_running(agent, UNDER_RUN, url or https_url)):
+        say(_outlast(settings, listeners, background))
+    elif agent and tally.totals.pages_out and not settings.shadow and os.isatty(0) and os.isatty(2):
+        say(f"to keep its cache and thinking, resume it the same way: ctxpager run -- {agent.programs[0]} ...")
     write_report(report, tally, status, bypass, say)
     foreground.exit_like(status)
+
+
+def _outlast(settings: Settings, listeners: Listeners, background: set[int]) -> str:
+    try:
+        shared.hand_over(settings, listeners.sockets[0], background, os.environ)
+    except (UserError, OSError) as error:
+        return f"the agent's background sessions have lost their proxy, so restart them: {error}"
+    return "the proxy stays for the agent's background sessions, and ends after they do."
 
 
 def _redirect_sdks(launch: Redirection) -> None:

@@ -19,7 +19,7 @@ from replay.standin import StandIn
 from tests.promises.checks import only_grows
 from tests.support.claude_code import CLAUDE, call
 from tests.support.messages import Messages
-from tests.support.network import PrivateCA
+from tests.support.network import REQUEST, PrivateCA
 from tests.support.programs import CTXPAGER, PATIENCE, environment, log_of
 
 STREAMS = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
@@ -75,8 +75,12 @@ def end_keepers(user):
     for pid in keepers(user):
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not running(user.home))
+
+
+def wait_for(condition):
     deadline = time.monotonic() + PATIENCE
-    while running(user.home):
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
@@ -173,10 +177,23 @@ def test_a_background_agent_is_paged_after_its_terminal_has_gone(user):
     try:
         started = in_terminal(user, "claude", "--bg", "a prompt")
         assert started.returncode == 0, started.stderr
-        deadline = time.monotonic() + PATIENCE
-        while not any(entry.get("conversation") for entry in log_of(user.home)):
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        wait_for(lambda: any(entry.get("conversation") for entry in log_of(user.home)))
     finally:
         user.type(CLAUDE, "daemon", "stop", "--any")
     assert any("mcp__ctxpager__recall" in str(each.json.get("tools")) for each in user.standin.calls)
+
+
+def test_the_proxy_of_run_stays_for_a_background_service_that_the_agent_left(user):
+    """As Claude Code does when a conversation is moved to the background."""
+    service = f"import sys, anthropic; input(); anthropic.Anthropic().messages.create(**{REQUEST})"
+    (user.folder / "daemon").write_text(service)
+    os.mkfifo(go := user.folder / "go")
+    (agent := user.folder / "claude").write_text(f"""#!{sys.executable}
+import os, subprocess, sys
+gate, quiet = os.open("go", os.O_RDWR), subprocess.DEVNULL
+subprocess.Popen([sys.executable, "daemon", "run"], stdin=gate, stdout=quiet, stderr=quiet)
+""")
+    agent.chmod(0o700)
+    assert "the proxy stays" in user.type(*CTXPAGER, "run", "--home", user.home, "--", agent).stderr
+    go.write_text("\n")
+    wait_for(lambda: user.standin.calls)
