@@ -18,8 +18,11 @@ _WORD = re.compile(r"\w{3,}")
 
 def passages(query: str, entries: Sequence[Entry]) -> str:
     """`entries` come newest first, and so do matches of equal rank. Empty if nothing matches."""
-    literal = (e for e in entries if query in e.result.text or query in e.call.text or query in _narration(e))
-    found = [(entry, re.escape(query)) for entry in islice(literal, MAX_PAGES + 1)] or _by_words(query, entries)
+    if _WORD.fullmatch(query):
+        found = _by_name(query, entries)
+    else:
+        literal = (e for e in entries if query in e.result.text or query in e.call.text or query in _narration(e))
+        found = [(entry, re.escape(query)) for entry in islice(literal, MAX_PAGES + 1)] or _by_words(query, entries)
     parts = []
     for entry, pattern in found[:MAX_PAGES]:
         shown = (excerpt for text in _texts(entry) for excerpt in excerpts(text, pattern))
@@ -36,6 +39,18 @@ def _texts(entry: Entry) -> tuple[str, str, str]:
 def _narration(entry: Entry) -> str:
     said = entry.exchange.narration
     return "\n".join([block.text for block in said]) if said and entry is entry.exchange.entries[0] else ""
+
+
+def _by_name(name: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
+    """Both kinds of match in one pass, which halves the time of a miss."""
+    word, literal, loose = name.lower(), list[Entry](), list[Entry]()
+    for entry in entries:
+        result, call, said = _texts(entry)
+        if word in result.lower() or word in call.lower() or (said and word in said.lower()):
+            (literal if name in result or name in call or name in said else loose).append(entry)
+            if len(literal) > MAX_PAGES:
+                break
+    return [(entry, "(?i)" * (not literal) + re.escape(name)) for entry in literal or loose[: MAX_PAGES + 1]]
 
 
 def _by_words(query: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:

@@ -1,6 +1,6 @@
 """Adding what is new in a history to its conversation's turn records."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -40,19 +40,24 @@ def record(tables: Tables, sighting: Sighting) -> int:
     elsewhere = cache(lambda: _recorded_elsewhere(tables, about))
     numbers = {mark: number for number, mark in enumerate(journal.marks, 1)}
     first_seen, grown = min(sighting.times), 0
-    for draft in drafts(sighting.history):
-        number = numbers.get(draft.mark)
-        witnessed = sighting.live and draft.steps[0].call >= first_seen
-        if number:
-            is_recent = sighting.live and draft.steps[-1].call >= first_seen
-            if not is_recent and _size(draft) <= journal.sizes[number - 1]:
-                continue
-        elif not witnessed and _is_copy(draft, journal, elsewhere):
+    for whole in drafts(sighting.history):
+        number, draft = numbers.get(whole.mark), _after(whole, journal.copied.get(whole.mark, 0))
+        if not number and not (sighting.live and (not draft or whole.steps[0].call >= first_seen)):
+            # We did not see it begin. A resumed session repeats the turns of the one that it goes on from.
+            if copied := _count_steps(tables, elsewhere().get(whole.mark, ())):
+                journal.copied[whole.mark] = copied
+            else:
+                journal.copied.pop(whole.mark, None)
+            draft = _after(whole, copied)
+        if not draft:
             continue
-        else:
+        is_recent = sighting.live and draft.steps[-1].call >= first_seen
+        if not number:
             number = numbers[draft.mark] = len(journal.marks) + 1
             journal.marks.append(draft.mark)
             journal.sizes.append(0)
+        elif not is_recent and _size(draft) <= journal.sizes[number - 1]:
+            continue
         grown += _extend(tables, sighting, journal, number, draft)
     if journal.marks or sighting.live:
         tables.put("journals", start, journal)
@@ -64,18 +69,27 @@ def _size(draft: Draft) -> int:
     return sum([1 for step in draft.steps if step.use or words(step.message.blocks)])
 
 
-def _is_copy(draft: Draft, journal: Journal, elsewhere: Callable[[], Mapping[bytes, int]]) -> bool:
-    """A resumed session repeats the turns of the one that it goes on from."""
-    size = sum([step.message.role == "assistant" for step in draft.steps]) + 1
-    if journal.copied.get(draft.mark, 0) < size <= elsewhere().get(draft.mark, 0):
-        journal.copied[draft.mark] = size
-    return size <= journal.copied.get(draft.mark, 0)
+def _after(draft: Draft, copied: int) -> Draft | None:
+    """Without so many of the model's first steps. None if it made no more."""
+    made = [step for step in draft.steps if step.message.role == "assistant"] if copied else draft.steps
+    if len(made) <= copied:
+        return None
+    gone = set(made[:copied])
+    return Draft(draft.mark, [step for step in draft.steps if step not in gone]) if gone else draft
 
 
-def _recorded_elsewhere(tables: Tables, about: Conversation) -> dict[bytes, int]:
-    others = [other for name, other in journals(tables).items() if other.project == about.project and name != about.id]
-    sizes = [(size, mark) for other in others for mark, size in zip(other.marks, other.sizes, strict=True)]
-    return {mark: size for size, mark in sorted(sizes)}
+def _recorded_elsewhere(tables: Tables, about: Conversation) -> dict[bytes, list[bytes]]:
+    """The keys of the project's other turns, by their marks."""
+    keys: dict[bytes, list[bytes]] = {}
+    for name, other in journals(tables).items():
+        for number, mark in enumerate(other.marks if other.project == about.project and name != about.id else (), 1):
+            keys.setdefault(mark, []).append(numbered(name, number))
+    return keys
+
+
+def _count_steps(tables: Tables, keys: Sequence[bytes]) -> int:
+    turns = filter(None, [tables.get("turns", key, Turn) for key in keys])
+    return len({part.handle for turn in turns for part in turn.parts if part.kind != "request"})
 
 
 def _extend(tables: Tables, sighting: Sighting, journal: Journal, number: int, draft: Draft) -> bool:

@@ -46,7 +46,7 @@ class Journal(msgspec.Struct):
     used: float = 0.0
     marks: list[bytes] = []  # by which each turn is recognised, in whatever history or transcript
     sizes: list[int] = []  # the parts of each
-    copied: dict[bytes, int] = {}  # the same, for the turns that another conversation has recorded
+    copied: dict[bytes, int] = {}  # by mark: how many of a turn's pages and answers other conversations have recorded
 
 
 class Segment(msgspec.Struct, array_like=True):

@@ -18,6 +18,7 @@ _CANDIDATES = 32
 _MAX_TERMS = 8
 _EXCERPTS = 2
 _FUSION = 10  # added to each rank, so that no first place decides alone
+_GRADES = 8  # of relevance; within one, the newer wins
 _RECENCY = 0.5  # the vote of that ranking; the others have 1
 _SATURATION, _LENGTH_BIAS, _USUAL_LENGTH = 1.2, 0.75, 2000  # BM25's k1 and b, and characters
 
@@ -85,8 +86,10 @@ def _fused(query: str, texts: Sequence[str], weights: Mapping[str, float]) -> li
             relevance[number] = score
             keyword[number] = sum([bool(count) for count, _ in counts])
             exact[number] = (query in text) + (lowered in lower)
-    by_keyword = sorted(relevance, key=lambda number: (-keyword[number], -relevance[number]))
-    by_literal = sorted(+exact, key=lambda number: (-exact[number], -relevance[number]))
+    step = max(relevance.values(), default=1) / _GRADES
+    grade = {number: round(score / step) for number, score in relevance.items()}
+    by_keyword = sorted(relevance, key=lambda number: (-keyword[number], -grade[number]))
+    by_literal = sorted(+exact, key=lambda number: (-exact[number], -grade[number]))
     fused = {number: float(exact[number]) for number in relevance}
     for vote, ranking in ((1, by_literal), (1, by_keyword), (_RECENCY, list(relevance))):
         for rank, number in enumerate(ranking):

@@ -57,3 +57,8 @@ def test_a_burst_of_faults_pauses_collections():
 def test_large_ledgers_bring_a_major_collection():
     assert Priced().decide(moment([page(1)], ledger_tokens=60_000)).major
     assert not Priced().decide(moment([page(1)], ledger_tokens=6000)).major
+
+
+@pytest.mark.parametrize(("call", "out"), [(12, [2]), (200, [1, 2])])
+def test_a_file_that_faulted_in_other_conversations_starts_with_a_longer_pin(call, out):
+    assert folded([page(1, learnt=3.0), page(2)], call=call) == out

@@ -1,7 +1,10 @@
 """Records for a store, and generated conversations for a service."""
 
 import time
+from contextlib import suppress
 from random import Random
+
+import zstandard
 
 from pager.dialects.messages import Messages
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Out
@@ -50,6 +53,17 @@ def holds(store, record):
 def data_file(home):
     [path] = (home / "store").glob("*.mdb")
     return path
+
+
+def on_disk(home):
+    """Every file, and all that can be unpacked from anywhere in it, whether or not the tree still leads there."""
+    found = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    for data in list(found):
+        start = -1
+        while (start := data.find(zstandard.FRAME_HEADER, start + 1)) >= 0:
+            with suppress(zstandard.ZstdError):
+                found.append(zstandard.ZstdDecompressor().decompressobj().decompress(data[start:]))
+    return b"".join(found)
 
 
 def eventually(condition):

@@ -1,8 +1,7 @@
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
-import zstandard
 
 from pager.engine.plan import RENDERING, Answer, Change
 from pager.engine.records import Head
@@ -11,21 +10,10 @@ from pager.service import Service
 from pager.store import Store
 from pager.store.removal import forget_conversations, forget_text
 from pager.store.salvage import salvage
-from tests.support.stores import DIALECT, holds, name, record, requests, through
+from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
 from traces.generate import generate
 
 SECRET = 'hunter2-"päss"-0123456789'
-
-
-def on_disk(home):
-    """Every file, and all that can be unpacked from anywhere in it, whether or not the tree still leads there."""
-    found = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
-    for data in list(found):
-        start = -1
-        while (start := data.find(zstandard.FRAME_HEADER, start + 1)) >= 0:
-            with suppress(zstandard.ZstdError):
-                found.append(zstandard.ZstdDecompressor().decompressobj().decompress(data[start:]))
-    return b"".join(found)
 
 
 def test_a_forgotten_conversation_is_in_no_file(store, tmp_path):
