@@ -38,6 +38,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     subscription: bool = False  # nor are they for one who pays by the month
     quotas: dict[str, Quota] = {}
     added_ms: float = 0.0
+    counting: bool = False  # it only asked for a count of tokens
     paused: str = ""  # who keeps this conversation from collecting: "user" or "breaker"
     tripped: bool = False  # this call has opened the circuit breaker
     shadow: Estimate | None = None  # under --shadow, the same call with paging; collections and faults are imagined

@@ -21,7 +21,7 @@ from pager.engine.lineage import NewerPlan
 from pager.engine.step import Step
 from pager.engine.wording import RECALL
 from pager.events import Event
-from pager.history import Caller
+from pager.history import Caller, Purpose
 from pager.lanes import Lane, Lanes
 from pager.memory.project import ProjectMemory
 from pager.models import users_models
@@ -129,7 +129,8 @@ class Service:
         assert served
         dialect, endpoint = served
         # Not the path as it came: a gateway's prefix may hold a credential.
-        transit = Transit(dialect, Event(self._now(headers), endpoint), self._settle)
+        counting = dialect.paths[endpoint] is Purpose.COUNT
+        transit = Transit(dialect, Event(self._now(headers), endpoint, counting=counting), self._settle)
         event = transit.event
         event.subscription = is_subscription(headers)
         transit.captured = (headers, body) if self._capture else None

@@ -51,7 +51,7 @@ class Totals(msgspec.Struct, frozen=True, array_like=True):
         """Of a shadow's event, they are what would have been."""
         usage, faults, collections = event.usage, sum(event.faults.values()), int(bool(event.collection))
         if not usage:
-            return cls(1, faults=faults, collections=collections, pages_out=event.pages_out)
+            return cls(int(not event.counting), faults=faults, collections=collections, pages_out=event.pages_out)
         cost, context = (event.shadow.cost, event.shadow.context) if event.shadow else (event.cost, usage.context)
         costs = cost, event.cost if event.untouched else event.cost_without
         dollars = costs if event.in_dollars else (0.0, 0.0)

@@ -65,3 +65,12 @@ def test_a_warning_is_given_once_and_only_if_it_still_holds():
     warned, compacted = event(conversation="a", warnings=["it is long"]), event(conversation="a")
     assert line(warned, warned, event(conversation="b")).endswith(". Warning: it is long.")
     assert "Warning" not in line(warned, compacted)
+
+
+def test_a_count_of_tokens_is_no_request_for_the_model(agent):
+    agent.turn()
+    tally = Tally()
+    tally.add(agent.last.event)
+    agent.say("More.")
+    tally.add(agent.send().event)
+    assert "in 1 request" in tally.closing_line()
