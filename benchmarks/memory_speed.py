@@ -53,8 +53,7 @@ def build(home):
             about = Conversation(name(number), 0, 0, project=PROJECT)
             sighting = Sighting(about, DIALECT.name, history, {1: 1.8e9 + 3600 * number})
             database.write(lambda tables, sighting=sighting: record(tables, sighting))
-            while index.advance(database, DIALECTS.named, about.id):
-                pass
+            index.complete(database, DIALECTS.named, about.id)
 
 
 def measure(home):

@@ -41,9 +41,9 @@ def import_trace(database: Database, dialect: Dialect, trace: Trace, folder: str
             tables.put("touched", prefix(name), tick(tables, time.time()))
         return turns
 
-    turns = database.write(write, sync=True)
-    while index.advance(database, lambda _: dialect, name):
-        pass
+    with database.exclusive(index.PATIENCE):
+        turns = database.write(write, sync=True)
+    index.complete(database, lambda _: dialect, name)
     return Imported(name, project, turns)
 
 

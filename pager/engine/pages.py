@@ -2,10 +2,12 @@
 
 import base64
 from dataclasses import dataclass, field
+from typing import Self
 
 from pager import traits
 from pager.engine.options import Pins
 from pager.engine.plan import PageKey
+from pager.engine.wording import RECALL
 from pager.history import Block, digest
 from policies import Page
 
@@ -46,6 +48,26 @@ class Entry(Page):
     shown: Block  # as the model saw it: with our answer, if we gave one
     exchange: Exchange
     held: bool = False  # it may not leave, for now or for good
+
+    @classmethod
+    def of(cls, exchange: Exchange, call: Block, result: Block, handle: str, turn: int) -> Self:
+        tool = traits.tool(call.tool)
+        return cls(
+            call.tool,
+            "recall" if call.tool == RECALL else tool.action,
+            tool.target_in(call.arguments),
+            tokens=0,
+            born=exchange.call,
+            turn=turn,
+            size=len(result.text),
+            error=result.error,
+            key=(exchange.call, call.call_id),
+            handle=handle,
+            call=call,
+            result=result,
+            shown=result,
+            exchange=exchange,
+        )
 
     @property
     def file(self) -> str:

@@ -6,14 +6,12 @@ a fork or a rewind.
 
 from collections.abc import Iterator, Sequence
 
-from pager import traits
 from pager.dialects.base import Dialect
 from pager.engine.faults import Faults
 from pager.engine.holds import Holds, is_ordinary
 from pager.engine.pages import Entry, Exchange, handle_of
 from pager.engine.plan import NO_PLAN, PageKey, Plan
 from pager.engine.view import answered
-from pager.engine.wording import RECALL
 from pager.history import Block, Kind, Link
 
 
@@ -95,24 +93,8 @@ class PageTable:
         handle = handle_of(call.call_id)
         if handle in self.by_name:
             handle = handle_of(call.call_id, str(len(self.entries)))
-        tool = traits.tool(call.tool)
-        entry = Entry(
-            call.tool,
-            "recall" if call.tool == RECALL else tool.action,
-            tool.target_in(call.arguments),
-            tokens=0,
-            born=exchange.call,
-            turn=self.turn,
-            size=len(result.text),
-            error=result.error,
-            key=(exchange.call, call.call_id),
-            handle=handle,
-            call=call,
-            result=result,
-            shown=result,
-            exchange=exchange,
-            held=held,
-        )
+        entry = Entry.of(exchange, call, result, handle, self.turn)
+        entry.held = held
         self._show_answer(entry)
         self._holds.note(entry)
         self.entries.append(entry)

@@ -90,8 +90,7 @@ def newest(reader: Reader, among: Mapping[str, Journal], most: int) -> list[Plac
 
 def index_all(database: Database, dialects: DialectNamed, among: Mapping[str, Journal]) -> None:
     for conversation in database.read(lambda tables: index.behind(tables, among)):
-        while index.advance(database, dialects, conversation):
-            pass
+        index.complete(database, dialects, conversation)
 
 
 def matching(reader: Reader, among: Mapping[str, Journal], query: str, most: int) -> Iterator[TurnRecord]:

@@ -9,6 +9,7 @@ import heapq
 import math
 import re
 import struct
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
@@ -22,8 +23,10 @@ from pager.store.database import Database
 from pager.store.frames import Row
 from pager.store.tables import LETTERS, PREFIX, Tables, decode, prefix
 
+PATIENCE = 60.0  # seconds that a command waits for the store: other imports may be running
 _SEGMENT = 256
 _SHARDS = 64
+PAUSE = 0.005  # seconds between transactions, in which another process can take the lock
 _ORDER = struct.Struct(">II")  # a segment's time and number
 _TAIL = _ORDER.size + PREFIX
 _BUDGET = 30_000  # postings read for one search: those of the segments with the rarest terms, and then the newest
@@ -46,6 +49,15 @@ def is_behind(tables: Tables, conversation: str, journal: Journal) -> bool:
         return False
     segment = tables.get("segments", numbered(conversation, number), Segment)
     return not segment or len(segment.places) <= position
+
+
+def complete(database: Database, dialects: DialectNamed, conversation: str) -> None:
+    """For a command. Proxies get their turn between segments."""
+    more = True
+    while more:
+        with database.exclusive(PATIENCE):
+            more = advance(database, dialects, conversation)
+        time.sleep(PAUSE)
 
 
 def advance(database: Database, dialects: DialectNamed, conversation: str, most: int = _SEGMENT) -> bool:

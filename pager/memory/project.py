@@ -12,6 +12,7 @@ from pager.engine.recall import Recall, Recalled, window
 from pager.engine.records import Conversation
 from pager.engine.search import MAX_PAGES
 from pager.engine.step import Step
+from pager.engine.table import PageTable
 from pager.history import chain
 from pager.memory import files, index, search
 from pager.memory.journal import Sighting, record
@@ -24,7 +25,6 @@ from pager.store.tables import Tables, prefix
 _DELAY = 0.25  # seconds before what was seen is written
 _FRESH = 60.0  # for which lessons, and the knowledge that a project is indexed, are trusted
 _BATCH = 16  # parts indexed in one transaction, for which a collection might wait
-_PAUSE = 0.005  # between those
 _MAX_WAITING = 64  # histories; one that is dropped is recorded at its conversation's next request
 _HEADER = "From other conversations in this project. They may be out of date. Recall one whole by the name before it."
 
@@ -126,7 +126,7 @@ class ProjectMemory:
             self._lessons.pop(about.project, None)
         if self.recalls and about.project:
             while self._index(about.id):
-                time.sleep(_PAUSE)
+                time.sleep(index.PAUSE)
             if about.project not in self._checked or time.monotonic() - self._checked[about.project] > _FRESH:
                 self._checked[about.project] = time.monotonic()
                 late = self._database.read(partial(_unindexed, about.project))
@@ -137,8 +137,8 @@ class ProjectMemory:
 
     def _write_behind(self) -> None:
         while not self._closed.is_set():
-            if self._noted.wait(_PAUSE if self._backlog else _FRESH if self._waiting else None) or self._waiting:
-                self._closed.wait(_PAUSE if self._backlog else _DELAY)
+            if self._noted.wait(index.PAUSE if self._backlog else _FRESH if self._waiting else None) or self._waiting:
+                self._closed.wait(index.PAUSE if self._backlog else _DELAY)
                 self._noted.clear()
                 self.flush()
             with self._writing:
@@ -166,5 +166,5 @@ def _page(reader: Reader, project: str, name: str, offset: int, limit: int) -> R
     origin = search.origin(passage, search.changed(reader, passage))
     if not passage.entry:
         return Recalled(f"{origin} Its {passage.part.kind}:\n{window(passage.text, offset, limit)}")
-    found = Recall(passage.table, lambda: iter(()), 0).page(passage.entry, offset, limit)
+    found = Recall(PageTable(passage.dialect), lambda: iter(()), 0).page(passage.entry, offset, limit)
     return Recalled(f"{origin}\n{found.text}", found.media)

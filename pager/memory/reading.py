@@ -7,10 +7,8 @@ from datetime import datetime
 from functools import cached_property
 
 from pager.dialects.base import Dialect
-from pager.engine.pages import Entry
-from pager.engine.plan import NO_PLAN
-from pager.engine.table import PageTable
-from pager.history import Block, Kind, Link, chain
+from pager.engine.pages import Entry, Exchange
+from pager.history import Block, Kind
 from pager.memory.records import FORMAT, Journal, Part, Turn
 from pager.memory.turns import words
 from pager.store.tables import MessageRecord, Tables, prefix
@@ -44,20 +42,10 @@ class Passage:
         return f"{self.part.handle}@{self.conversation[:SHORT]}"
 
     @cached_property
-    def table(self) -> PageTable:
-        """Of its page alone."""
-        assert self.call and self.result
-        history: list[Link] = []
-        chain(history, self.dialect.message("assistant", [*self.said, self.call]))
-        chain(history, self.dialect.message("user", [self.result]))
-        table = PageTable(self.dialect)
-        table.follow(history, NO_PLAN)
-        table.entries[0].handle = self.name
-        return table
-
-    @property
     def entry(self) -> Entry | None:
-        return self.table.entries[0] if self.call else None
+        if not (self.call and self.result):
+            return None
+        return Entry.of(Exchange(0, 0, self.said), self.call, self.result, self.name, self.turn)
 
 
 class Reader:
