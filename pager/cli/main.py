@@ -1,7 +1,8 @@
 """The `ctxpager` command. Other packages add to it through the entry-point group `ctxpager.commands`."""
 
 import os
-from importlib.metadata import entry_points
+from functools import cached_property
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
 import click
@@ -27,13 +28,17 @@ PLUGINS = "ctxpager.commands"
 
 
 class _Commands(click.Group):
+    @cached_property
+    def _plugins(self) -> EntryPoints:
+        return entry_points(group=PLUGINS)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *sorted(entry_points(group=PLUGINS).names - self.commands.keys())]
+        return [*self.commands, *sorted(self._plugins.names - self.commands.keys())]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self.commands:
             return with_examples(self.commands[cmd_name])
-        return next((with_examples(plugin.load()) for plugin in entry_points(group=PLUGINS, name=cmd_name)), None)
+        return next((with_examples(plugin.load()) for plugin in self._plugins.select(name=cmd_name)), None)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with_examples(self)
