@@ -23,6 +23,7 @@ class Lane:
     size: int = 0
     step: Step | None = None  # the last, and how often the store had been deleted by then
     losses: int = 0
+    generation: int = 0  # of the store's file, when the branch was last used
 
 
 class Lanes:

@@ -16,6 +16,7 @@ from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.known import Dialects
 from pager.dialects.limits import HARMLESS, MAX_BODY, check_structure
+from pager.engine.branch import Branch
 from pager.engine.engine import Engine
 from pager.engine.lineage import NewerPlan
 from pager.engine.step import Step
@@ -172,7 +173,7 @@ class Service:
             event.model = request.model
             if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
-            self._restore(lane)
+            self._catch_up(lane, dialect)
             try:
                 step = engine.step(lane.branch, request, event.time, switched_off(self._home))
             except (Unpageable, NewerPlan):
@@ -202,14 +203,19 @@ class Service:
             event.paused = "breaker"
             event.warnings.append(_PAUSED.format(step.conversation.breaker.reason))
 
-    def _restore(self, lane: Lane) -> None:
-        """A store that was deleted gets back the plan that we remember: to lose it would undo our edits."""
+    def _catch_up(self, lane: Lane, dialect: Dialect) -> None:
+        """A store that was deleted gets back the plan that we remember: to lose it would undo our edits.
+
+        One that was rewritten is asked for the plan again, because `forget` may have ended it.
+        """
         step = lane.step
         is_missing = step and not self.store.head(step.record.keys[0])  # a read is what notices a deletion
         if step and is_missing and lane.losses < self.store.database.losses:
             self.store.note(step.conversation)
             self.store.note(step.record)
-        lane.losses = self.store.database.losses
+        if lane.generation != self.store.database.number:
+            lane.branch = Branch(dialect)
+        lane.losses, lane.generation = self.store.database.losses, self.store.database.number
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(), False

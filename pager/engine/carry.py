@@ -1,4 +1,4 @@
-"""Carrying a plan over to a history that the client has reshaped or replaced. Pages are matched by their ids."""
+"""Beginning a plan from another: when the client has reshaped or replaced its history, or the user has erased pages."""
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ MAX_EARLIER = 16  # replaced histories that recall can still see
 
 
 def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> Change:
-    """The first change of the new history's plan. `table` is that history's."""
+    """The first change of the new history's plan. `table` is that history's. Pages are matched by their ids."""
     outs = {call_id: out for (_, call_id), out in donor.out.items()}
     answers = {call_id: answer for (_, call_id), answer in donor.answers.items()}
     born, anchor = donor.changes[donor.id].anchor
@@ -25,7 +25,7 @@ def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> 
             was = replace(outs[entry.call.call_id], left=outs[entry.call.call_id].left + (shift or 0))
             whole = leaving.issuperset(entry.exchange.entries)
             out[entry.key] = was if whole or not was.run else replace(was, line=ledger.outcome(entry), run=0)
-    if shift is None:
+    if shift is None or donor.ended:
         thinking = [(1, replies)]  # whatever it was bound to is gone
     else:
         ranges = [span for change in donor.changes.values() for span in change.thinking]
@@ -43,4 +43,25 @@ def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> 
         # A history that starts afresh has no cache to lose, so its tools are decided anew.
         deferral=donor.deferral if replies else None,
         definitions=donor.definitions if replies else {},
+    )
+
+
+def successor(ended: Plan, replies: int, *, binds_thinking: bool) -> Change:
+    """The first change of the plan that follows one which has ended.
+
+    What was out stays out: to bring it back would send the erased text again, and might not fit the window.
+    """
+    spans = [span for change in ended.changes.values() for span in change.thinking]
+    return Change(
+        rendering=RENDERING,
+        anchor=ended.changes[ended.id].anchor,
+        collected=ended.collected,
+        wording=ended.wording or WORDING,
+        out=ended.out,
+        answers=ended.answers,
+        thinking=((1, replies),) if binds_thinking else tuple(spans),
+        calls_stay=ended.calls_stay,
+        earlier=ended.earlier,
+        deferral=ended.deferral,
+        definitions=ended.definitions,
     )

@@ -133,10 +133,10 @@ class Engine:
         """If the plan can't be made durable, no page leaves, and what had to change is held in memory."""
         request, last = planner.request, planner.request.history[-1]
         lane = lane_key(request) if request.is_main and last.replies else b""
-        fallback = inherited.id if lineage.donor else lineage.fallback
+        fallback = inherited.id if lineage.donor or lineage.plan.ended else lineage.fallback
 
         def record() -> Record:
-            revision = lineage.head.revision + (planner.plan is not inherited) if lineage.head else 0
+            revision = lineage.head.revision + (planner.plan is not lineage.plan) if lineage.head else 0
             head = Head(planner.conversation.id, planner.plan.id, fallback, revision)
             return Record(head_keys(request, last), head, planner.plan, request.history, lane)
 

@@ -88,6 +88,7 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     earlier: tuple[bytes, ...] = ()  # the heads of histories that the client replaced, newest first
     deferral: Deferral | None = None
     definitions: dict[str, bytes] = {}  # by name: the tools that stay declared even if their server leaves
+    erased: bool = False  # `forget` has since blanked some of its text, which ends every plan that has it
 
 
 class Plan:
@@ -106,6 +107,7 @@ class Plan:
         self.definitions: dict[str, bytes] = {}
         self.collected = 0
         self.runs = 0  # the highest run number
+        self.ended = False  # it no longer renders the view that was sent, and only a successor may be used
 
     def then(self, change: Change) -> "Plan":
         change = msgspec.structs.replace(change, parent=self.id)
@@ -125,6 +127,7 @@ class Plan:
             for first, last in change.thinking:
                 plan.thoughtless.update(range(first, last + 1))
             plan.calls_stay |= change.calls_stay
+            plan.ended |= change.erased
             plan.earlier = change.earlier or plan.earlier
             plan.deferral = change.deferral or plan.deferral
             plan.definitions = plan.definitions | change.definitions if change.definitions else plan.definitions

@@ -11,7 +11,7 @@ from pager.dialects.base import Dialect
 from pager.engine.admission import admit
 from pager.engine.answers import answer_faults
 from pager.engine.branch import Branch
-from pager.engine.carry import carry_over
+from pager.engine.carry import carry_over, successor
 from pager.engine.ceiling import make_room
 from pager.engine.collector import Collector
 from pager.engine.lineage import Lineage
@@ -52,6 +52,10 @@ class Planner:
             table = self.branch.follow(history, NO_PLAN)
             change = carry_over(lineage.donor, lineage.replaced, table, history[-1].replies)
             self.plan = NO_PLAN.then(change if self.model.sheds_thinking else replace(change, thinking=()))
+        elif self.plan.ended:
+            self.plan = NO_PLAN.then(
+                successor(self.plan, history[-1].replies, binds_thinking=self.model.binds_thinking)
+            )
         self.branch.view.render(self.request, self.plan, self.model)
 
     def read_pages(self, *, anew: bool) -> None:

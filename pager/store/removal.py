@@ -26,7 +26,10 @@ def forget_conversations(database: Database, conversations: Collection[str]) -> 
 
 
 def forget_text(database: Database, dialects: Dialects, text: str) -> dict[str, int]:
-    """Erase every page and other block that holds `text`. Returns how many there were, by conversation."""
+    """Erase every page and other block that holds `text`, and end the plans that quote them.
+
+    Returns how many there were, by conversation.
+    """
     if not text:
         raise ValueError("every page holds the empty text")
     eraser = _Eraser(dialects, text)
@@ -82,7 +85,7 @@ class _Eraser:
             elif key[:1] == LETTERS["changes"]:
                 change = decode(row, Change)
                 erased = self._erase(self._spoken[start], change, found)
-                yield row if erased == change else new_row(key, erased)
+                yield row if erased == change else new_row(key, replace(erased, erased=True))
             else:
                 yield row
 

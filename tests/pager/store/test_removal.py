@@ -8,8 +8,9 @@ from pager.engine.records import Head
 from pager.reports.stored import DIALECTS
 from pager.service import Service
 from pager.store import Store
-from pager.store.removal import forget_conversations, forget_text
+from pager.store.removal import FORGOTTEN, forget_conversations, forget_text
 from pager.store.salvage import salvage
+from tests.support.paging import listing
 from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
 from traces.generate import generate
 
@@ -52,3 +53,34 @@ def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
         assert forget_text(store.database, DIALECTS, "import")
     with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
         assert [through(service, *call).event.failures for call in calls[100:]] == [[]] * 20
+
+
+@pytest.mark.parametrize("running", [True, False], ids=["in the same proxy", "after a restart"])
+@pytest.mark.parametrize("retry", [True, False], ids=["by a retry", "by a new turn"])
+def test_a_plan_that_quoted_forgotten_text_ends_and_the_api_accepts_the_next(agent, running, retry):
+    leaked, harmless = agent.turn(
+        agent.wire.run("cat key", listing("a") + "\nhunter2"), agent.wire.run("ls", listing("b"))
+    )
+    agent.collect()
+    agent.turn()  # its thinking is bound to the ledger
+    before, database = agent.last, agent.proxy.service.store.database
+    assert b"hunter2" in before.forwarded
+    agent.proxy.service.store.commit(agent.proxy.service.begin(*again(agent)).step.record)  # writes the backlog
+    forget_text(database, DIALECTS, "hunter2")
+    if not running:
+        agent.proxy.restart()
+    if retry:
+        agent.history = agent.history[: -len(before.response.added)]
+        agent.use()
+    else:
+        agent.turn()
+    after = agent.last
+    assert b"hunter2" not in after.forwarded and FORGOTTEN in after.view.ledger
+    assert after.out >= {leaked, harmless} and after.event.plan != before.event.plan
+    agent.proxy.restart()
+    agent.turn()
+    assert agent.last.event.plan == after.event.plan and not agent.last.event.failures
+
+
+def again(agent):
+    return agent.wire.path, agent.wire.headers(agent.session), agent.last.body
