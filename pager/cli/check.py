@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pager.cli.options import home_option, json_option
+from pager.cli.output import FORMAT, print_json
 from pager.errors import UserError
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def check(home: Path | None, as_json: bool) -> None:
         remedy = "Mend that and try again; nothing was changed"
         raise UserError(f"Can't check or salvage the store in {folder.path}: {reason(error)}. {remedy}.") from error
     if as_json:
-        click.echo(msgspec.json.encode({"ok": not report.damage} | msgspec.structs.asdict(report)))
+        print_json({"format": FORMAT, "ok": not report.damage} | msgspec.structs.asdict(report))
     else:
         click.echo("\n".join(_lines(report, folder.path)))
     raise SystemExit(bool(report.damage))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pager.cli.options import home_option, json_option
+from pager.cli.options import home_option, json_option, yes_option
 from pager.cli.output import confirm, print_json
 from pager.errors import UserError
 from pager.reports.wording import columns, count, printable
@@ -20,11 +20,11 @@ _RUNNING = "A proxy is running. It stores again what an agent goes on sending, s
 
 @click.command()
 @click.argument("conversation", required=False)
-@click.option("--project", metavar="DIR", help="Every conversation of this project.")
+@click.option("--project", metavar="PROJECT", help="Every conversation of this project.")
 @click.option(
     "--text", metavar="TEXT", help="Every page or message that holds exactly this. With -, it is read from stdin."
 )
-@click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+@yes_option
 @home_option
 @json_option
 def forget(
@@ -40,11 +40,11 @@ def forget(
     from pager.store import removal
 
     if [conversation, project, text].count(None) != 2:
-        raise UserError("Say what to forget: one of a conversation's id, --project and --text.")
+        raise click.UsageError("Say what to forget: one of a conversation's id, --project and --text.")
     if text == "-":
         text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read().strip()
     if text is not None and not text.strip():
-        raise UserError("Every page holds the empty text. Give the words to erase.")
+        raise click.UsageError("Every page holds the empty text. Give the words to erase.")
     with closing(Archive(home)) as archive:
         listed = {each.id: each for each in archive.select(conversation, project)}
         if not listed:

@@ -1,4 +1,5 @@
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pager.cli.options import home_option
-from pager.cli.output import print_json, show
+from pager.cli.output import FORMAT, print_json, show
 from pager.errors import UserError
 from pager.reports.wording import count, printable
 
@@ -19,7 +20,9 @@ _BUDGET = 2000
 _NOTHING = "No turns are recorded yet. Start an agent with `ctxpager run -- claude`, or use `ctxpager import`."
 
 
-project_option = click.option("--project", metavar="NAME", help="Its name or folder.  [default: the one you are in]")
+project_option = click.option(
+    "--project", metavar="PROJECT", help="Its folder, or that folder's name.  [default: the one you are in]"
+)
 
 
 @click.command()
@@ -27,7 +30,9 @@ project_option = click.option("--project", metavar="NAME", help="Its name or fol
 @click.option("--search", "query", metavar="TEXT", help="Find the turns that hold this, the best first.")
 @project_option
 @click.option("--all", "everywhere", is_flag=True, help="Every project.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help=f"Turns.  [default: {_LISTED}; all in an export]")
+@click.option(
+    "--limit", type=click.IntRange(0, 10**9), metavar="N", help=f"0 is all.  [default: {_LISTED}; all in an export]"
+)
 @click.option("--markdown", is_flag=True, help="Export as Markdown.")
 @click.option("--json", "as_json", is_flag=True, help="Export as JSON.")
 @click.option("--brief", is_flag=True, help="Sum up the latest conversation, for another to go on from.")
@@ -53,13 +58,13 @@ def history(
 
     brief = brief or budget is not None
     if markdown + as_json + brief > 1 or (brief and query is not None):
-        raise UserError("Choose one of --markdown, --json and --brief. A brief takes no --search.")
+        raise click.UsageError("Choose one of --markdown, --json and --brief. A brief takes no --search.")
     if query is not None and not query.strip():
-        raise UserError("There is nothing to search for. Give --search a name or some words.")
-    most = limit or (0 if (markdown or as_json or name) and not query else _LISTED)
+        raise click.UsageError("There is nothing to search for. Give --search a name or some words.")
+    most = limit if limit is not None else 0 if (markdown or as_json or name) and not query else _LISTED
     records = _read(home, name, query, project, None if everywhere else Path.cwd(), most, brief)
     if as_json:
-        print_json({"format": 1, "turns": records})
+        print_json({"format": FORMAT, "turns": records})
     elif not records:
         click.echo("No turn matches. Try fewer words, or --all." if query else _NOTHING)
     elif brief:
@@ -90,7 +95,7 @@ def _read(
     def read(tables: Tables) -> "list[TurnRecord]":
         reader = Reader(tables, DIALECTS.named)
         if query:
-            return list(history.matching(reader, among, query.strip(), most))
+            return list(history.matching(reader, among, query.strip(), most or sys.maxsize // 4))
         if brief or turn:
             latest = max(among, key=lambda each: (not among[each].agent, among[each].used))
             last = turn or len(among[latest].sizes)

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
-from pager.cli.options import home_option, yes_option
+from pager.cli.options import base_url_option, home_option, yes_option
 from pager.cli.output import confirm
 from pager.errors import UserError
 from pager.reports.wording import printable
 
 
 @click.command()
-@click.option("--base-url", is_flag=True, help="Reach the proxy by ANTHROPIC_BASE_URL instead of HTTPS_PROXY.")
+@base_url_option
 @home_option
 @yes_option
 def install(base_url: bool, home: Path | None, yes: bool) -> None:

@@ -1,6 +1,8 @@
 """The `ctxpager` command. Other packages add to it through the entry-point group `ctxpager.commands`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
@@ -10,7 +12,7 @@ import click
 from pager.cli.check import check
 from pager.cli.completion import completion
 from pager.cli.config import config
-from pager.cli.examples import with_examples
+from pager.cli.examples import overview, with_examples
 from pager.cli.forget import forget
 from pager.cli.history import history
 from pager.cli.install import install, uninstall
@@ -40,26 +42,35 @@ class _Commands(click.Group):
             return with_examples(self.commands[cmd_name])
         return next((with_examples(plugin.load()) for plugin in self._plugins.select(name=cmd_name)), None)
 
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with_examples(self)
-        super().format_epilog(ctx, formatter)
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write(overview(self.list_commands(ctx)))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _in_one_line(ctx):
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get("NO_COLOR"):
             ctx.color = False
-        try:
+        with _in_one_line(ctx):
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            say("interrupted.")
-            ctx.exit(INTERRUPTED)
-        except UserError as error:
-            say(str(error))
-            ctx.exit(1)
-        except click.exceptions.NoArgsIsHelpError:
-            raise
-        except click.UsageError as error:
-            say(error.format_message())
-            ctx.exit(error.exit_code)
+
+
+@contextmanager
+def _in_one_line(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("interrupted.")
+        ctx.exit(INTERRUPTED)
+    except UserError as error:
+        say(str(error))
+        ctx.exit(1)
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        say(error.format_message())
+        ctx.exit(error.exit_code)
 
 
 @click.group(

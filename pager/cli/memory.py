@@ -6,7 +6,7 @@ import click
 
 from pager.cli.history import project_option
 from pager.cli.options import home_option, json_option
-from pager.cli.output import print_json, say, show
+from pager.cli.output import FORMAT, print_json, say, show
 from pager.errors import UserError
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def suggest(project: str | None, home: Path | None, as_json: bool) -> None:
         projects = {journal.project for journal in history.select(archive, None, project, Path.cwd()).values()}
         found = archive.read(read) or []
     if as_json:
-        print_json({"format": 1, "suggestions": found})
+        print_json({"format": FORMAT, "suggestions": found})
         return
     groups = groupby(found, lambda each: each.project)
     show(

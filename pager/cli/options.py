@@ -13,6 +13,7 @@ home_option = click.option(
     help="Where pages, logs and the CA are kept.  [default: the platform's data folder]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+base_url_option = click.option("--base-url", is_flag=True, help="Reach the proxy by a base URL instead of HTTPS_PROXY.")
 capture_option = click.option(
     "--capture",
     type=click.Path(path_type=Path, readable=False),

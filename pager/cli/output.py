@@ -9,6 +9,7 @@ import click
 from pager.errors import UserError
 from pager.reports.wording import printable, visible
 
+FORMAT = 1  # of the JSON that commands print
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
 

@@ -20,8 +20,10 @@ limit_option = click.option(
 
 
 def scope_options[F: Callable[..., None]](command: F) -> F:
-    one = click.option("--conversation", "-c", metavar="ID", help="Only this one: the start of its id, or its session.")
-    project = click.option("--project", metavar="DIR", help="Only this project: its folder, or that folder's name.")
+    one = click.option(
+        "--conversation", "-c", metavar="CONVERSATION", help="Only this one: the start of its id, or its session."
+    )
+    project = click.option("--project", metavar="PROJECT", help="Only this one: its folder, or that folder's name.")
     return one(project(home_option(json_option(command))))
 
 
@@ -75,7 +77,7 @@ def search(text: str, limit: int, as_json: bool, **scope: Any) -> None:
     from pager.reports.pages import search
 
     if not text:
-        raise UserError("Every page holds the empty text. Give some words to look for.")
+        raise click.UsageError("Every page holds the empty text. Give some words to look for.")
     with _opened(scope) as (archive, listed):
         found = (page.brief() | {"match": match} for page, match in search(archive, listed, text))
         any_found = _list(found, listed, limit, "No page holds that." if listed else archive.emptiness, as_json=as_json)

@@ -4,13 +4,20 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import capture_option, choose_upstream, home_option, shadow_option, upstream_option
+from pager.cli.options import (
+    base_url_option,
+    capture_option,
+    choose_upstream,
+    home_option,
+    shadow_option,
+    upstream_option,
+)
 from pager.cli.output import say
 from pager.errors import UserError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--base-url", is_flag=True, help="Reach the proxy by a base URL instead of HTTPS_PROXY.")
+@base_url_option
 @click.option(
     "--report",
     type=click.Path(path_type=Path, readable=False),
@@ -38,7 +45,7 @@ def run(
     AGENT is claude, codex, opencode, or a program that uses the anthropic or the openai SDK.
     """
     if not command:
-        raise UserError("No agent was given. Name it last, as in: ctxpager run -- claude")
+        raise click.UsageError("No agent was given. Name it last, as in: ctxpager run -- claude")
     if os.name != "posix":
         raise UserError("`run` needs Linux, macOS or WSL. Here, use `ctxpager serve`.")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from pager.cli.options import home_option, json_option
-from pager.cli.output import print_json
+from pager.cli.output import FORMAT, print_json
 
 
 @click.command()
@@ -13,6 +13,8 @@ from pager.cli.output import print_json
 @json_option
 def status(home: Path | None, as_json: bool) -> None:
     """Show what is running, what it has saved, and what has failed."""
+    from msgspec.structs import asdict
+
     from pager.reports import screen
     from pager.reports.archive import Archive
     from pager.reports.status import status_of
@@ -20,7 +22,7 @@ def status(home: Path | None, as_json: bool) -> None:
     with closing(Archive(home)) as archive:
         report = status_of(archive, archive.conversations(), time.time())
     if as_json:
-        print_json(report)
+        print_json({"format": FORMAT} | asdict(report))
     else:
         click.echo("\n".join(screen.lines(report, archive.emptiness)))
 

@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pager.cli.options import home_option
+from pager.cli.options import home_option, json_option
+from pager.cli.output import print_json
 from pager.errors import UserError
 from pager.reports.wording import printable
 
@@ -13,17 +14,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @home_option
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def tools(home: Path | None, as_json: bool) -> None:
     """Show what each MCP server's tools cost, and how many you use.
 
     It counts the conversations that went through ctxpager.
     """
-    import msgspec
-
     report = _read(home)
     if as_json:
-        click.echo(msgspec.json.encode(report))
+        print_json(report)
     elif report.servers:
         _show(report)
     else:

@@ -17,7 +17,7 @@ def markdown(record: TurnRecord) -> str:
     """What was said is fenced, so that a viewer shows its links, images and tags as text."""
     lines = [f"## Turn {record.id}, {minute(record)}", "", "Request:", "", _fenced(record.request), ""]
     if record.calls:
-        calls = [f"{call.page} {call.tool} {_input(call)}: {call.outcome}" for call in record.calls]
+        calls = [f"{call.handle} {call.tool} {_arguments(call)}: {call.outcome}" for call in record.calls]
         lines += ["Calls:", "", _fenced("\n".join(calls)), ""]
     if record.answer:
         lines += ["Answer:", "", _fenced(record.answer), ""]
@@ -60,7 +60,8 @@ def _turn(record: TurnRecord, room: int, *, is_last: bool) -> str:
     if record.calls and (is_last or not record.answer):
         shown = reversed(record.calls[-_LAST_CALLS:])
         calls = [
-            f"{call.page}@{record.id[:SHORT]} {call.tool} {clip(_input(call), 80)} ({call.outcome})" for call in shown
+            f"{call.handle}@{record.id[:SHORT]} {call.tool} {clip(_arguments(call), 80)} ({call.outcome})"
+            for call in shown
         ]
         lines.append(clip(f"Last calls, the latest first: {'; '.join(calls)}", room // 4))
     ending = f"Answered: {record.answer}" if record.answer else "It was not finished."
@@ -73,8 +74,8 @@ def _changed(records: Sequence[TurnRecord]) -> Iterator[str]:
         yield from [path.removeprefix(f"{record.project}/") if record.project else path for path in paths]
 
 
-def _input(call: Call) -> str:
-    return json.dumps(call.input, ensure_ascii=False)
+def _arguments(call: Call) -> str:
+    return json.dumps(call.arguments, ensure_ascii=False)
 
 
 def _size(text: str) -> int:

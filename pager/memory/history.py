@@ -21,9 +21,9 @@ type Place = tuple[str, int]
 
 
 class Call(msgspec.Struct):
-    page: str  # its handle, in its own conversation
+    handle: str  # of its page, in its own conversation
     tool: str
-    input: Mapping[str, Any]
+    arguments: Mapping[str, Any]
     outcome: str
     changes: str  # the file that it edited or wrote, if any
 

@@ -45,7 +45,7 @@ def proxy_lines(status: Status) -> Iterator[str]:
 
 
 def period_rows(status: Status) -> list[list[str]]:
-    rows = [["", "Bill", "Paid", "Requests", "Context cut", "Cache hits", "Faults"]]
+    rows = [["", "Bill", "Paid", "Requests", "Context saved", "Cache hits", "Faults"]]
     for name, figures in (("Today", status.today), ("30 days", status.last_30_days), ("All time", status.total)):
         paid = dollars(figures.dollars.cost) if figures.dollars else "-"
         rates = map(percent, (figures.context_saved, figures.cache_hit_rate))
@@ -75,7 +75,7 @@ def conversation_rows(listed: Sequence[Listed]) -> list[list[str]]:
 
 def conversation_fields(listed: Listed) -> dict[str, Any]:
     named = {name: getattr(listed.conversation, name) for name in ("id", "session", "agent", "project", "started")}
-    return named | {"used": listed.used, "model": listed.summary.model} | asdict(listed.totals.figures())
+    return named | {"last_used": listed.used, "model": listed.summary.model} | asdict(listed.totals.figures())
 
 
 def remark_lines(status: Status) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pager.cli.options import choose_upstream, home_option, json_option, upstream_option, yes_option
-from pager.cli.output import confirm, print_json
+from pager.cli.output import FORMAT, confirm, print_json
 from pager.errors import UserError
 from pager.reports.wording import printable
 
@@ -21,7 +21,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
 
 @click.command()
 @click.option("--live", is_flag=True, help="Also send the canary to the real API. This costs some cents, and asks.")
-@click.option("--model", metavar="NAME", help="The model for --live.")
+@click.option("--model", metavar="MODEL", help="The model for --live.")
 @yes_option
 @upstream_option
 @home_option
@@ -46,7 +46,7 @@ def doctor(live: bool, model: str | None, yes: bool, upstream: str | None, home:
             click.echo(f"{status} {finding.check:9} {printable(finding.detail)}")
     failed = any(finding.status == "failure" for finding in findings)
     if as_json:
-        print_json({"ok": not failed, "findings": findings})
+        print_json({"format": FORMAT, "ok": not failed, "findings": findings})
     raise SystemExit(failed)
 
 

@@ -41,11 +41,11 @@ def _since(_context: click.Context, _option: click.Parameter, text: str | None) 
 _FILE_OPTIONS = [
     click.argument("traces", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]..."),
     click.option("--since", callback=_since, metavar="WHEN", help="Only files written since: 2026-03-01, or 7d."),
-    click.option("--project", metavar="NAME", help="Only this project: part of its name, or its folder."),
+    click.option("--project", metavar="PROJECT", help="Only this project: part of its name, or its folder."),
 ]
 _OPTIONS = [
     *_FILE_OPTIONS,
-    click.option("--model", metavar="M", help="Price and treat every call as if it ran on this model."),
+    click.option("--model", metavar="MODEL", help="Price and treat every call as if it ran on this model."),
     click.option(
         "--prices",
         type=click.Path(path_type=Path, readable=False),

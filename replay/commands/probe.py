@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pager.cli.options import home_option
+from pager.cli.options import home_option, json_option, yes_option
 from pager.cli.output import INTERRUPTED, confirm, say
 from pager.errors import UserError
 from replay.commands.options import warn
@@ -26,8 +26,8 @@ from replay.extras import require
     metavar="DOLLARS",
     help="Stop before a request that could pass this.",
 )
-@click.option("--yes", is_flag=True, help="Spend without asking.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@yes_option
+@json_option
 @home_option
 def probe(
     captures: tuple[Path, ...], samples: int, max_cost: float, yes: bool, as_json: bool, home: Path | None

@@ -30,11 +30,11 @@ class Measure(msgspec.Struct):
 _MEASURES = {
     "rereads_per_page_call": ("Re-reads per page out, counted at each call", 0.000254, ".4%"),
     "rereads_per_eviction": ("Re-reads per distinct eviction *", 0.051, ".1%"),
-    "best_context_cut": ("Context removed from the best single request", 0.93, ".0%"),
+    "best_context_saved": ("Context removed from the best single request", 0.93, ".0%"),
     "amplification": ("Times that a result is sent, median", 84, ".0f"),
-    "cache_hits": ("Input read from the cache, with the policy *", 0.44, ".0%"),
-    "cache_hits_without": ("Input read from the cache, without it *", 0.92, ".0%"),
-    "context_cut": ("Context removed from all requests", None, ".0%"),
+    "cache_hit_rate": ("Input read from the cache, with the policy *", 0.44, ".0%"),
+    "cache_hit_rate_without": ("Input read from the cache, without it *", 0.92, ".0%"),
+    "context_saved": ("Context removed from all requests", None, ".0%"),
     "fault_rate": ("Calls that need a page that is out", None, ".1%"),
     "bill": ("Bill, as a ratio to that without paging", None, ".2f"),
 }
@@ -46,7 +46,7 @@ _NOTES = (
 
 class _Seen(NamedTuple):
     conversation: Conversation
-    best_context_cut: float
+    best_context_saved: float
     amplification: float
     cached: int
     cached_without: int
@@ -90,11 +90,11 @@ def _ours(seen: Sequence[_Seen], made: Figures) -> dict[str, float]:
     return {
         "rereads_per_page_call": made.faults.rereads_per_page_call,
         "rereads_per_eviction": ratio(made.faults.rereads, made.faults.evictions),
-        "best_context_cut": max([each.best_context_cut for each in seen]),
+        "best_context_saved": max([each.best_context_saved for each in seen]),
         "amplification": median([each.amplification for each in seen if each.amplification] or [0]),
-        "cache_hits": ratio(sum([each.cached for each in seen]), paged),
-        "cache_hits_without": ratio(sum([each.cached_without for each in seen]), unpaged),
-        "context_cut": 1 - made.context,
+        "cache_hit_rate": ratio(sum([each.cached for each in seen]), paged),
+        "cache_hit_rate_without": ratio(sum([each.cached_without for each in seen]), unpaged),
+        "context_saved": 1 - made.context,
         "fault_rate": made.fault_rate,
         "bill": made.bill,
     }

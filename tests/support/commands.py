@@ -2,9 +2,21 @@
 
 import json
 
+import click
 from click.testing import CliRunner
 
 from pager.cli.main import main
+
+
+def _commands(group, *path):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        yield " ".join([*path, name]), command
+        if isinstance(command, click.Group):
+            yield from _commands(command, *path, name)
+
+
+COMMANDS = dict(_commands(main))
 
 
 def ctxpager(agent, *arguments, stdin=None):

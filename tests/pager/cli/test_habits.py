@@ -14,9 +14,8 @@ from click.testing import CliRunner
 
 from pager.cli.main import main
 from pager.config import Config
+from tests.support.commands import COMMANDS
 from tests.support.programs import CTXPAGER, environment, execute
-
-COMMANDS = main.list_commands(click.Context(main))
 
 
 def typed(*words, **variables):
@@ -25,7 +24,7 @@ def typed(*words, **variables):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_ends_with_examples_that_the_command_accepts(name):
-    examples = re.findall(r"ctxpager ([^#|)>\n]*)", typed(name, "--help").stdout.partition("Examples:")[2])
+    examples = re.findall(r"ctxpager ([^#|)>\n]*)", typed(*name.split(), "--help").stdout.partition("Examples:")[2])
     assert examples
     for example in examples:
         command, words = main, shlex.split(example)

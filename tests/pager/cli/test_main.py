@@ -1,11 +1,38 @@
+import re
 import sys
 
+import click
+import pytest
+from click.testing import CliRunner
+
+from pager.cli.main import main
+from tests.support.commands import COMMANDS
 from tests.support.programs import CTXPAGER, execute
 
 
-def test_help_lists_the_commands_and_imports_nothing_heavy(tmp_path):
+def test_help_imports_nothing_heavy(tmp_path):
     done = execute(sys.executable, "-X", "importtime", *CTXPAGER[1:], "--help", folder=tmp_path)
-    assert all(f"\n  {command} " in done.stdout for command in ("run", "serve", "demo"))
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"mitmproxy", "structlog", "cryptography", "lmdb"}
+
+
+def test_help_names_every_command_once_by_its_use_on_one_screen():
+    text = CliRunner().invoke(main, ["--help"]).stdout
+    assert len(text.splitlines()) < 24 and max(map(len, text.splitlines())) < 80
+    assert re.findall(r"^(.*):$", text, re.MULTILINE) == ["Every day", "Replay and study", "Tuning"]
+    named = ", ".join(re.findall(r"^  (.+?)  ", text, re.MULTILINE)).split(", ")
+    assert sorted(named) == sorted(name for name in COMMANDS if " " not in name)
+
+
+def test_help_names_the_command_of_another_package(monkeypatch):
+    monkeypatch.setitem(main.commands, "graph", click.Command("graph"))
+    assert CliRunner().invoke(main, ["--help"]).stdout.endswith("From other packages: graph\n")
+
+
+@pytest.mark.parametrize(
+    "words", ["--nope", "stauts", "status --jsn", "pages shw", "run", "forget", "history --json --brief", "probe"]
+)
+def test_a_wrong_command_line_gets_one_line_and_the_status_2(words):
+    done = CliRunner().invoke(main, words.split())
+    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (2, "", 1)

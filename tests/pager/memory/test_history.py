@@ -32,12 +32,12 @@ def test_a_turn_has_its_request_its_calls_and_an_answer_that_no_request_held(age
     agent.proxy.restart(other.home)
     [turn] = turns(ctxpager)
     assert (turn["request"], turn["answer"]) == ("Run the tests.", "Answer 3.")
-    assert [call["input"] for call in turn["calls"]] == [use.arguments] and turn["calls"][0]["tool"] in use.tool
+    assert [call["arguments"] for call in turn["calls"]] == [use.arguments] and turn["calls"][0]["tool"] in use.tool
     assert "OUTPUT" not in str(turn)
 
 
 def test_a_result_is_named_by_the_handle_of_its_ledger_line(agent, folded, ctxpager):
-    assert turns(ctxpager)[0]["calls"][0]["page"] == agent.handle("a.py")
+    assert turns(ctxpager)[0]["calls"][0]["handle"] == agent.handle("a.py")
 
 
 def test_retries_reshaping_rewinds_and_compaction_neither_repeat_nor_lose_a_turn(agent, ctxpager):
@@ -109,13 +109,12 @@ def test_a_brief_keeps_to_its_budget_and_tells_how_things_began_and_stand(start,
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    [["ffff"], ["{}:9"], ["--project", "shoe"], ["--search", " "], ["--brief", "--markdown"]],
-    ids=" ".join,
+    ("arguments", "status"),
+    [(["ffff"], 1), (["{}:9"], 1), (["--project", "shoe"], 1), (["--search", " "], 2), (["--brief", "--markdown"], 2)],
 )
-def test_a_request_that_makes_no_sense_gets_one_line(agent, ctxpager, arguments):
+def test_a_request_that_makes_no_sense_gets_one_line(agent, ctxpager, arguments, status):
     agent.turn()
-    output = ctxpager("history", *[each.format(agent.last.event.conversation) for each in arguments], status=1)
+    output = ctxpager("history", *[each.format(agent.last.event.conversation) for each in arguments], status=status)
     assert re.fullmatch("ctxpager: .*\n", output)
 
 
@@ -166,3 +165,10 @@ def test_eight_processes_write_to_one_project_and_every_record_is_there(start, c
     for name, turn in [each for each in expected if str(each[0]) != about.session]:
         word = f"made_by_{name}_{turn}"
         assert f"\n{word}" in asker.proxy.service.memory.recall(about, "", word, 0, 0).text
+
+
+def test_a_limit_of_0_is_all_as_in_other_commands(agent, ctxpager):
+    for number in range(22):
+        agent.turn(prompt=f"Mend the till, part {number}.")
+    assert len(ctxpager("history").splitlines()) == 20 and len(ctxpager("history", "--limit", 0).splitlines()) == 22
+    assert len(turns(ctxpager, "--search", "till", "--limit", 0)) == 22

@@ -42,7 +42,7 @@ def add(run, tmp_path):
 
 
 def pages(turns):
-    return [call["page"] for turn in turns for call in turn["calls"]]
+    return [call["handle"] for turn in turns for call in turn["calls"]]
 
 
 def test_a_transcript_that_is_imported_again_or_has_grown_adds_only_what_is_new(add):

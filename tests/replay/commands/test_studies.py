@@ -54,8 +54,8 @@ def test_the_study_counts_as_the_paper_does(tmp_path):
     assert made["bill"] == ours["bill"] == figures("replay", file, "--policy", "pichay")["bill"]
     assert ours["rereads_per_eviction"] == 1 and 0 < ours["rereads_per_page_call"] <= 1 / 4
     assert ours["amplification"] == pytest.approx((10 + 1) / 2, rel=0.01)
-    assert ours["best_context_cut"] > ours["context_cut"] > 0
-    assert 0 < ours["cache_hits"] < ours["cache_hits_without"] < 1 and paper["bill"] is None
+    assert ours["best_context_saved"] > ours["context_saved"] > 0
+    assert 0 < ours["cache_hit_rate"] < ours["cache_hit_rate_without"] < 1 and paper["bill"] is None
     assert "0.0254%" in ctxpager("replay", file, "--study", "pichay").stdout
 
 
