@@ -24,6 +24,7 @@ class Reply:
     model: str = ""
     error: str = ""
     tools: tuple[str, ...] = ()  # those that the model called
+    looped: bool = False  # the server ran tools of its own, so the usage may count the prompt several times
 
 
 class Definition(NamedTuple):

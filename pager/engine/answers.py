@@ -1,7 +1,9 @@
 """The trap: putting pages where the client could only say "no such tool" or "file unchanged"."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from pager import traits
 from pager.dialects.base import Dialect
@@ -9,10 +11,16 @@ from pager.engine.pages import Entry
 from pager.engine.plan import Answer, PageKey, Plan
 from pager.engine.recall import ProjectRecall, Recall
 from pager.engine.table import PageTable
+from pager.engine.wording import RECALL
+from pager.history import Link
 
 MAX_ANSWERS = 128  # in one request
 _WINDOW_SHARE = 0.5  # for the answers to one reply: they are the newest exchange, which no collection can shrink
 _TOO_MUCH = "Too much was asked for at once. It is intact: recall it again, alone or with offset and limit."
+_REJECTED = (
+    "The API rejected the request that brought this back. It is intact: recall it again. "
+    "If that fails too, recall a part with offset and limit, or get it afresh."
+)
 
 
 def answer_faults(
@@ -37,6 +45,20 @@ def answer_faults(
             spent[entry.born] += tokens
             answers[entry.key] = Answer.of(parts, replaced)
     return answers
+
+
+def withdraw_answers(dialect: Dialect, history: Sequence[Link], rejected: Plan, accepted: Plan) -> Plan:
+    """The accepted plan, with a notice for each page that the rejected one brought back, and that may be the cause.
+
+    Left with the client's "no such tool" or "file unchanged", the model would give up on the page.
+    """
+    asked = {call.call_id for link in history for call in link.message.calls if call.tool == RECALL}
+    asked |= {each.call_id for link in history for each in link.message.results if traits.UNCHANGED.match(each.text)}
+    notice = (bytes(dialect.text(_REJECTED).wire),)
+    for change in reversed(rejected.since(accepted) or ()):
+        if answers := {key: replace(was, parts=notice) for key, was in change.answers.items() if key[1] in asked}:
+            accepted = accepted.then(replace(change, answers=answers))
+    return accepted
 
 
 def _faults(table: PageTable, plan: Plan, settled: int) -> Iterator[tuple[Entry, str, Entry | None]]:

@@ -65,7 +65,7 @@ class Collector:
         newest = self.table.since(self.call - 2)
         if any(entry.action == "recall" for entry in newest):
             return False
-        reasoning = bool(self.view.thoughts) and self.view.thoughts[-1].call == self.call - 1
+        reasoning = bool(self.view.thoughts) and self.view.thoughts[-1].call >= self.table.reply_began
         return self.turn_start or not (self.model.binds_thinking and reasoning)
 
     @cached_property

@@ -31,6 +31,7 @@ from pager.history import Purpose, Request, digest
 from pager.models import Models
 from pager.projects import project_of
 from pager.tools.finder import Finder
+from pager.tools.planning import note_refusal
 from policies import Policy
 from policies.interface import is_replay_only
 
@@ -101,8 +102,8 @@ class Engine:
     def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
         head = step.record.head
         if status == 200 and step.conversation.refuses_deferral and head.plan != head.fallback:
-            self._finder.refusing.add(step.request.model)  # the stubs were accepted, so deferral was the reason
-        return settle(self._records, step, status, reply)
+            note_refusal(self._records, step)  # the stubs were accepted, so deferral was the reason
+        return settle(self._dialect, self._records, step, status, reply)
 
     def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> tuple[Lineage, Planner]:
         if request.tools and request.tools[0].digest in self._our_tools:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from pager import traits
 from pager.cache import Usage
-from pager.dialects.base import Reply
+from pager.dialects.base import Dialect, Reply
 from pager.engine import savings
+from pager.engine.answers import withdraw_answers
 from pager.engine.breaker import Bill, Breaker
 from pager.engine.lineage import load_plan
 from pager.engine.records import Conversation, Head, Records, Unwritable
@@ -22,7 +23,7 @@ _HIT = 0.75  # for the breaker, a read of this share of what was expected is no 
 _SCALES = (0.5, 4.0)  # a report outside these bounds is not about this prompt alone
 
 
-def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
+def settle(dialect: Dialect, records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     if step.request.caller.purpose is Purpose.COUNT:
         return Outcome()
     head = step.record.head
@@ -30,8 +31,8 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     if status in REJECTIONS and _is_about_deferral(step, reply.error):
         records.note(replace(conversation, refuses_deferral=True))
         return Outcome(retry=True, failure="the API rejected a request with deferred tools, so stubs are used instead")
-    if status == 400:
-        return _step_back(records, step, conversation, reply.error)
+    if status in REJECTIONS:
+        return _step_back(dialect, records, step, conversation, reply.error)
     if status == 200 and head.fallback != head.plan:
         records.note(dataclasses.replace(step.record, head=replace(head, fallback=head.plan), lane=b""))
     if not (usage := reply.usage) or not usage.context:
@@ -52,7 +53,7 @@ def settle(records: Records, step: Step, status: int, reply: Reply) -> Outcome:
             used=step.time,
             breaker=breaker,
             pauses=conversation.pauses.after(step.time - conversation.used, missed=bool(missed)),
-            scale=scale if _SCALES[0] <= scale <= _SCALES[1] else conversation.scale,
+            scale=scale if _SCALES[0] <= scale <= _SCALES[1] and not reply.looped else conversation.scale,
             cache=savings.remembered(conversation.cache, step.forecast.entries, step.time),
             cache_without=savings.remembered(conversation.cache_without, written_without, step.time),
         )
@@ -98,7 +99,7 @@ def _is_about_deferral(step: Step, error: str) -> bool:
     return any(plan.changes[name].deferral or plan.changes[name].definitions for name in untried)
 
 
-def _step_back(records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
+def _step_back(dialect: Dialect, records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
     if traits.THINKING_REJECTED.search(error):
         return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
     if step.lengthened and not traits.NOT_OURS.search(error):
@@ -115,6 +116,7 @@ def _step_back(records: Records, step: Step, conversation: Conversation, error: 
         return Outcome()
     strikes = conversation.strikes + 1
     records.note(replace(conversation, strikes=strikes))
+    accepted = withdraw_answers(dialect, step.request.history, step.record.plan, accepted)
     back = Head(head.conversation, accepted.id, accepted.id, head.revision + 1)
     record = dataclasses.replace(step.record, head=back, plan=accepted)
     try:

@@ -29,6 +29,7 @@ class PageTable:
         self.faults = Faults(self.by_name)
         self.turn = 1
         self.turn_began = 1  # the first call of the running turn
+        self.reply_began = 0  # the first call of the newest reply, which a client may split over several messages
 
     def leads_to(self, history: Sequence[Link], plan: Plan) -> bool:
         """Whether `follow` can go on from here. If not, a new table is needed."""
@@ -75,16 +76,23 @@ class PageTable:
 
     def _read_reply(self, history: Sequence[Link], index: int) -> None:
         link, reply = history[index], history[index].message
-        results = history[index + 1].message if index + 1 < len(history) else None
         if not reply.calls:
             self.faults.hear([block for block in reply.blocks if block.kind is Kind.TEXT])
+        if _is_reply(history, index + 1):
+            return
+        first = index
+        while _is_reply(history, first - 1):
+            first -= 1
+        self.reply_began = history[first].replies
+        calls = [call for part in history[first : index + 1] for call in part.message.calls]
+        if not calls:
             self.turn, self.turn_began = self.turn + 1, link.replies + 1
-        if not reply.calls or not results:
+        if not calls or index + 1 == len(history):
             return
         exchange = Exchange(link.replies, index, [block for block in reply.blocks if block.kind is Kind.TEXT])
         answers = {result.call_id: result for result in _results(history, index + 1)}
-        ordinary = is_ordinary(reply, results)
-        for call in reply.calls:
+        ordinary = is_ordinary(reply, history[index + 1].message)
+        for call in calls:
             if call.call_id in answers:
                 exchange.entries.append(self._add(exchange, call, answers[call.call_id], held=not ordinary))
         self.faults.see(exchange, self._plan)
@@ -110,8 +118,12 @@ class PageTable:
             entry.held |= entry.shown.opaque
 
 
+def _is_reply(history: Sequence[Link], index: int) -> bool:
+    return 0 <= index < len(history) and history[index].message.role == "assistant"
+
+
 def _mark(history: Sequence[Link], end: int) -> tuple[bytes, ...]:
-    return history[end - 1].head, *[result.digest for result in _results(history, end)]
+    return history[end - 1].head, bytes(_is_reply(history, end)), *[result.digest for result in _results(history, end)]
 
 
 def _results(history: Sequence[Link], start: int) -> Iterator[Block]:

@@ -50,7 +50,6 @@ class Finder:
     """Searches by words alone, and does no I/O. Threads may share it."""
 
     def __init__(self) -> None:
-        self.refusing: set[str] = set()  # the models for which the upstream has rejected deferral
         self._shelves: OrderedDict[frozenset[bytes], _Shelf] = OrderedDict()
         self._lock = threading.Lock()
 

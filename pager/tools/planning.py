@@ -9,6 +9,7 @@ from pager.engine.branch import Branch
 from pager.engine.options import Options
 from pager.engine.plan import RENDERING, Change, Deferral
 from pager.engine.records import Conversation, Records
+from pager.engine.step import Step
 from pager.engine.wording import FIND_TOOLS, OUR_TOOLS, WORDING
 from pager.history import Request
 from pager.models import Model
@@ -39,7 +40,10 @@ class LazyTools:
         if not (deferral := decide(request, options, lambda: Habits(self.records.tool_uses(RECENT)))):
             return None
         tools = clients_tools(request)
-        change = self._edit(deferral if self._can_defer else with_stubs(self.dialect, request, deferral))
+        refused = any(use.refusing == request.model for use in self.records.tool_uses(RECENT))
+        change = self._edit(
+            deferral if self._can_defer and not refused else with_stubs(self.dialect, request, deferral)
+        )
         return replace(change, definitions={name: bytes(tools[name].wire) for name in deferral.kept})
 
     def adapt(self) -> Change | None:
@@ -101,7 +105,7 @@ class LazyTools:
 
     @property
     def _can_defer(self) -> bool:
-        refused = self.conversation.refuses_deferral or self.request.model in self.finder.refusing
+        refused = self.conversation.refuses_deferral
         return self.model.defers_tools and not refused and isinstance(self.dialect, Deferring)
 
     def _edit(self, deferral: Deferral) -> Change:
@@ -112,3 +116,9 @@ class LazyTools:
         replies = self.request.history[-1].replies
         thinking = ((first_spoilt, replies),) if first_spoilt <= replies and self.model.binds_thinking else ()
         return Change(rendering=RENDERING, anchor=self.branch.table.anchor, start=start, thinking=thinking)
+
+
+def note_refusal(records: Records, step: Step) -> None:
+    """New conversations start with stubs for as long as this one is recent. Then deferral is tried again."""
+    if (use := records.tool_use(step.conversation.id)) and not use.refusing:
+        records.note(replace(use, refusing=step.request.model))

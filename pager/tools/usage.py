@@ -23,6 +23,7 @@ class ToolUse(msgspec.Struct, frozen=True):
     started: float
     offered: dict[str, Size] = {}
     called: frozenset[str] = frozenset()
+    refusing: str = ""  # the model for which its upstream rejected deferred tools
 
 
 class Habits:

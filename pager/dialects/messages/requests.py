@@ -1,6 +1,7 @@
 """Reading a request's body. The work follows what is new in it: the rest was read one call ago."""
 
 from collections.abc import Buffer, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pager.dialects import rawjson
@@ -9,7 +10,7 @@ from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
 from pager.dialects.prefix import members_beside
 from pager.dialects.reading import member
-from pager.history import Block, Caller, Link, Request, chain
+from pager.history import Block, Caller, Link, Purpose, Request, chain
 from pager.models import Models
 
 _ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
@@ -32,6 +33,8 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
         return read_request(body, caller, None, models)  # images have another size
     image_limit = models[model].image_tokens
     history = _read_history(envelope["messages"], known[:shared], image_limit)
+    if caller.purpose is Purpose.MAIN and member(envelope, "compaction"):
+        caller = replace(caller, purpose=Purpose.SIDE)
     max_output = member(envelope, "max_tokens")
     return Request(
         model,

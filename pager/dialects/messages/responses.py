@@ -36,7 +36,8 @@ def read_reply(body: bytes) -> Reply:
             case {"content_block": block}:
                 blocks.append(block)
     tools = [str(b.get("name")) for b in blocks if isinstance(b, dict) and b.get("type") == "tool_use"]
-    return Reply(read_usage(counts) if counts else None, model, error, tuple(tools))
+    looped = any(isinstance(b, dict) and str(b.get("type")).endswith("_tool_result") for b in blocks)
+    return Reply(read_usage(counts) if counts else None, model, error, tuple(tools), looped)
 
 
 def read_usage(usage: dict[str, Any]) -> Usage:
@@ -87,5 +88,5 @@ def _extend(block: dict[str, Any], delta: dict[str, Any]) -> None:
     for key, value in delta.items():
         if key == "citation":
             block["citations"] = [*(block.get("citations") or ()), value]
-        elif key != "type":
+        elif key not in ("type", "estimated_tokens"):  # a sign of progress, and no part of the block
             block[key] = (block.get(key) or "") + value if isinstance(value, str) else value

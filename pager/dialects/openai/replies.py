@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pager.cache import Usage
@@ -22,8 +23,10 @@ _SET_ONCE = ("role", "id", "type", "name", "format", "finish_reason")  # some se
 
 def read_response(body: bytes) -> Reply:
     response = _response(body)
-    calls = [item for item in _objects(response.get("output")) if "call_id" in item]
-    return _reply(response, "input_tokens", "output_tokens", [tool_name(call) for call in calls])
+    output = _objects(response.get("output"))
+    reply = _reply(response, "input_tokens", "output_tokens", [tool_name(item) for item in output if "call_id" in item])
+    served = [item for item in output if str(item.get("type")).endswith("_call") and not item.get("call_id")]
+    return replace(reply, looped=bool(served))
 
 
 def whole_response(body: bytes) -> bytes:

@@ -99,3 +99,14 @@ def test_a_plain_response_splits_its_writes_by_their_time_to_live():
 
 def test_an_error_after_a_200_is_read():
     assert DIALECT.reply(STREAM + b'data: {"type":"error","error":{"message":"Overloaded"}}\n\n').error == "Overloaded"
+
+
+def test_counts_of_progress_are_no_part_of_a_thinking_block():
+    events = [
+        {"type": "message_start", "message": {}},
+        {"type": "content_block_start", "content_block": {"type": "thinking", "thinking": ""}},
+        {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "", "estimated_tokens": 50}},
+        {"type": "message_stop"},
+    ]
+    whole = DIALECT.whole_reply("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
+    assert json.loads(whole)["content"] == [{"type": "thinking", "thinking": ""}]

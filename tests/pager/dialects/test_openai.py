@@ -196,3 +196,9 @@ def test_cached_and_written_tokens_are_part_of_the_input():
     details = {"cached_tokens": 70, "cache_write_tokens": 20, "cache_write_tokens_details": {"ttl_12h_tokens": 5}}
     body = json.dumps({"usage": {"input_tokens": 100, "input_tokens_details": details, "output_tokens": 3}})
     assert DIALECTS["responses"].reply(body.encode()).usage == Usage(10, 70, 15, 5, 3)
+
+
+def test_a_tool_that_the_server_ran_is_told_from_one_that_the_client_is_to_run():
+    items = [{"type": "web_search_call", "id": "ws"}, {"type": "function_call", "call_id": "a", "name": "f"}]
+    replies = [DIALECTS["responses"].reply(json.dumps({"output": [item]}).encode()) for item in items]
+    assert [reply.looped for reply in replies] == [True, False]

@@ -93,10 +93,10 @@ def test_when_the_store_is_gone_pages_are_rebuilt_from_the_history(agent, folded
     assert agent.last.view.results[answer.call] == answer
 
 
-@pytest.mark.parametrize("restart", [False, True])
-def test_a_400_on_a_new_plan_steps_back_and_asks_for_a_retry(agent, folded, restart):
+@pytest.mark.parametrize(("status", "restart"), [(400, False), (400, True), (422, False)])
+def test_a_rejection_of_a_new_plan_steps_back_and_asks_for_a_retry(agent, folded, status, restart):
     before = ready_to_collect(agent)
-    rejected = agent.send(Rejected("messages.3: something new"))
+    rejected = agent.send(Rejected("messages.3: something new", status))
     assert rejected.out > set(folded) and rejected.retry and rejected.event.failures
     if restart:
         agent.proxy.restart()
@@ -104,6 +104,18 @@ def test_a_400_on_a_new_plan_steps_back_and_asks_for_a_retry(agent, folded, rest
     only_grows(before, again.view)
     assert not again.retry
     agent.use()
+
+
+def test_a_model_whose_page_was_in_a_rejected_request_is_told_to_ask_again(agent, folded):
+    agent.say("Look again.")
+    [call] = agent.use(agent.wire.recall(page=folded[0]))
+    assert agent.send(Rejected("messages.9: something new")).retry
+    assert not agent.send(Rejected("messages.9: something new")).retry
+    agent.proxy.restart()
+    agent.use()
+    notice = agent.last.view.results[call].text
+    assert "recall it again" in notice and "No such tool" not in notice
+    assert listing("a") in agent.recall(page=folded[0])
 
 
 def test_after_three_rejected_plans_the_conversation_is_frozen_and_recall_works(agent, folded):

@@ -153,3 +153,31 @@ def test_a_recall_that_was_itself_folded_still_gives_the_page(agent, folded):
     [call] = agent.turn(agent.wire.recall(page=folded[0]))
     assert call not in agent.collect().view.results
     assert listing("a") in agent.recall(page=call)
+
+
+def split_newest_reply(agent, at):
+    """As a client does that sends each block in a message of its own. The API joins them."""
+    *before, reply, results = agent.history
+    parts = [reply | {"content": content} for content in (reply["content"][:at], reply["content"][at:])]
+    agent.history = [*before, *parts, results]
+
+
+@pytest.mark.parametrize("at", [1, 2, 3], ids=["after the thinking", "after the text", "between the calls"])
+def test_a_reply_split_over_several_messages_gets_its_pages(agent, folded, at):
+    agent.say("Look again.")
+    calls = agent.use(agent.wire.recall(page=folded[0]), agent.wire.recall(page=folded[1]))
+    split_newest_reply(agent, at)
+    agent.use()
+    agent.proxy.restart()
+    agent.turn()
+    assert all(listing(name) in agent.last.view.results[call].text for name, call in zip("ab", calls, strict=True))
+
+
+def test_a_split_reply_is_no_pause_in_the_reasoning(agent):
+    agent.turn(agent.wire.read("/a.py", listing("a")))
+    agent.say("Go on.")
+    agent.use(agent.wire.run("true", "ok"))
+    split_newest_reply(agent, 2)
+    agent.proxy.policy.share = 1
+    agent.use()
+    assert agent.last.view.parts == agent.last.history.parts

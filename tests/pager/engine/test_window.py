@@ -1,5 +1,7 @@
 """Histories that are larger than the model's window."""
 
+import re
+
 import pytest
 
 from tests.support.messages import text
@@ -67,3 +69,28 @@ def test_the_user_is_told_when_what_may_never_leave_fills_the_window(agent):
     trip = agent.send([text("OK.")])
     assert trip.view.parts == trip.history.parts and not trip.retry
     assert "compact" in trip.event.failures[0]
+
+
+def test_usage_that_is_summed_over_the_servers_own_tool_calls_forces_no_collection(agent, monkeypatch):
+    agent.turn(*[big(agent, number) for number in range(3)])
+    answer = agent.wire.answer
+    search = b'data: {"type":"content_block_start","content_block":{"type":"web_search_tool_result"}}\n\n'
+
+    def searching(*request):
+        response = answer(*request)
+        thrice = re.sub(rb'(?<=read_input_tokens": )\d+', lambda read: b"%d" % (3 * int(read[0])), response.body)
+        return response._replace(body=search + thrice)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(agent.wire, "answer", searching)
+        agent.turn()
+    assert agent.last.event.usage.context > WINDOW
+    agent.turn()
+    assert not agent.last.out
+
+
+def test_a_request_for_the_server_to_compact_is_no_time_to_collect(agent, folded):
+    agent.turn(agent.wire.read("/d.py", listing("d")), agent.wire.run("true", "ok"))
+    agent.proxy.policy.share, agent.settings = 1, {"compaction": {"type": "summarize"}}
+    agent.turn()
+    assert agent.last.out == set(folded)

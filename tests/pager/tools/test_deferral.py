@@ -203,6 +203,7 @@ def test_an_upstream_that_rejects_deferral_gets_stubs_from_then_on(agent, error)
     agent.say("Hello.")
     assert agent.send(error).retry
     agent.use()
+    agent.proxy.restart()
     later = another(agent)
     later.turn()
     assert REFUND in in_prompt(agent) and REFUND in in_prompt(later)
