@@ -64,10 +64,13 @@ class Job:
     setting: Setting
     clairvoyant: bool = True  # that bound takes as long as a policy
 
-    def __call__(self, trace: Trace, repeated: Collection[str] = ()) -> Measured:
+    def script(self, trace: Trace, repeated: Collection[str]) -> Script:
         # Only for OpenAI's models is the tokenizer at hand their own.
         vocabulary = vocabulary_at_hand() if trace.provider == PROVIDER else ""
-        script = prepare(trace, self.models, self.setting, repeated, Counting(vocabulary) if vocabulary else None)
+        return prepare(trace, self.models, self.setting, repeated, Counting(vocabulary) if vocabulary else None)
+
+    def __call__(self, trace: Trace, repeated: Collection[str] = ()) -> Measured:
+        script = self.script(trace, repeated)
         unpaged, floor = bounds(script)
         runs = [Play(script, config.make_policy(), config.options()).run(unpaged) for config in self.configs]
         billed = [scene for scene in script.scenes if scene.billed]

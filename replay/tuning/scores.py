@@ -12,7 +12,6 @@ from pager.config import Config
 from replay.measures.conversation import Job
 from replay.measures.tally import ratio
 from replay.simulation.play import Play
-from replay.simulation.script import prepare
 from traces.trace import Trace
 
 type Parameters = dict[str, int | float]
@@ -88,7 +87,7 @@ class Scoring:
     def __call__(self, trace: Trace, repeated: Collection[str]) -> tuple[str, list[Score]] | None:
         if not (seen := _as_it_was(trace, repeated, self.lengths)):
             return None
-        script = prepare(seen, self.job.models, self.job.setting, repeated)
+        script = self.job.script(seen, repeated)
         runs = (Play(script, config.make_policy(), config.options()).run() for config in self.job.configs)
         return _key(trace), [Score(run.bill.total, run.faulted_calls) for run in runs]
 
