@@ -18,7 +18,7 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from pager.events import Event
-from pager.home import private_directory
+from pager.home import private_directory, private_opener
 
 MAX_BYTES = 5_000_000  # of the log, and of the one older file that is kept
 
@@ -75,9 +75,7 @@ class _LogFile:
         line = structlog.processors.JSONRenderer()(None, "", entry)
         with suppress(OSError):  # a full disk must not fail a request
             private_directory(self._path.parent)
-            with open(
-                self._path, "a", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)
-            ) as file:
+            with open(self._path, "a", encoding="ascii", opener=private_opener) as file:
                 print(line, file=file)
                 full = file.tell() > MAX_BYTES
             if full:

@@ -12,7 +12,7 @@ import msgspec
 
 from pager.cache import Caching, Usage
 from pager.errors import UserError
-from pager.home import default_home
+from pager.home import locate_home
 
 FORMAT = 1
 FILE_NAME = "prices.toml"
@@ -107,8 +107,8 @@ def bundled_models() -> Models:
 
 def users_models(home: Path | None) -> Models:
     """With the prices in the home, if it has any."""
-    path = Path(os.path.expanduser(home or default_home()), FILE_NAME)  # noqa: PTH111 (pathlib's raises for ~nobody)
-    return Models(path) if os.path.exists(path) else bundled_models()  # noqa: PTH110 (and here for a closed folder)
+    path = locate_home(home) / FILE_NAME
+    return Models(path) if os.path.exists(path) else bundled_models()  # noqa: PTH110 (pathlib's raises for a closed folder)
 
 
 def _read(path: Path) -> _File:

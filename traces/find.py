@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from pager.errors import UserError
+from pager.home import expanded
 from pager.projects import project_name
 from traces.read import read
 from traces.records import NotATrace, dig, objects, records
@@ -32,7 +33,7 @@ def find(paths: Iterable[Path | str] = (), *, since: datetime | None = None, pro
     `since` keeps the files that were last written then or later. `project` keeps those whose project has it in its
     name or, if it is a path, those recorded in or under that directory. Raises UserError if nothing is left.
     """
-    roots = [Path(path).expanduser() for path in paths] or _agents_folders()
+    roots = [expanded(path) for path in paths] or _agents_folders()
     files = list({file.resolve(): file for root in roots for file in _files(root)}.values())
     where = ", ".join(map(str, roots))
     if not files:
@@ -49,7 +50,7 @@ def find(paths: Iterable[Path | str] = (), *, since: datetime | None = None, pro
 
 
 def _agents_folders() -> list[Path]:
-    folders = [Path(os.environ.get(name) or default).expanduser() / inner for name, default, inner in _USUAL_PLACES]
+    folders = [expanded(os.environ.get(name) or default) / inner for name, default, inner in _USUAL_PLACES]
     if not (found := [folder for folder in folders if folder.is_dir()]):
         raise UserError(
             f"Claude Code has no transcripts in {folders[0]}, nor Codex in {folders[1]}. "
@@ -79,7 +80,7 @@ def _may_be_trace(file: Path) -> bool:
 def _belongs(file: Path, project: str) -> bool:
     head = _first_records(file, _RECORDS_TO_CWD)
     directory = str(next(filter(None, [record.get("cwd") or dig(record, "payload", "cwd") for record in head]), ""))
-    wanted = Path(project).expanduser()
+    wanted = expanded(project)
     if project in (".", "..") or wanted.name != project:
         return bool(directory) and any(map(Path(directory).is_relative_to, (wanted, wanted.resolve())))
     try:

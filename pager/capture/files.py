@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,22 +11,14 @@ import msgspec
 
 from pager.capture.format import Definitions, Line, Packer, Unpacker
 from pager.dialects import rawjson
-from pager.errors import UserError
 from pager.history import digest
-from pager.home import private_directory
+from pager.home import prepare_folder, private_directory, private_opener
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def prepare_folder(folder: Path) -> Path:
-    """Its absolute path. It then exists and can be written."""
-    folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (pathlib's raises for ~nobody)
-    try:
-        tempfile.TemporaryFile(dir=private_directory(folder)).close()
-    except OSError as error:
-        reason = "Not a directory" if isinstance(error, FileExistsError) else error.strerror
-        raise UserError(f"Can't write captures to {folder}: {reason}. Choose another with --capture.") from error
-    return folder
+def prepare_captures(folder: Path) -> Path:
+    return prepare_folder(folder, "captures to", "--capture")
 
 
 def file_name(session: str) -> str:
@@ -46,7 +37,7 @@ class File:
 
     def append(self, make: Callable[[Packer], Line]) -> None:
         private_directory(self._path.parent)
-        with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(self._path, "a+b", opener=private_opener) as file:
             torn = self._catch_up(file)
             line = make(Packer(self._known))
             file.write(b"\n" * torn + rawjson.dump(msgspec.to_builtins(line)) + b"\n")

@@ -24,9 +24,9 @@ def check(home: Path | None, as_json: bool) -> None:
     from pager.home import locate_home
     from pager.store import salvage
     from pager.store.database import FAILURES, reason
-    from pager.store.folder import Folder
+    from pager.store.folder import Folder, store_path
 
-    folder = Folder(locate_home(home) / "store")
+    folder = Folder(store_path(locate_home(home)))
     try:
         report = salvage.check(folder)
     except UserError:

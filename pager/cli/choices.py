@@ -1,7 +1,6 @@
 """The flags that override the config file, for every command that runs a policy."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -45,9 +44,9 @@ class Choices:
 
     def path(self, home: Path | None) -> Path:
         from pager.config import FILE_NAME
-        from pager.home import default_home
+        from pager.home import default_home, expanded
 
-        return Path(os.path.expanduser(self.file or (home or default_home()) / FILE_NAME))  # noqa: PTH111
+        return expanded(self.file or (home or default_home()) / FILE_NAME)
 
     def configs(self, home: Path | None = None) -> "list[Config]":
         """One for each --policy, and at least one."""

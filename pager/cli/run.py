@@ -49,7 +49,7 @@ def run(
     if os.name != "posix":
         raise UserError("`run` needs Linux, macOS or WSL. Here, use `ctxpager serve`.")
 
-    from pager.capture.files import prepare_folder
+    from pager.capture.files import prepare_captures
     from pager.home import prepare_home
     from pager.launch.launcher import launch
     from pager.launch.report import prepare_report
@@ -61,7 +61,7 @@ def run(
         one_upstream=upstream is not None,
         home=home,
         shadow=shadow,
-        capture=prepare_folder(capture) if capture else None,
+        capture=prepare_captures(capture) if capture else None,
         config=choices.for_proxy(home),
     )
     launch(settings, command, say, base_url=base_url, report=prepare_report(report) if report else None)

@@ -45,7 +45,7 @@ def serve(
 ) -> None:
     """Run the proxy in the foreground, and print what to export."""
     from pager import logs
-    from pager.capture.files import prepare_folder
+    from pager.capture.files import prepare_captures
     from pager.home import prepare_home
     from pager.launch import environment
     from pager.launch.tally import Tally
@@ -61,7 +61,7 @@ def serve(
         one_upstream=upstream is not None,
         home=home,
         shadow=shadow,
-        capture=prepare_folder(capture) if capture else None,
+        capture=prepare_captures(capture) if capture else None,
         config=choices.for_proxy(home),
         host=LOOPBACK if host is None else host.strip("[]"),
         token=os.environ.get(TOKEN_VARIABLE, ""),

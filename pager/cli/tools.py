@@ -5,7 +5,6 @@ import click
 
 from pager.cli.options import home_option, json_option
 from pager.cli.output import print_json
-from pager.errors import UserError
 from pager.reports.wording import printable
 
 if TYPE_CHECKING:
@@ -34,10 +33,8 @@ def _read(home: Path | None) -> "Report":
 
     from pager.engine.records import Conversation
     from pager.events import Event
-    from pager.home import locate_home
     from pager.models import users_models
-    from pager.store.database import FAILURES, Database, reason
-    from pager.store.folder import Folder
+    from pager.reports.archive import Archive
     from pager.store.tables import Tables
     from pager.tools.report import report
     from pager.tools.usage import ToolUse
@@ -47,16 +44,9 @@ def _read(home: Path | None) -> "Report":
         uses = [use for _, use in tables.scan("tools", ToolUse)]
         return report(uses, [event for _, event in tables.scan("events", Event)], scales, models)
 
-    path, models = locate_home(home) / "store", users_models(home)
-    try:
-        if not Folder(path).newest():
-            return report([], [], {}, models)
-        with closing(Database(path)) as database:
-            return database.read(measure)
-    except UserError:
-        raise
-    except FAILURES as error:
-        raise UserError(f"Can't read the store in {path}: {reason(error)}. Run `ctxpager check`.") from error
+    models = users_models(home)
+    with closing(Archive(home)) as archive:
+        return archive.read(measure) or report([], [], {}, models)
 
 
 def _show(report: "Report") -> None:

@@ -3,7 +3,6 @@
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.openai import Chat, Responses
-from pager.history import Block, Kind
 from pager.models import Models
 
 
@@ -22,8 +21,3 @@ class Dialects:
 
     def named(self, name: str) -> Dialect:
         return next((dialect for dialect in self.all if dialect.name == name), self.all[0])
-
-    def block(self, wire: bytes) -> Block:
-        """One from the store, as read by the first dialect that knows it."""
-        blocks = (dialect.block(wire) for dialect in self.all)
-        return next((block for block in blocks if block.kind is not Kind.OTHER), None) or self.all[0].block(wire)

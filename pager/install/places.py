@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from pager.home import expanded
 from pager.install import jsonc
 from pager.install.edits import Edit, read
 from pager.launch.agents import CLAUDE_CODE
@@ -25,7 +26,7 @@ def wanted(environ: Mapping[str, str]) -> Iterator[Edit]:
     folder = scripts_folder(environ)
     launch = str(folder / "launch")
     yield from _shell(folder / "bin", environ)
-    settings = Path(environ.get(CLAUDE_CODE.folder[0]) or CLAUDE_CODE.folder[1]).expanduser().absolute()
+    settings = expanded(environ.get(CLAUDE_CODE.folder[0]) or CLAUDE_CODE.folder[1]).absolute()
     # Unlike the variable of the same meaning, this key gives way to an organisation's own launcher.
     wrapper = json.dumps([launch, "--as-is"])
     yield Edit(path=str(settings / "settings.json"), key="processWrapper", value=wrapper, purpose="background agents")

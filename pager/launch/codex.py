@@ -1,13 +1,13 @@
 """Starting Codex. It reads no base URL from its environment, but `-c` overrides its settings for one run."""
 
 import json
-import os
 import subprocess
 import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pager.home import expanded
 from pager.launch.redirection import Redirection
 from pager.settings import OPENAI_MOUNT, PUBLIC_OPENAI
 
@@ -50,7 +50,7 @@ def _values(arguments: list[str], short: str, long: str) -> list[tuple[int, str]
 
 def _settings(launch: Redirection, profiles: list[str]) -> dict[str, Any]:
     """By dotted key. Settings that we can't read are for Codex to complain of."""
-    folder = launch.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")  # noqa: PTH111 (pathlib's may raise)
+    folder = launch.environ.get("CODEX_HOME") or expanded("~/.codex")
     settings: dict[str, Any] = {}
     for name in ["config.toml", *[f"{profile}.config.toml" for profile in profiles]]:
         with suppress(OSError, ValueError):

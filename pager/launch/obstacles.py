@@ -1,13 +1,13 @@
 """What would keep an agent's requests from the proxy, found before it starts."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from pager.home import expanded
 from pager.launch.agents import Agent
 from pager.proxy.routes import is_exempt, is_public_api, proxy_variable
 
@@ -43,7 +43,7 @@ def _own_variables(
     agent: Agent, arguments: Sequence[str], environ: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The variables that the agent's settings set, and where each is set."""
-    folder = environ.get(agent.folder[0]) or os.path.expanduser(agent.folder[1])  # noqa: PTH111 (pathlib's may raise)
+    folder = environ.get(agent.folder[0]) or expanded(agent.folder[1])
     places = [(path, path) for path in (template.format(folder=folder) for template in agent.settings)]
     words = [part for argument in arguments for part in argument.split("=", argument.startswith("--"))]
     places += [(flag, value) for flag, value in pairwise(words) if flag == agent.settings_flag]

@@ -1,7 +1,6 @@
 """Starting opencode. What OPENCODE_CONFIG_CONTENT holds is laid over its settings for one run."""
 
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pager.home import expanded
 from pager.launch import recall_server
 from pager.launch.redirection import Redirection
 from pager.settings import OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI
@@ -45,7 +45,7 @@ def redirect(launch: Redirection) -> None:
 
 
 def _files(environ: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-    own = Path(environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "opencode")  # noqa: PTH111 (may raise)
+    own = Path(environ.get("XDG_CONFIG_HOME") or expanded("~/.config"), "opencode")
     folders = [own, Path(environ.get("OPENCODE_CONFIG_DIR") or own)]
     with suppress(OSError):  # the working directory has been deleted
         for folder in (Path.cwd(), *Path.cwd().parents):

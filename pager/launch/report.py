@@ -1,13 +1,13 @@
 """`run --report`: the run's figures, for a program to read."""
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from pager.errors import UserError
+from pager.home import expanded, private_opener
 from pager.launch.tally import Tally
 
 FORMAT = 1
@@ -15,7 +15,7 @@ FORMAT = 1
 
 def prepare_report(path: Path) -> Path:
     """Before the agent starts: no run should end with nowhere to report, or leave the last run's report in place."""
-    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's raises for ~nobody)
+    path = expanded(path).absolute()
     try:
         if path.is_file() and path.stat().st_size and path.suffix.lower() != ".json" and not _is_report(path):
             raise UserError(f"{path} exists and is no report, so it is left alone. Give --report a new file's name.")
@@ -53,5 +53,5 @@ def _is_report(path: Path) -> bool:
 
 
 def _write(path: Path, text: str) -> None:
-    with open(path, "w", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open(path, "w", encoding="ascii", opener=private_opener) as file:
         file.write(text)

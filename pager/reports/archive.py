@@ -11,6 +11,7 @@ from pager.errors import UserError
 from pager.home import locate_home
 from pager.projects import project_folder, project_name
 from pager.store.database import DAMAGE, FAILURES, Database, reason
+from pager.store.folder import store_path
 from pager.store.summaries import Summary
 from pager.store.tables import Tables
 from pager.totals import Totals
@@ -38,7 +39,7 @@ class Listed(NamedTuple):
 class Archive:
     def __init__(self, home: Path | None) -> None:
         self.home = locate_home(home)
-        self.database = Database(self.home / "store")
+        self.database = Database(store_path(self.home))
 
     def close(self) -> None:
         self.database.close()

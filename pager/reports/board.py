@@ -1,7 +1,6 @@
 """How each session is doing, kept by a proxy beside its entry, so that the status line need not open the store."""
 
 import json
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 import msgspec
 
 from pager.events import Event
+from pager.home import private_opener
 from pager.quotas import Quota
 from pager.running import FORMAT, board_path
 from pager.totals import Totals
@@ -84,7 +84,7 @@ class Board:
             with self._lock:
                 sessions = {name: session.shown() for name, session in self._sessions.items()}
             with suppress(OSError):
-                with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                with open(draft, "w", opener=private_opener) as file:
                     file.write(json.dumps({"format": FORMAT, "sessions": sessions}))
                 draft.replace(path)
             if self._closed.wait(_PAUSE):

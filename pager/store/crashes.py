@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pager.home import private_directory
 from pager.store.database import FAILURES
-from pager.store.folder import Folder
+from pager.store.folder import Folder, store_path
 from pager.store.salvage import check
 
 
@@ -18,7 +18,7 @@ def watch_for_crashes(home: Path) -> None:
         private_directory(trace.parent)
         descriptor = os.open(trace, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         if os.fstat(descriptor).st_size:
-            check(Folder(home / "store"))
+            check(Folder(store_path(home)))
             trace.with_suffix(".log.1").write_bytes(trace.read_bytes())
             os.ftruncate(descriptor, 0)  # the same file, because other proxies have it open
         faulthandler.enable(descriptor)

@@ -6,7 +6,6 @@ new generation. Every transaction first checks that its generation is still the 
 Locks are taken in this order: the folder's, `_writing`, `_reading`.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +14,7 @@ from pathlib import Path
 import lmdb
 
 from pager.errors import UserError
+from pager.home import private_opener
 from pager.store.folder import File, Folder
 from pager.store.frames import Damaged, Row
 from pager.store.tables import Tables
@@ -201,5 +201,5 @@ def _grow(env: lmdb.Environment) -> None:
 
 def _allocate(path: Path, size: int) -> None:
     """LMDB would map a sparse file, and on a full disk its first write to that would kill the process."""
-    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open(path, "ab", opener=private_opener) as file:
         file.write(bytes(max(size - file.tell(), 0)))

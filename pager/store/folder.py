@@ -32,6 +32,10 @@ class File(NamedTuple):
     lock_inode: int
 
 
+def store_path(home: Path) -> Path:
+    return home / "store"
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path

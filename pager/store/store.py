@@ -20,6 +20,7 @@ from pager.events import Event
 from pager.store.backlog import Backlog
 from pager.store.database import DAMAGE, FAILURES, Database, reason
 from pager.store.expiry import Upkeep, tick
+from pager.store.folder import store_path
 from pager.store.salvage import salvage
 from pager.store.tables import Tables
 from pager.tools.usage import ToolUse
@@ -33,7 +34,7 @@ class Store:
     """Threads may share it, and processes may share its folder."""
 
     def __init__(self, home: Path, limits: StoreLimits | None = None) -> None:
-        self.database = Database(home / "store")
+        self.database = Database(store_path(home))
         self.trouble = ""  # why the last read or write failed, until a write succeeds
         self._news: list[str] = []
         self._losses_told = 0

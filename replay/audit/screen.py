@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from pager.reports.wording import count
 from replay.audit.contents import RESULTS
 from replay.audit.findings import Findings, Share
 from replay.measures.tally import ratio
 from replay.reports.screen import line, table
-from replay.reports.wording import count, money, thousands, unpriced
+from replay.reports.wording import money, thousands, unpriced
 
 _TOOLS = 3
 _CAUSES = 3

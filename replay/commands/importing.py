@@ -29,7 +29,7 @@ def import_(
 
     from pager.dialects.base import Undecodable
     from pager.dialects.messages import Messages
-    from pager.home import prepare_home
+    from pager.home import expanded, prepare_home
     from pager.models import users_models
     from pager.reports.archive import Archive
     from replay.importing import import_trace
@@ -37,7 +37,7 @@ def import_(
     from traces.read import NotATrace, read
 
     files, console = find(traces, since=since, project=project), Console(stderr=True)
-    dialect, folder = Messages(users_models(home)), str(Path(into).expanduser().resolve()) if into else ""
+    dialect, folder = Messages(users_models(home)), str(expanded(into).resolve()) if into else ""
     turns, conversations, warnings = Counter[str](), Counter[str](), Counter[str]()
     skipped, known = [], 0
     with closing(Archive(prepare_home(home))) as archive, archive.explaining("write to"):

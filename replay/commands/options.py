@@ -66,9 +66,10 @@ class Selection:
     home: Path | None
 
     def models(self) -> "Models":
+        from pager.home import expanded
         from pager.models import Models, users_models
 
-        models = Models(self.prices.expanduser()) if self.prices else users_models(self.home)
+        models = Models(expanded(self.prices)) if self.prices else users_models(self.home)
         if self.model is not None and models[self.model].assumed:
             error = unknown("price for the model", self.model, models.names)
             raise UserError(f"{error} Or give its prices with --prices.")

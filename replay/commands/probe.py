@@ -41,11 +41,12 @@ def probe(
         raise click.UsageError("--max-cost must be a number of dollars.")
     require("api", "`ctxpager probe`")
     from pager.models import users_models
+    from pager.reports.wording import count
     from replay.probe import result as results
     from replay.probe.asking import connect, expected_cost
     from replay.probe.samples import Sampler
     from replay.reports.rows import dump
-    from replay.reports.wording import count, money
+    from replay.reports.wording import money
     from traces.find import find
 
     sampler, files = Sampler(users_models(home)), find(captures)

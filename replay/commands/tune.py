@@ -96,12 +96,13 @@ def tune(
 def _tune(
     corpus: "Corpus", job: "Job", space: "Space", selection: Selection, home: Path, limit: float | None, trials: int
 ) -> "Verdict":
+    from pager.home import expanded
     from replay.tuning.journal import FILE_NAME, Journal
     from replay.tuning.search import Goal
     from replay.tuning.split import split
     from replay.tuning.verdict import judge
 
-    files = [path.expanduser().resolve() for path in selection.traces], selection.project, selection.since is None
+    files = [expanded(path).resolve() for path in selection.traces], selection.project, selection.since is None
     journal = Journal(home / FILE_NAME, corpus, job, files)
     warn(corpus.skipped, {})  # which may be why there are too few
     parts = split(journal.subjects)
@@ -117,7 +118,7 @@ def _tune(
 
 def _search(corpus: "Corpus", journal: "Journal", space: "Space", goal: "Goal", trials: int) -> "Sequence[Trial]":
     """With a bar for the trials in hand, and a line for each batch that had to be played."""
-    from replay.reports.wording import count
+    from pager.reports.wording import count
     from replay.tuning.search import search
 
     done: Sequence[Trial] = ()

@@ -21,7 +21,7 @@ from pager.proxy.authority import ensure_authority
 from pager.proxy.routes import Endpoint
 from pager.store import salvage
 from pager.store.database import FAILURES, reason
-from pager.store.folder import Folder
+from pager.store.folder import Folder, store_path
 from pager.switch import ALL, switched_off
 from replay.doctor.finding import Finding
 from replay.doctor.scratch import scratch_proxy
@@ -98,7 +98,7 @@ def authority(home: Path) -> str:
 
 
 def store(home: Path) -> str:
-    report = salvage.check(Folder(prepare_home(home) / "store"))
+    report = salvage.check(Folder(store_path(prepare_home(home))))
     if report.damage:
         raise Doubt(
             f"It was damaged ({report.damage}), and has been salvaged. Run `ctxpager check` to see what is left."

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from pager.errors import UserError
+from pager.reports.wording import count
 from replay.probe.agreement import Agreement, Estimate, agreements
 from replay.probe.asking import Asker, AtTheCap, Replies, Unusable
 from replay.probe.samples import Sample
 from replay.reports.brief import Brief
-from replay.reports.wording import count, money
+from replay.reports.wording import money
 
 FORMAT = 1
 CAP, INTERRUPTED = "the next request could have passed the cap", "it was interrupted"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -61,7 +61,7 @@ class Sample:
         results = [no_such_tool(block) for block in reply if block["type"] == "tool_use"]
         added = [{"role": "assistant", "content": reply}, {"role": "user", "content": results}]
         body = self.body | {"messages": [*self.body["messages"], *added]}
-        return type(self)(self.line, self.model, self.caller, body, self.dialect, self.engine)
+        return replace(self, body=body)
 
 
 class Sampler:

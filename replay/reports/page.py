@@ -1,12 +1,12 @@
 """A replay as one page that holds all it needs. It names conversations, projects and tools, and quotes nothing."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from pager.errors import UserError
-from pager.home import write_private
+from pager.home import expanded, write_private
+from pager.reports.wording import count
 from replay.measures.conversation import Measured
 from replay.measures.figures import costs, group
 from replay.measures.report import Report
@@ -27,7 +27,7 @@ _LISTED = 2000  # conversations in the table and as dots; a browser is slow with
 
 def check_target(path: Path) -> Path:
     """Before the work is done. `--html TRACE`, with the page's name forgotten, must not cost the user a trace."""
-    path = Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (pathlib's raises for ~nobody)
+    path = expanded(path).resolve()
     try:
         if path.exists() and not (path.is_file() and _may_replace(path)):
             raise UserError(f"{path} exists and is no web page, so it is left alone. Give --html a new file's name.")
@@ -68,6 +68,7 @@ def render(report: Report) -> str:
         report=report,
         summary=summary,
         wording=wording,
+        count=count,
         rows=rows(listed),
         unlisted=len(report.conversations) - len(largest),
         figures=dict(_figures(report, listed)),
@@ -102,9 +103,7 @@ def _marks(measured: Measured) -> tuple[dict[int, str], dict[int, str]]:
     for fault in run.faults:
         if not fault.repeat:
             tools[places[fault.call]].append(f"{fault.tool}, {fault.age} calls old" if fault.tool else "a search")
-    collections = {
-        places[each.call]: f"{wording.count(each.pages, 'page')} ({each.reason})" for each in run.collections
-    }
+    collections = {places[each.call]: f"{count(each.pages, 'page')} ({each.reason})" for each in run.collections}
     return collections, {call: "; ".join(names) for call, names in tools.items()}
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from pager.reports.wording import count
 from replay.reports.brief import Brief
-from replay.reports.wording import count
 from replay.tuning.verdict import Side, Verdict
 
 _WIDTH, _HEIGHT = 60, 9

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from pager.reports.wording import count
 from replay.measures.figures import Figures, Group
 from replay.measures.report import Report, Summary
 
@@ -13,10 +14,6 @@ _TOOLS_NAMED = 4
 
 def money(dollars: float | None) -> str:
     return "-" if dollars is None else f"{'-' * (round(dollars, 2) < 0)}${abs(dollars):,.2f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def thousands(tokens: float) -> str:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from pager.reports.wording import count
 from replay.corpus import Corpus
 from replay.measures.conversation import Conversation, Job
 from replay.measures.figures import Figures, figures
 from replay.measures.report import FORMAT, policy
 from replay.measures.tally import ratio
 from replay.reports.brief import Brief
-from replay.reports.wording import count
 from replay.studies import Outcome
 from traces.trace import Trace
 

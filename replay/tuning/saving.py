@@ -49,6 +49,4 @@ def _overwrite(path: Path, content: bytes) -> None:
         write_private(path, content)
         return
     path.open("ab").close()  # a file that was made read-only is not to be replaced either
-    mode = stat.S_IMODE(path.stat().st_mode)
-    write_private(path, content)
-    path.chmod(mode)
+    write_private(path, content, stat.S_IMODE(path.stat().st_mode))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pager.errors import UserError
-from replay.reports.wording import count
+from pager.reports.wording import count
 from replay.tuning.scores import Subject
 
 FEWEST = 2  # sessions on each side

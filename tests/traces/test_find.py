@@ -71,3 +71,9 @@ def test_finding_nothing_says_why(tmp_path, put, monkeypatch):
         find([tmp_path], since=datetime(2999, 1, 1, tzinfo=UTC))
     with pytest.raises(UserError, match="of the project 'shop'"):
         find([tmp_path], project="shop")
+
+
+def test_a_name_that_only_looks_like_a_users_home_is_a_path_like_any_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old.jsonl").touch()
+    assert [file.name for file in find(["~old.jsonl"])] == ["~old.jsonl"]

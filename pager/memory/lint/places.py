@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from pager.errors import UserError
+from pager.home import expanded
 from pager.memory.lint.document import Reference
 
 INDEX = "MEMORY.md"
@@ -74,7 +75,7 @@ def resolve(reference: Reference, file: Path, project: Path | None) -> Path | No
     target = _POSITION.sub("", reference.target.partition("?")[0])
     if _ELSEWHERE.match(target):
         return None
-    path, top = Path(os.path.expanduser(target.replace("\\", "/"))), project and repository(project)  # noqa: PTH111
+    path, top = expanded(target.replace("\\", "/")), project and repository(project)
     places = [file.parent / path]
     if reference.kind != "import":
         places += [base / target.lstrip("/") for base in (project, top) if base]
@@ -134,7 +135,7 @@ def _exists(path: Path) -> bool:
 
 
 def _client_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    return expanded(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
 def _slug(folder: Path) -> str:
