@@ -16,7 +16,7 @@ from pager.dialects.messages import Messages
 from pager.dialects.openai import Chat, Responses
 from pager.engine.branch import Branch
 from pager.engine.engine import Engine
-from pager.engine.memory import MemoryRecords
+from pager.engine.in_memory import MemoryRecords
 from pager.history import Caller
 from pager.models import bundled_models
 from policies import Decision

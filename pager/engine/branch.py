@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from pager.dialects.base import Dialect
 from pager.engine.plan import NO_PLAN, Deferral, Plan
-from pager.engine.records import Records
+from pager.engine.records import Records, read_back
 from pager.engine.table import PageTable
 from pager.engine.view import View
-from pager.history import Block, Link, chain
+from pager.history import Block, Link
 from pager.tools.usage import ToolUse
 
 
@@ -36,9 +36,6 @@ class Branch:
         self._earlier = {head: table for head, table in self._earlier.items() if head in plan.earlier}
         for head in plan.earlier:
             if head not in self._earlier:
-                history: list[Link] = []
-                for role, blocks in records.history(conversation, head):
-                    chain(history, self._dialect.message(role, [self._dialect.block(block) for block in blocks]))
                 self._earlier[head] = PageTable(self._dialect)
-                self._earlier[head].follow(history, NO_PLAN)
+                self._earlier[head].follow(read_back(self._dialect, records.history(conversation, head)), NO_PLAN)
             yield self._earlier[head]

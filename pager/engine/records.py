@@ -1,20 +1,32 @@
 """What the engine remembers between requests, and the interface of whatever keeps it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import msgspec
 
 from pager.cache import Timed
+from pager.dialects.base import Dialect
 from pager.engine.breaker import Breaker
 from pager.engine.lifetimes import Pauses
 from pager.engine.plan import Change, Plan
-from pager.history import Link, Role
+from pager.history import Kind, Link, Message, Role, chain
 from pager.tools.usage import ToolUse
 
 type StoredMessage = tuple[Role, Sequence[bytes]]
 """A role, and blocks as they were on the wire. Thinking is not kept."""
+
+
+def stored(message: Message) -> StoredMessage:
+    return message.role, [bytes(block.wire) for block in message.blocks if block.kind is not Kind.THINKING]
+
+
+def read_back(dialect: Dialect, messages: Iterable[StoredMessage]) -> list[Link]:
+    history: list[Link] = []
+    for role, blocks in messages:
+        chain(history, dialect.message(role, [dialect.block(block) for block in blocks]))
+    return history
 
 
 class Unwritable(Exception):

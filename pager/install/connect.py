@@ -14,8 +14,7 @@ from pager.cli.choices import Choices
 from pager.cli.options import choose_upstream
 from pager.errors import UserError
 from pager.home import prepare_home
-from pager.install import shared
-from pager.launch import environment
+from pager.launch import environment, shared
 from pager.launch.agents import CLAUDE_CODE, recognise
 from pager.launch.launcher import can_use_https
 from pager.launch.obstacles import obstacles

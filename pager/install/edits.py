@@ -13,7 +13,7 @@ import msgspec
 
 from pager.errors import UserError
 from pager.home import write_private
-from pager.install import jsonc
+from pager.launch import jsonc
 
 FORMAT = 1
 _NO_SETTINGS = "{\n}\n"

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pager.home import expanded
-from pager.install import jsonc
 from pager.install.edits import Edit, read
+from pager.launch import jsonc
 from pager.launch.agents import CLAUDE_CODE
 
 EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")

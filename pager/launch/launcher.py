@@ -10,8 +10,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from pager.errors import UserError
-from pager.install import shared
-from pager.launch import environment, foreground
+from pager.launch import environment, foreground, shared
 from pager.launch.agents import CLAUDE_CODE, Agent, recognise
 from pager.launch.background import left_running
 from pager.launch.obstacles import obstacles

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from pager.home import expanded
-from pager.launch import recall_server
+from pager.launch import jsonc, recall_server
 from pager.launch.redirection import Redirection
 from pager.settings import OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 _SERVER = "mcp__ctxpager_"  # opencode puts one underscore between this and a tool's name
 _FILES = ("opencode.json", "opencode.jsonc")
-_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])', re.DOTALL)
 
 
 def redirect(launch: Redirection) -> None:
@@ -60,10 +58,9 @@ def _files(environ: Mapping[str, str]) -> Iterator[dict[str, Any]]:
 
 
 def _parse(text: str) -> dict[str, Any] | None:
-    """JSON, with comments and trailing commas. What we can't read is for opencode to complain of."""
+    """What we can't read is for opencode to complain of."""
     with suppress(ValueError, RecursionError):
-        if isinstance(settings := json.loads(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))), dict):
-            return settings
+        return jsonc.parse(text)
     return None
 
 

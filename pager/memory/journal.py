@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from pager.engine.memory import stored
 from pager.engine.pages import handle_of
-from pager.engine.records import Conversation
+from pager.engine.records import Conversation, stored
 from pager.history import Link
 from pager.memory import files
 from pager.memory.reading import journals, numbered

@@ -12,10 +12,11 @@ from pager.engine.lineage import NewerPlan, load_plan
 from pager.engine.pages import Entry, handle_of
 from pager.engine.plan import NO_PLAN, Change, Plan
 from pager.engine.recall import source_of
+from pager.engine.records import read_back
 from pager.engine.table import PageTable
 from pager.errors import UserError
 from pager.events import Event
-from pager.history import Link, chain
+from pager.history import Link
 from pager.models import bundled_models
 from pager.reports.archive import Listed
 from pager.store.tables import PREFIX, LinkRecord, MessageRecord, Tables, prefix
@@ -74,10 +75,7 @@ class Stored:
         return [event for _, event in self._tables.scan("events", Event, self._prefix)]
 
     def history(self, head: bytes) -> list[Link]:
-        history: list[Link] = []
-        for role, blocks in self._tables.history(self._id, head):
-            chain(history, self.dialect.message(role, [self.dialect.block(block) for block in blocks]))
-        return history
+        return read_back(self.dialect, self._tables.history(self._id, head))
 
     def plan(self, plan: bytes) -> Plan | None:
         try:

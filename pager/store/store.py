@@ -12,9 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pager.config import StoreLimits
-from pager.engine.memory import stored
 from pager.engine.plan import Change
-from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage, Unwritable
+from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage, Unwritable, stored
 from pager.errors import UserError
 from pager.events import Event
 from pager.store.backlog import Backlog

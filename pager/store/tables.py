@@ -35,9 +35,8 @@ import lmdb
 import msgspec
 import zstandard
 
-from pager.engine.memory import stored
 from pager.engine.plan import Change, Plan
-from pager.engine.records import Conversation, Head, Latest, StoredMessage
+from pager.engine.records import Conversation, Head, Latest, StoredMessage, stored
 from pager.events import Event
 from pager.history import Link, Role
 from pager.store.frames import Damaged, Frame, Row, unpack

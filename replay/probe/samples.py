@@ -17,7 +17,7 @@ from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.messages import Messages
 from pager.engine.branch import Branch
 from pager.engine.engine import Engine
-from pager.engine.memory import MemoryRecords
+from pager.engine.in_memory import MemoryRecords
 from pager.engine.step import Step
 from pager.errors import UserError
 from pager.history import Caller, Request

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pager.cli.main import main
-from pager.install import jsonc
+from pager.launch import jsonc
 
 EDITOR = f"{'Library/Application Support' if sys.platform == 'darwin' else '.config'}/Code/User/settings.json"
 AGENT = ".claude/settings.json"

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import pytest
 
-from pager.install.shared import wait_until_unused
+from pager.launch.shared import wait_until_unused
 from pager.running import running
 from replay.standin import StandIn
 from tests.promises.checks import only_grows

@@ -86,7 +86,7 @@ def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch
 
 def test_the_model_is_loaded_only_once_tools_are_deferred(agent, monkeypatch):
     loaded = threading.Event()
-    monkeypatch.setattr("pager.service.installed_model", lambda _: loaded.set())
+    monkeypatch.setattr("pager.service.service.installed_model", lambda _: loaded.set())
     agent.proxy.restart()
     small, tools = agent.fork(), agent.wire.tools
     agent.wire.tools = tools[:10]

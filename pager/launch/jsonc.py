@@ -1,4 +1,4 @@
-"""Adding and removing one member of a settings file, which may have comments. Every other character stays."""
+"""Settings files, which may have comments. To add or remove a member changes no other character."""
 
 import json
 import re

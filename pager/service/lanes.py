@@ -10,6 +10,7 @@ from pager.dialects.base import Dialect
 from pager.engine.branch import Branch
 from pager.engine.step import Step
 from pager.history import Request
+from pager.store import Store
 
 MAX_BYTES = 12 << 20  # of the requests remembered; each takes about five times its size
 MAX_LANES = 64
@@ -24,6 +25,20 @@ class Lane:
     step: Step | None = None  # the last, and how often the store had been deleted by then
     losses: int = 0
     generation: int = 0  # of the store's file, when the branch was last used
+
+    def catch_up(self, store: Store, dialect: Dialect) -> None:
+        """A store that was deleted gets back the plan that we remember: to lose it would undo our edits.
+
+        One that was rewritten is asked for the plan again, because `forget` may have ended it.
+        """
+        step = self.step
+        is_missing = step and not store.head(step.record.keys[0])  # a read is what notices a deletion
+        if step and is_missing and self.losses < store.database.losses:
+            store.note(step.conversation)
+            store.note(step.record)
+        if self.generation != store.database.number:
+            self.branch = Branch(dialect)
+        self.losses, self.generation = store.database.losses, store.database.number
 
 
 class Lanes:

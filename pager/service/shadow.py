@@ -9,7 +9,7 @@ from pager.cache import Usage
 from pager.dialects.base import Reply
 from pager.engine import savings
 from pager.engine.engine import Engine
-from pager.engine.memory import MemoryRecords
+from pager.engine.in_memory import MemoryRecords
 from pager.engine.records import Conversation, Record
 from pager.engine.step import Step
 from pager.events import Estimate

@@ -1,13 +1,9 @@
 """Records in memory, for replay."""
 
 from pager.engine.plan import Change
-from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage
-from pager.history import Kind, Link, Message
+from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage, stored
+from pager.history import Link
 from pager.tools.usage import ToolUse
-
-
-def stored(message: Message) -> StoredMessage:
-    return message.role, [bytes(block.wire) for block in message.blocks if block.kind is not Kind.THINKING]
 
 
 class MemoryRecords:

@@ -1,4 +1,4 @@
-"""The engine with its store, its clock and its bytes: all that a proxy needs, and nothing of how it is connected."""
+"""One request, from its bytes to the view's, and from its response to its event."""
 
 import math
 import time
@@ -9,78 +9,34 @@ from pathlib import Path
 import structlog
 from msgspec import structs
 
-from pager import shadow, traits
+from pager import traits
 from pager.capture.writer import Capture, Passed
 from pager.config import Config
-from pager.dialects.base import Dialect, Reply, Undecodable, Unpageable
+from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.known import Dialects
-from pager.dialects.limits import HARMLESS, MAX_BODY, check_structure
-from pager.engine.branch import Branch
+from pager.dialects.limits import HARMLESS, check_structure
 from pager.engine.engine import Engine
 from pager.engine.lineage import NewerPlan
-from pager.engine.step import Step
 from pager.engine.wording import RECALL
 from pager.events import Event
 from pager.history import Caller, Purpose
-from pager.lanes import Lane, Lanes
 from pager.memory.project import ProjectMemory
 from pager.models import users_models
-from pager.quotas import is_subscription, quotas
+from pager.quotas import is_subscription
+from pager.service import shadow
+from pager.service.lanes import Lanes
+from pager.service.telling import tell_outcome, tell_step, tell_usage
+from pager.service.transit import Transit
+from pager.service.watchdog import Watched
 from pager.store import Store
 from pager.switch import switched_off
 from pager.tools.finder import EagerFinder, installed_model
-from pager.watchdog import Watched
 from policies import Policy
 
 CLOCK_HEADER = "x-replay-time"
-_OUTGROWING = (
-    "this conversation's history is near or past the model's window: "
-    "before you resume it without ctxpager, run /compact in it with ctxpager"
-)
-_OFF = "paging is switched off; `ctxpager on` starts it again"
-_PAUSED = "the circuit breaker has paused this conversation's collections for a while, because {}"
 
 log = structlog.get_logger()
-
-
-class Transit:
-    """One request on its way, from before it is forwarded until its response has passed."""
-
-    def __init__(self, dialect: Dialect, event: Event, settle: Callable[["Transit"], bool]) -> None:
-        self.dialect = dialect
-        self.event = event
-        self.body: bytes | None = None  # what to forward instead; None to forward it as it came
-        self.step: Step | None = None
-        self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
-        self._settle = settle
-        self.encoding = ""
-        self.response = bytearray()
-
-    def respond(self, status: int, headers: Mapping[str, str]) -> None:
-        self.event.status, self.event.quotas = status, quotas(headers)
-        self.event.subscription |= is_subscription(headers)
-        self.encoding = headers.get("content-encoding", "")
-
-    def feed(self, chunk: bytes) -> None:
-        if len(self.response) < MAX_BODY:
-            self.response += chunk
-
-    def finish(self) -> bool:
-        """Returns whether the client should be told to retry."""
-        return self._settle(self)
-
-    def answer(self) -> str:
-        try:
-            return self.dialect.answer(decompress(bytes(self.response), self.encoding))
-        except Undecodable:
-            return ""
-
-    def reply(self) -> Reply:
-        try:
-            return self.dialect.reply(decompress(bytes(self.response), self.encoding))
-        except Undecodable:
-            return Reply()
 
 
 class Service:
@@ -129,8 +85,8 @@ class Service:
         served = self._dialects.serving(path)
         assert served
         dialect, endpoint = served
-        # Not the path as it came: a gateway's prefix may hold a credential.
         counting = dialect.paths[endpoint] is Purpose.COUNT
+        # Not the path as it came: a gateway's prefix may hold a credential.
         transit = Transit(dialect, Event(self._now(headers), endpoint, counting=counting), self._settle)
         event = transit.event
         event.subscription = is_subscription(headers)
@@ -173,7 +129,7 @@ class Service:
             event.model = request.model
             if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
-            self._catch_up(lane, dialect)
+            lane.catch_up(self.store, dialect)
             try:
                 step = engine.step(lane.branch, request, event.time, switched_off(self._home))
             except (Unpageable, NewerPlan):
@@ -189,55 +145,21 @@ class Service:
         transit.step = step
         if not self._in_shadow:
             transit.body = dialect.encode(step.request, step.tools, step.messages)
-        event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
-        event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
-        event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
-        event.main = request.is_main and not caller.agent
-        event.failures += step.failures
-        if step.is_outgrowing and not caller.agent and not self._in_shadow:
-            event.warnings.append(_OUTGROWING)
-        if step.off:
-            event.paused = "user"
-            event.warnings.append(_OFF)
-        elif step.conversation.breaker.is_open(event.time):
-            event.paused = "breaker"
-            event.warnings.append(_PAUSED.format(step.conversation.breaker.reason))
-
-    def _catch_up(self, lane: Lane, dialect: Dialect) -> None:
-        """A store that was deleted gets back the plan that we remember: to lose it would undo our edits.
-
-        One that was rewritten is asked for the plan again, because `forget` may have ended it.
-        """
-        step = lane.step
-        is_missing = step and not self.store.head(step.record.keys[0])  # a read is what notices a deletion
-        if step and is_missing and lane.losses < self.store.database.losses:
-            self.store.note(step.conversation)
-            self.store.note(step.record)
-        if lane.generation != self.store.database.number:
-            lane.branch = Branch(dialect)
-        lane.losses, lane.generation = self.store.database.losses, self.store.database.number
+        tell_step(event, step, in_shadow=self._in_shadow)
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(), False
-        model = self._models[transit.dialect][event.model or reply.model]
-        if reply.usage:
-            event.usage, event.assumed_prices = reply.usage, model.assumed
-            event.cost = event.cost_without = model.cost(reply.usage)
-            event.context_without = reply.usage.context
+        tell_usage(event, reply.usage, self._models[transit.dialect][event.model or reply.model])
         unpaged = reply.usage
         event.failures += self._capture.failures() if self._capture else []
         if transit.step and self._in_shadow:
             event.shadow = shadow.estimate(self._engines[transit.dialect], transit.step, reply)
         elif transit.step:
             outcome = self._engines[transit.dialect].settle(transit.step, event.status, reply)
-            event.cost_without, event.context_without = outcome.cost_without, outcome.context_without
-            event.failures += [failure for failure in (outcome.failure, *self.store.failures()) if failure]
-            event.failures = list(dict.fromkeys(event.failures))
-            retry, unpaged, event.tripped = outcome.retry, outcome.unpaged, bool(outcome.tripped)
-            event.warnings += [_PAUSED.format(outcome.tripped)] * event.tripped
+            tell_outcome(event, transit.step, outcome, self.store.failures())
+            retry, unpaged = outcome.retry, outcome.unpaged
             if transit.step.request.is_main and event.status == 200:
                 self.memory.note(transit.dialect, transit.step, None if reply.tools else transit.answer)
-            event.collection_price, event.tokens_out = transit.step.collection_effect(reply.usage)
         self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding

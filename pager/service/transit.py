@@ -1,0 +1,49 @@
+"""What a proxy holds of a request while the upstream answers it."""
+
+from collections.abc import Callable, Mapping
+
+from pager.dialects.base import Dialect, Reply, Undecodable
+from pager.dialects.compression import decompress
+from pager.dialects.limits import MAX_BODY
+from pager.engine.step import Step
+from pager.events import Event
+from pager.quotas import is_subscription, quotas
+
+
+class Transit:
+    """One request on its way, from before it is forwarded until its response has passed."""
+
+    def __init__(self, dialect: Dialect, event: Event, settle: Callable[["Transit"], bool]) -> None:
+        self.dialect = dialect
+        self.event = event
+        self.body: bytes | None = None  # what to forward instead; None to forward it as it came
+        self.step: Step | None = None
+        self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
+        self._settle = settle
+        self.encoding = ""
+        self.response = bytearray()
+
+    def respond(self, status: int, headers: Mapping[str, str]) -> None:
+        self.event.status, self.event.quotas = status, quotas(headers)
+        self.event.subscription |= is_subscription(headers)
+        self.encoding = headers.get("content-encoding", "")
+
+    def feed(self, chunk: bytes) -> None:
+        if len(self.response) < MAX_BODY:
+            self.response += chunk
+
+    def finish(self) -> bool:
+        """Returns whether the client should be told to retry."""
+        return self._settle(self)
+
+    def answer(self) -> str:
+        try:
+            return self.dialect.answer(decompress(bytes(self.response), self.encoding))
+        except Undecodable:
+            return ""
+
+    def reply(self) -> Reply:
+        try:
+            return self.dialect.reply(decompress(bytes(self.response), self.encoding))
+        except Undecodable:
+            return Reply()
