@@ -78,7 +78,7 @@ def test_usage_that_is_summed_over_the_servers_own_tool_calls_forces_no_collecti
 
     def searching(*request):
         response = answer(*request)
-        thrice = re.sub(rb'(?<=input_tokens": )\d+', lambda count: b"%d" % (3 * int(count[0])), response.body)
+        thrice = re.sub(rb'(?<=input_tokens":)\d+', lambda count: b"%d" % (3 * int(count[0])), response.body)
         return response._replace(body=search + thrice)
 
     with monkeypatch.context() as patch:
