@@ -31,8 +31,17 @@ def quotas(headers: Mapping[str, str]) -> dict[str, Quota]:
         if (window := _ANTHROPIC_USE.fullmatch(name)) and (used := _number(value)) is not None:
             found[window[1]] = Quota(used, _number(headers.get(f"{_ANTHROPIC}{window[1]}-reset")) or 0)
         elif (window := _CODEX_USE.fullmatch(name)) and (used := _number(value)) is not None:
-            found[window[1]] = Quota(used / 100, _number(headers.get(f"x-codex-{window[1]}-reset-at")) or 0)
+            minutes, resets = (
+                _number(headers.get(f"x-codex-{window[1]}-{key}")) for key in ("window-minutes", "reset-at")
+            )
+            if used or minutes or resets:  # a limit that the plan doesn't have is all zeros
+                found[_span(int(minutes)) if minutes else window[1]] = Quota(used / 100, resets or 0)
     return found
+
+
+def _span(minutes: int) -> str:
+    size, unit = next(each for each in ((1440, "d"), (60, "h"), (1, "m")) if minutes % each[0] == 0)
+    return f"{minutes // size}{unit}"
 
 
 def _number(text: str | None) -> float | None:

@@ -50,6 +50,11 @@ def test_bundled_writes_cost_the_documented_multiple_of_input(name):
     assert prices.read <= prices.input / (2 if name.startswith("gpt-4") else 10) + 1e-9
 
 
+def test_an_unknown_openai_model_is_given_no_larger_window_than_the_newest_has():
+    models = bundled_models().assuming("openai")
+    assert not models["gpt-6.2-sol"].assumed and models["gpt-9"].window <= models["gpt-6.2-sol"].window
+
+
 def test_a_users_file_overrides_and_adds_to_the_table(tmp_path):
     path = tmp_path / "models.toml"
     path.write_text(f'as_of = 2027-01-01\n[[models]]\nnames = ["claude-opus-5-6", "mine"]\n{PRICES}', "utf-8-sig")
