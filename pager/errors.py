@@ -1,10 +1,17 @@
 """The one kind of error that is the user's to mend."""
 
+import sys
 from collections.abc import Iterable
 
 
 class UserError(Exception):
     """Its message names the cause and the remedy. The command line prints it as one line, with no traceback."""
+
+
+def require_posix(command: str, remedy: str = "use `ctxpager serve`") -> None:
+    """For a command that hands sockets and signals to other processes. Call it before importing what does that."""
+    if sys.platform == "win32":
+        raise UserError(f"`{command}` needs Linux, macOS or WSL. Here, {remedy}.")
 
 
 def unknown(kind: str, name: object, valid: Iterable[str], *, sure: bool = False) -> UserError:

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -76,6 +77,8 @@ class LocalPool:
 
 
 def _cores() -> int:
+    if sys.platform == "win32":
+        return min(os.cpu_count() or 1, 61)  # a pool there refuses more
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

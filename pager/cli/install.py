@@ -5,7 +5,7 @@ import click
 
 from pager.cli.options import base_url_option, home_option, yes_option
 from pager.cli.output import confirm
-from pager.errors import UserError
+from pager.errors import require_posix
 from pager.reports.wording import printable
 
 
@@ -18,8 +18,7 @@ def install(base_url: bool, home: Path | None, yes: bool) -> None:
 
     It shows each change to your settings, and asks. One shared proxy then starts on demand.
     """
-    if os.name != "posix":
-        raise UserError("`install` needs Linux, macOS or WSL. Here, use `ctxpager serve`.")
+    require_posix("install")
 
     from pager.home import locate_home
     from pager.install import edits, places, scripts

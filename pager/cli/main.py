@@ -1,6 +1,8 @@
 """The `ctxpager` command. Other packages add to it through the entry-point group `ctxpager.commands`."""
 
+import io
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -52,6 +54,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get("NO_COLOR"):
             ctx.color = False
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a pipe on Windows, for one, can't take every character
         with _in_one_line(ctx):
             return super().invoke(ctx)
 

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import click
@@ -13,7 +12,7 @@ from pager.cli.options import (
     upstream_option,
 )
 from pager.cli.output import say
-from pager.errors import UserError
+from pager.errors import require_posix
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -46,8 +45,7 @@ def run(
     """
     if not command:
         raise click.UsageError("No agent was given. Name it last, as in: ctxpager run -- claude")
-    if os.name != "posix":
-        raise UserError("`run` needs Linux, macOS or WSL. Here, use `ctxpager serve`.")
+    require_posix("run")
 
     from pager.capture.files import prepare_captures
     from pager.home import prepare_home

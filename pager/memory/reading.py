@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 
 from pager.dialects.base import Dialect
@@ -120,4 +120,4 @@ def seconds(time: float) -> int:
 
 
 def date(time: float) -> datetime:
-    return datetime.fromtimestamp(seconds(time)).astimezone()
+    return datetime.fromtimestamp(seconds(time), UTC).astimezone()

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,15 @@ KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_
 
 
 class Loop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        super().__init__()
+        if sys.platform == "win32":
+            self._wake_often()
+
+    def _wake_often(self) -> None:
+        """On Windows, Ctrl-C is not noticed for as long as `select` waits."""
+        self.call_later(0.25, self._wake_often)
+
     async def create_connection(self, protocol_factory: Any, host: Any = None, port: Any = None, **_: Any) -> Any:
         # In early Python 3.12, asyncio's own race breaks under the eager tasks that mitmproxy uses.
         addresses = await self.getaddrinfo(host, port, type=socket.SOCK_STREAM)

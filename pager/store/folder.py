@@ -112,7 +112,14 @@ class Folder:
 @contextmanager
 def _flock(folder: Path, deadline: float) -> Iterator[None]:
     if sys.platform == "win32":
-        yield
+        import filelock  # Windows can't lock a folder
+
+        try:
+            held = filelock.FileLock(folder / "lock").acquire(max(deadline - time.monotonic(), 0), _POLL)
+        except filelock.Timeout as error:
+            raise _busy() from error
+        with held:
+            yield
         return
     import fcntl
 

@@ -10,7 +10,7 @@ import click
 
 from pager.cli.options import choose_upstream, home_option, json_option, upstream_option, yes_option
 from pager.cli.output import FORMAT, confirm, print_json
-from pager.errors import UserError
+from pager.errors import UserError, require_posix
 from pager.reports.wording import printable
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ def doctor(live: bool, model: str | None, yes: bool, upstream: str | None, home:
     Each failure comes with its remedy, and makes the exit status 1. --live uses the anthropic SDK if ANTHROPIC_API_KEY
     is set, and otherwise your own `claude -p`.
     """
+    require_posix("doctor", "use `ctxpager demo` and `ctxpager check`")
+
     from pager.home import locate_home
     from pager.install.connect import restore_variables
 

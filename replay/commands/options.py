@@ -1,9 +1,7 @@
 """What the commands that read traces share: which files, at which prices, and how they report on the way."""
 
 import functools
-import io
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
@@ -131,8 +129,6 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_selection(**arguments: Any) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # names from traces may be outside the terminal's encoding
         selection = Selection(**{field.name: arguments.pop(field.name) for field in fields(Selection)})
         command(selection=selection, **arguments)
 

@@ -32,7 +32,7 @@ class Proxy:
 def start_proxy(upstream: str) -> Iterator[Proxy]:
     """It returns at once, while the proxy is still starting."""
     environment = {name: value for name, value in os.environ.items() if not _USERS_OWN.fullmatch(name)}
-    with TemporaryDirectory(prefix="ctxpager-demo-") as folder:
+    with TemporaryDirectory(prefix="ctxpager-demo-", ignore_cleanup_errors=True) as folder:  # Windows lets go late
         # -P: a package named `pager` in the user's working directory must not stand in for ours.
         command = [sys.executable, "-P", "-m", "pager.cli", "serve", "--port", "0", "--replay-clock"]
         command += ["--upstream", upstream, "--home", str(Path(folder, "home"))]
