@@ -88,7 +88,7 @@ def _do[T](work: Work[T], source: Source) -> _Done[T]:
     except NotATrace as error:
         return _Done(problem=str(error))
     except (Undecodable, RecursionError):
-        return _Done(problem=str(NotATrace.because(str(source.path), "a message in it is nested too deeply")))
+        return _Done(problem=str(NotATrace.too_deep(str(source.path))))
     return done
 
 

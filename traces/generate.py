@@ -9,6 +9,7 @@ from random import Random
 from uuid import UUID
 
 from pager.cache import ONE_HOUR
+from traces.fields import text
 from traces.invented.agent import Action, Agent
 from traces.invented.code import ROOT
 from traces.invented.prose import preamble, remarks, skewed
@@ -41,14 +42,14 @@ def generate(
         if compacted := compact_every is not None and len(made) - last_compaction >= compact_every:
             agent.forget()
             keep, last_compaction = 0, len(made)
-            content.append(_text(f"A summary of the conversation so far:\n{remarks(random, 9000)}"))
+            content.append(text(f"A summary of the conversation so far:\n{remarks(random, 9000)}"))
         prompt, steps = agent.turn()
-        content.append(_text(prompt))
+        content.append(text(prompt))
         time += _pause(random)
         for actions in [*islice(steps, skewed(random, 5, 21)), []]:
             added: list[Json] = [{"role": "user", "content": content}]
             if random.random() < 0.03 and system_messages:
-                added.append({"role": "system", "content": [_text(_REMINDER)]})
+                added.append({"role": "system", "content": [text(_REMINDER)]})
             reply, content = _exchange(random, actions)
             made.append(Call(time, model, keep, added, reply, None, shared, compacted, _id(random, "msg"), ttl))
             keep, compacted = keep + len(added) + 1, False
@@ -65,9 +66,9 @@ def _exchange(random: Random, actions: list[Action]) -> tuple[list[Json], list[J
         signature = b64encode(random.randbytes(200 + len(thinking))).decode()
         reply.append({"type": "thinking", "thinking": thinking, "signature": signature})
     if not actions:
-        reply.append(_text(remarks(random, skewed(random, 600, 1800))))
+        reply.append(text(remarks(random, skewed(random, 600, 1800))))
     elif random.random() < 0.45:
-        reply.append(_text(remarks(random, skewed(random, 100, 300))))
+        reply.append(text(remarks(random, skewed(random, 100, 300))))
     for action in actions:
         use = _id(random, "toolu")
         reply.append({"type": "tool_use", "id": use, "name": action.tool, "input": action.input})
@@ -83,7 +84,3 @@ def _pause(random: Random) -> int:
 
 def _id(random: Random, kind: str) -> str:
     return f"{kind}_{random.getrandbits(96):024x}"
-
-
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}

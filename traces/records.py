@@ -36,6 +36,10 @@ class NotATrace(UserError):
     def because(cls, name: str, reason: str) -> Self:
         return cls(f"{name} is not a trace: {reason}.")
 
+    @classmethod
+    def too_deep(cls, name: str) -> Self:
+        return cls.because(name, "a message in it is nested too deeply")
+
 
 def records(name: str, file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes]:
     """The JSON text of each record, which may yet turn out to be broken."""

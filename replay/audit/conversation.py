@@ -15,9 +15,9 @@ from pager.engine.savings import scaled
 from pager.models import Model, Models
 from replay.audit.breaks import Break, likely_cause, lost_tokens, surcharge
 from replay.audit.contents import RESULTS, Contents, Part
-from replay.audit.counting import Counting
 from replay.measures.conversation import UNNAMED, unknown_models
 from replay.simulation.bounds import unpaged_calls
+from replay.simulation.counting import Counting
 from replay.simulation.scene import Scene
 from replay.simulation.script import Setting, prepare
 from traces.trace import Trace

@@ -19,8 +19,8 @@ def audit(selection: Selection, count_with_api: bool, breaks: bool, as_json: boo
 
     from replay.audit import api, findings, screen
     from replay.audit.conversation import Audit
-    from replay.audit.counting import Counting, vocabulary_at_hand
     from replay.reports.rows import dump
+    from replay.simulation.counting import Counting, vocabulary_at_hand
 
     models, model, counting = selection.models(), selection.model or "", Counting(vocabulary_at_hand())
     with selection.corpus("Auditing") as corpus:

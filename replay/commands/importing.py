@@ -52,7 +52,7 @@ def import_(
             except NotATrace as error:
                 skipped.append(str(error))
             except (Undecodable, RecursionError):
-                skipped.append(str(NotATrace.because(str(file), "a message in it is nested too deeply")))
+                skipped.append(str(NotATrace.too_deep(str(file))))
     if not turns:
         warn(skipped[:-1], {})
         raise UserError(skipped[-1] if skipped else "The model was never called in these traces. Name others.")

@@ -9,10 +9,10 @@ import msgspec
 
 from pager.config import DEFAULT_POLICY, Config
 from pager.models import Models
-from replay.audit.counting import Counting, vocabulary_at_hand
 from replay.measures.tally import Tally
 from replay.simulation.bounds import bounds
 from replay.simulation.clairvoyant import Clairvoyant
+from replay.simulation.counting import Counting, vocabulary_at_hand
 from replay.simulation.play import Play
 from replay.simulation.runs import Run
 from replay.simulation.script import Script, Setting, prepare

@@ -17,11 +17,12 @@ from pager import traits
 from pager.capture.format import FORMAT, MARK, Line, Unpacker
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
+from pager.dialects.messages.blocks import marker_ttl
 from pager.engine.wording import OUR_TOOLS
 from pager.history import Caller, Purpose
 from traces.fields import blocks
 from traces.formats import openai
-from traces.formats.messages import ending_of, last_marker, marker_ttl, preamble_of
+from traces.formats.messages import ending_of, last_marker, preamble_of
 from traces.records import NotATrace, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Json, Preamble, Trace

@@ -16,7 +16,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR
+from pager.dialects.messages.blocks import marker_ttl
+from pager.dialects.messages.requests import ATTRIBUTION
 from traces.fields import api_usage, blocks, seconds, unmarked
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
@@ -27,7 +28,6 @@ NAME = "messages"
 _BODY_KEYS = ("request", "request_body", "body", "params")
 _RESPONSE_KEYS = ("response", "response_body", "body")
 _TIME_KEYS = ("time", "timestamp", "ts", "created_at")
-_ATTRIBUTION = "x-anthropic-billing-header"  # a system block that may change on every request, and is not cached
 
 
 class _Request(msgspec.Struct):
@@ -159,7 +159,7 @@ class _Log:
 
 
 def preamble_of(system: object, tools: list[Json], warnings: Counter[str]) -> Preamble:
-    prompt = [block for block in blocks(system, warnings) if not str(block.get("text")).startswith(_ATTRIBUTION)]
+    prompt = [block for block in blocks(system, warnings) if not str(block.get("text")).startswith(ATTRIBUTION)]
     return Preamble(prompt, [unmarked(tool) for tool in tools])
 
 
@@ -182,12 +182,6 @@ def _ttl(request: _Request) -> int:
             break
         marker = last_marker(message.get("content"))
     return marker_ttl(marker)
-
-
-def marker_ttl(marker: object) -> int:
-    if not marker:
-        return 0
-    return ONE_HOUR if dig(marker, "ttl") == "1h" else FIVE_MINUTES
 
 
 def last_marker(content: object) -> Json | None:

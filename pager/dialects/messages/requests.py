@@ -13,7 +13,7 @@ from pager.dialects.reading import member
 from pager.history import Block, Caller, Link, Purpose, Request, chain
 from pager.models import Models
 
-_ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
+ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
 _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the API defines and the client runs
 
 
@@ -72,7 +72,7 @@ def _read_system(envelope: Mapping[str, Buffer], earlier: Sequence[Block], image
     blocks = []
     for part in map(bytes, [] if wire == b"null" else content_parts(wire)):
         block = next((known for known in earlier if known.wire == part), None) or read_block(part, image_limit)
-        if not block.text.startswith(_ATTRIBUTION):
+        if not block.text.startswith(ATTRIBUTION):
             blocks.append(block)
     return tuple(blocks)
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 from pager.config import Config
 from pager.models import bundled_models
-from replay.audit.counting import Counting
 from replay.measures import conversation
+from replay.simulation.counting import Counting
 from replay.simulation.script import Setting
 from replay.tuning.scores import Scoring, Survey
 from traces.generate import generate
