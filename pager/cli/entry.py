@@ -1,9 +1,14 @@
-"""Where the `ctxpager` command starts. The status line runs after every message, and can't wait for click to load."""
+"""Where the `ctxpager` command starts. The overview and the status line don't wait for click to load."""
 
 import sys
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--help"], ["-h"]):
+        from pager.cli.overview import overview
+
+        sys.stdout.write(overview())
+        return
     if sys.argv[1:2] == ["statusline"]:
         from pager.reports import statusline
 

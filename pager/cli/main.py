@@ -1,4 +1,4 @@
-"""The `ctxpager` command. Other packages add to it through the entry-point group `ctxpager.commands`."""
+"""The `ctxpager` command. `replay` adds to it through the entry-point group `ctxpager.commands`."""
 
 import io
 import os
@@ -14,12 +14,13 @@ import click
 from pager.cli.check import check
 from pager.cli.completion import completion
 from pager.cli.config import config
-from pager.cli.examples import overview, with_examples
+from pager.cli.examples import with_examples
 from pager.cli.forget import forget
 from pager.cli.history import history
 from pager.cli.install import install, uninstall
 from pager.cli.memory import memory
 from pager.cli.output import INTERRUPTED, say
+from pager.cli.overview import overview
 from pager.cli.pages import pages, pin, unpin
 from pager.cli.run import run
 from pager.cli.serve import serve
@@ -45,7 +46,7 @@ class _Commands(click.Group):
         return next((with_examples(plugin.load()) for plugin in self._plugins.select(name=cmd_name)), None)
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        formatter.write(overview(self.list_commands(ctx)))
+        formatter.write(overview())
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _in_one_line(ctx):

@@ -1,7 +1,6 @@
 import re
 import sys
 
-import click
 import pytest
 from click.testing import CliRunner
 
@@ -11,23 +10,19 @@ from tests.support.programs import CTXPAGER, execute
 
 
 def test_help_imports_nothing_heavy(tmp_path):
-    done = execute(sys.executable, "-X", "importtime", *CTXPAGER[1:], "--help", folder=tmp_path)
+    done = execute(sys.executable, "-X", "importtime", *CTXPAGER[1:], "run", "--help", folder=tmp_path)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"mitmproxy", "structlog", "cryptography", "lmdb"}
 
 
-def test_help_names_every_command_once_by_its_use_on_one_screen():
-    text = CliRunner().invoke(main, ["--help"]).stdout
+def test_help_names_every_command_once_by_its_use_on_one_screen(tmp_path):
+    text = execute(*CTXPAGER, "--help", folder=tmp_path).stdout
+    assert text == CliRunner().invoke(main, []).output
     assert len(text.splitlines()) < 24 and max(map(len, text.splitlines())) < 80
     assert re.findall(r"^(.*):$", text, re.MULTILINE) == ["Every day", "Replay and study", "Tuning"]
     named = ", ".join(re.findall(r"^  (.+?)  ", text, re.MULTILINE)).split(", ")
     assert sorted(named) == sorted(name for name in COMMANDS if " " not in name)
-
-
-def test_help_names_the_command_of_another_package(monkeypatch):
-    monkeypatch.setitem(main.commands, "graph", click.Command("graph"))
-    assert CliRunner().invoke(main, ["--help"]).stdout.endswith("From other packages: graph\n")
 
 
 @pytest.mark.parametrize(
