@@ -1,13 +1,16 @@
 """Where the `ctxpager` command starts. The overview and the status line don't wait for click to load."""
 
+import os
 import sys
+from contextlib import suppress
 
 
 def main() -> None:
     if sys.argv[1:] in (["--help"], ["-h"]):
         from pager.cli.overview import overview
 
-        sys.stdout.write(overview())
+        with suppress(BrokenPipeError):
+            os.write(1, overview().encode())
         return
     if sys.argv[1:2] == ["statusline"]:
         from pager.reports import statusline

@@ -74,7 +74,8 @@ def _preview(going: list["Listed"], holding: dict[str, int]) -> list[str]:
 
     whole, rows = count(len(going), "conversation"), []
     for each in going[:_SHOWN]:
-        size = count(holding[each.id], "page") if holding else count(each.totals.requests, "request")
+        requests = each.totals.requests  # none, if it was imported
+        size = count(holding[each.id], "page") if holding else count(requests, "request") * bool(requests)
         rows.append([f"  {each.id}", size, moment(each.used), each.conversation.project])
     what = f"{count(sum(holding.values()), 'page')} of {whole}" if holding else whole
     more = [f"  and {len(going) - _SHOWN:,} more"] * (len(going) > _SHOWN)

@@ -66,7 +66,7 @@ def history(
     if as_json:
         print_json({"format": FORMAT, "turns": records})
     elif not records:
-        click.echo("No turn matches. Try fewer words, or --all." if query else _NOTHING)
+        click.echo(f"No turn matches. Try fewer words{'' if everywhere else ', or --all'}." if query else _NOTHING)
     elif brief:
         show(exports.brief(records, budget or _BUDGET))
     elif markdown or (name and len(records) == 1 and not query):
