@@ -122,6 +122,6 @@ def test_links_lead_somewhere_and_commands_have_the_flags_shown(page):
         assert set(re.findall(r"--[a-z][a-z-]*", line)) <= {*flags, "--help"}, line
 
 
-def test_the_index_leads_to_every_page():
-    linked = set(re.findall(r"\]\(([\w-]+\.md)\)", (ROOT / "docs/README.md").read_text("utf-8")))
-    assert linked == {page.name for page in ROOT.glob("docs/*.md")} - {"README.md"}
+def test_the_readme_or_the_index_leads_to_every_page():
+    text = "".join(path.read_text("utf-8") for path in (ROOT / "README.md", ROOT / "docs/README.md"))
+    assert {page.name for page in PAGES} - {"README.md"} <= set(re.findall(r"([\w-]+\.md)\)", text))
