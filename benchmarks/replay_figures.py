@@ -20,7 +20,7 @@ from replay.simulation.script import Setting
 from traces.find import find
 
 PAGE = Path(__file__).parent.parent / "docs" / "replay.md"
-POLICIES = ("balanced", "cautious", "frugal", "pichay")
+POLICIES = ("balanced", "cautious", "frugal", "threshold", "mask", "pichay")
 MODEL = "claude-opus-5-6"
 FAULTS = ("", "bill", "context", "faults per call", "per eviction", "per page per call", "Pichay's measure")
 

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from replay.standin import StandIn
@@ -8,6 +10,14 @@ from tests.support.programs import missing
 pytest.register_assert_rewrite(
     "tests.promises.checks", "tests.promises.deferring", "tests.promises.machine", "tests.support.paging"
 )
+
+
+def pytest_configure():
+    """A shell starts background jobs with these ignored, and every program that the tests start would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for name in ("SIGHUP", "SIGQUIT"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
 
 
 @pytest.fixture(params=["base-url", "https"])

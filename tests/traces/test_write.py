@@ -14,7 +14,7 @@ from traces.write import transcript
 def test_a_written_trace_reads_back_the_same(calls, seed, compact_every, agent):
     trace = generate(calls, seed, compact_every=compact_every, system_messages=False)
     recorded = [replace(call, preamble=None, usage=Usage(3, n, 0, 50, 9)) for n, call in enumerate(trace.calls)]
-    trace = replace(trace, format="claude-code", agent=agent, calls=recorded)
+    trace = replace(trace, format="claude-code", agent=agent, folder=f"/{trace.project}", calls=recorded)
     assert parse(trace.name, transcript(trace)) == [trace]
 
 

@@ -73,6 +73,12 @@ def failures(proxy):
     return " ".join(failure for entry in log_of(proxy.home) for failure in entry.get("failures", ()))
 
 
+def wait_for_backlog(proxy):
+    written = None
+    while written != (written := data_file(proxy.home).stat().st_mtime_ns):
+        time.sleep(1)
+
+
 def test_kills_at_random_moments_lose_no_page_and_change_no_view(tmp_path):
     assert store_kills.run(tmp_path, kills=2, seed=2)["collections"]
 
@@ -97,7 +103,7 @@ def test_while_the_disk_refuses_writes_no_page_leaves_and_recall_works(proxy, ta
 def test_a_deleted_store_is_rebuilt_from_the_history(proxy, talk):
     page, result = next(iter(talk.out().items()))
     before = talk.out()
-    time.sleep(0.5)  # so that no backlog still holds the plan
+    wait_for_backlog(proxy)
     shutil.rmtree(proxy.home / "store")
     talk.go_on(10)
     assert talk.out().items() >= before.items()
@@ -108,6 +114,7 @@ def test_a_deleted_store_is_rebuilt_from_the_history(proxy, talk):
 
 def test_damage_under_a_running_proxy_changes_no_view(proxy, talk):
     before = talk.out()
+    wait_for_backlog(proxy)  # a write that is under way could mend the damage
     path = data_file(proxy.home)
     with path.open("r+b") as file:
         file.write(bytes(8192))
