@@ -6,6 +6,8 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from pager.engine.records import Conversation
+from pager.service.shadow import KEPT, ShadowRecords
 from replay.demo.play import play
 from replay.standin import StandIn
 from replay.standin.shape import Rejected
@@ -63,3 +65,12 @@ def test_a_rejection_in_the_shadow_is_not_retried_and_json_logs_reach_stderr(tmp
     assert standin.calls[0].raw == BODY
     [entry] = [json.loads(line) for line in shadow.output.splitlines() if line.startswith("{")]
     assert entry["status"] == 400 and "failures" not in entry
+
+
+def test_a_shadow_that_runs_for_days_forgets_the_idle_conversations():
+    records = ShadowRecords()
+    for number in range(10 * KEPT):
+        records.note(Conversation(str(number), number, number))
+        records.note(Conversation("busy", 0, number))
+    assert len(records.conversations) <= 2 * KEPT
+    assert (bool(records.conversation("busy")), bool(records.conversation("0"))) == (True, False)
