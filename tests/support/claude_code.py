@@ -35,7 +35,7 @@ class User:
         return done
 
     def run(self, *arguments, mode="https"):
-        options = ["--home", self.home, "--upstream", self.standin.url, *["--base-url"] * (mode == "base-url")]
+        options = ["--home", self.home, "--upstream", self.standin.url, *[f"--{mode}"] * (mode != "https")]
         return self.type(*CTXPAGER, "run", *options, "--", CLAUDE, *arguments)
 
     def turn(self, steps, *arguments, mode="https"):
@@ -43,7 +43,7 @@ class User:
         replies = iter([[{"type": "thinking", "thinking": "Next."}, step] for step in steps])
         self.standin.model = lambda _: next(replies, [{"type": "text", "text": "Done."}])
         done = self.run("-p", "Go on.", *self.session, *arguments, mode=mode)
-        self.session[0] = "--resume"
+        self.session[:1] = ["--resume"] * bool(self.session)
         assert (done.returncode, done.stdout) == (0, "Done.\n"), done.stderr
         assert "Failures" not in done.stderr
         return done.stderr

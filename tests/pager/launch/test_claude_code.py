@@ -39,6 +39,17 @@ def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, m
     assert len([entry for entry in log_of(user.home) if entry.get("usage")]) == len(user.standin.calls)
 
 
+def test_five_calls_cost_at_most_a_hundredth_more_than_without_us(user):
+    bills = []
+    for mode in ("shadow", "https"):  # the first changes no byte, and shares no cache entry with the second
+        user.session = []
+        steps = [call("Bash", f"toolu_{mode}{n}", command=f"echo {n}") for n in range(4)]
+        user.turn(steps, mode=mode)
+        bills.append(sum(each.cost for each in user.standin.calls[-5:]))
+        assert (user.standin.calls[-5].usage.read, RECALL in str(user.standin.calls[-1].json)) == (0, mode == "https")
+    assert bills[1] <= 1.01 * bills[0]
+
+
 def test_auto_mode_brings_every_call_back_and_leaving_it_changes_nothing(user):
     reads = {f"toolu_read{number}" for number in range(12)}
     user.turn(user.reads(range(12)))
