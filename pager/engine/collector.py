@@ -100,7 +100,9 @@ class Collector:
         )
 
     def quote(self, pages: Sequence[Page], major: bool) -> Quote:
-        layout, out = self._lay_out(pages, major), self.view.plan.out
+        # A major one is taken to rewrite all, which spares laying out every page of the history at each call.
+        layout, out = self._lay_out(pages, major=False), self.view.plan.out
+        start = self.table.entries[0].born if major and out else layout.start
         freed = sum([thought.tokens for thought in layout.thoughts]) + major * self.view.ledger_tokens
         freed += sum([entry.shown.tokens - _MASK for entry in layout.masked])
         previous = -1
@@ -110,7 +112,7 @@ class Collector:
                 freed -= _LEDGER * (exchange.call != previous + 1)
             previous = exchange.call
         read, write = self._prices
-        lost = self._cached - self._cached_before(self.view.position_before(layout.start))
+        lost = self._cached - self._cached_before(self.view.position_before(start))
         return Quote(freed, lost * (write - read) - freed * write)
 
     def collect(self, pages: Sequence[Page], major: bool, reason: str, *, forced: bool = False) -> Change | None:
