@@ -1,15 +1,20 @@
-"""The API's prompt cache, as its documentation describes it.
+"""The API's prompt cache, as its documentation and recorded usage show it.
 
-This one model serves the engine (what would an edit cost?), the live savings figure, replay and the stand-in API.
+This one model serves the engine (what would an edit cost?), the live savings figure and replay. It is a forecast:
+what the API reports outranks it. The stand-in has a cache of its own, so that a test can contradict this one.
 
 - An entry stands for a whole prefix of the prompt, and is written only where a marker is.
 - Each marker looks back 20 steps for an entry. A run of tool calls, or of tool results, is one step.
+- A marker finds no entry that is shorter-lived than it asks for. So going from the hour to five minutes costs nothing,
+  and going back writes again all that follows the last entry of an hour.
 - A hit renews the entry for free. The longest hit is billed as read, and the rest up to each later marker as
   written for that marker's time to live. A prefix below the model's minimum length is not cached.
+- The *shared prefix*, a client's own tools and the start of its system prompt, is kept warm by its other users.
 
 An automatic cache follows the same rules, with markers that nobody sets: see `Caching`.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Mapping
 from typing import Literal
@@ -42,6 +47,15 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
     @property
     def context(self) -> int:
         return self.uncached + self.read + self.write_5m + self.write_1h
+
+    @property
+    def written(self) -> int:
+        return self.write_5m + self.write_1h
+
+    @property
+    def unread(self) -> int:
+        """The input that did not come from the cache."""
+        return self.uncached + self.written
 
 
 class Prompt:
@@ -86,36 +100,44 @@ class Prompt:
 class PromptCache:
     """The entries of one workspace."""
 
-    def __init__(self, entries: Timed | None = None) -> None:
+    def __init__(self, entries: Timed | None = None, shared: int | None = None, longest: float = math.inf) -> None:
+        """`shared` is the key of the shared prefix. No entry outlasts `longest` seconds, whatever was asked for."""
         self._entries: Timed = {} if entries is None else entries
+        self._shared = shared
+        self._longest = longest
 
     def ttl(self, key: int, now: float) -> int:
         """The time to live of the entry under `key`, or 0 if there is none alive."""
+        if key == self._shared:
+            return ONE_HOUR
         entry = self._entries.get(key)
-        return entry[1] if entry and now - entry[0] <= entry[1] else 0
+        return entry[1] if entry and max(now - entry[0], 0) <= min(entry[1], self._longest) else 0
 
     def keep(self, entries: Entries, now: float) -> None:
         for key, ttl in entries.items():
             self._entries[key] = (now, ttl)
 
-    def find(self, prompt: Prompt, last: int, first: int, now: float) -> int:
-        """The latest position from `first` to `last` that has a live entry, or 0."""
+    def find(self, prompt: Prompt, last: int, first: int, now: float, asked: int = FIVE_MINUTES) -> int:
+        """The latest position from `first` to `last` with an entry that a marker for `asked` seconds finds, or 0."""
         keys, entries = prompt.keys, self._entries
+        least = ONE_HOUR if asked >= ONE_HOUR else 1
         near = max(first, last - len(entries))
         for position in range(last, near - 1, -1):
-            if keys[position] in entries and self.ttl(keys[position], now):
+            key = keys[position]
+            if (key in entries or key == self._shared) and self.ttl(key, now) >= least:
                 return position
         if near == first:
             return 0
         # From here on there are fewer entries to try than positions.
-        found = [key for key in entries if first <= prompt.positions.get(key, -1) < near and self.ttl(key, now)]
+        known = entries if self._shared is None else [*entries, self._shared]
+        found = [key for key in known if first <= prompt.positions.get(key, -1) < near and self.ttl(key, now) >= least]
         return max([prompt.positions[key] for key in found], default=0)
 
     def preview(self, prompt: Prompt, markers: Markers, now: float, minimum: int) -> tuple[Usage, Entries]:
         """The bill for a request's input, and the entries that it would write or renew."""
         hit, entries = 0, {}
-        for marker in markers:
-            if found := self.find(prompt, marker, prompt.reach(marker), now):
+        for marker, asked in markers.items():
+            if found := self.find(prompt, marker, prompt.reach(marker), now, asked):
                 entries[prompt.keys[found]] = self.ttl(prompt.keys[found], now)
                 hit = max(hit, found)
         cached, short, long = hit, 0, 0
@@ -135,7 +157,3 @@ class PromptCache:
         usage, entries = self.preview(prompt, markers, now, minimum)
         self.keep(entries, now)
         return usage
-
-    def sweep(self, now: float) -> None:
-        """Forget the entries that have expired."""
-        self._entries = {key: entry for key, entry in self._entries.copy().items() if now - entry[0] <= entry[1]}

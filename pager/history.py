@@ -139,6 +139,8 @@ class Request:
     auto_marker: int = 0  # the time to live of a marker that the API itself puts on the last block
     caching: Caching = "marked"
     max_output: int = 0
+    shared: int = 0  # so many of its system blocks, behind its tools, are the prefix that other users keep warm
+    settings: bytes = b""  # a digest of what is outside the prompt, and yet spoils the cache when it changes
     envelope: Mapping[str, Buffer] = field(default_factory=dict)  # the body's members, for the dialect
 
     @property

@@ -51,9 +51,31 @@ def test_an_entry_expires_unless_a_hit_renews_it(cache):
     assert send(cache, range(3), now=3 * FIVE_MINUTES + 1).read == 0
 
 
-def test_a_hit_does_not_lengthen_an_entrys_time_to_live(cache):
-    assert send(cache, range(3), markers={3: ONE_HOUR}) == Usage(read=300)
-    assert send(cache, range(3), now=FIVE_MINUTES + 1).read == 0
+def test_a_marker_for_an_hour_finds_only_the_last_entry_of_an_hour():
+    cache = PromptCache()
+    send(cache, range(3), markers={3: ONE_HOUR})
+    assert send(cache, range(5)) == Usage(read=300, write_5m=200)
+    assert send(cache, range(6), markers={6: ONE_HOUR}) == Usage(read=300, write_1h=300)
+
+
+def test_a_hit_by_a_marker_for_five_minutes_renews_the_hour():
+    cache = PromptCache()
+    send(cache, range(3), markers={3: ONE_HOUR})
+    send(cache, range(4), now=ONE_HOUR)
+    assert send(cache, range(4), now=2 * ONE_HOUR).read == 300
+
+
+@pytest.mark.parametrize("ttl", [FIVE_MINUTES, ONE_HOUR])
+def test_the_shared_prefix_is_always_warm_but_only_as_it_is(ttl):
+    cache = PromptCache(shared=prompt_of(range(2)).keys[-1])
+    assert send(cache, range(30), markers={2: ttl, 30: ttl}).read == 200
+    assert send(cache, [99, *range(30)], markers={3: ttl, 31: ttl}).read == 0
+
+
+def test_an_upstream_may_keep_entries_for_less_than_was_asked():
+    cache = PromptCache(longest=FIVE_MINUTES)
+    reads = [send(cache, range(3), now, {3: ONE_HOUR}).read for now in (0, 300, 601)]
+    assert reads == [0, 300, 0]
 
 
 @pytest.mark.parametrize(("added", "read"), [(LOOKBACK - 1, 300), (LOOKBACK, 0)])
@@ -74,13 +96,6 @@ def test_a_prefix_below_the_minimum_is_not_cached():
 
 def test_scopes_share_nothing(cache):
     assert send(cache, range(3), scope=1).read == 0
-
-
-def test_a_sweep_forgets_only_what_has_expired(cache):
-    send(cache, [7], markers={1: ONE_HOUR})
-    cache.sweep(FIVE_MINUTES + 1)
-    assert cache.ttl(prompt_of([7]).keys[-1], 0) == ONE_HOUR
-    assert cache.ttl(prompt_of(range(3)).keys[-1], 0) == 0
 
 
 def test_a_truncated_prompt_grows_like_one_that_never_had_the_rest():
