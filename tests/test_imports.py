@@ -45,11 +45,18 @@ def test_only_the_proxy_knows_mitmproxy():
     assert {path for path in users if not path.startswith("pager/proxy/")} == set()
 
 
-def test_the_stand_in_shares_only_the_cache_and_the_prices_with_the_engine():
-    used = {
-        node.module
-        for path in (ROOT / "replay" / "standin").glob("*.py")
-        for node in ast.walk(ast.parse(path.read_bytes()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith(("pager", "policies"))
+def test_the_stand_in_shares_only_the_record_of_usage_and_the_prices_with_the_engine():
+    names = set()
+    for path in (ROOT / "replay" / "standin").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            match node:
+                case ast.Import(names=aliases):
+                    names |= {alias.name for alias in aliases}
+                case ast.ImportFrom(module=module, names=aliases, level=level):
+                    assert not level, f"{path} has a relative import"
+                    names |= {f"{module}.{alias.name}" for alias in aliases}
+    ours = {name for name in names if name.partition(".")[0] in LAYERS and not name.startswith("replay.standin.")}
+    assert ours == {
+        *("pager.cache.Usage", "pager.models.Model", "pager.models.bundled_models"),
+        *("traces.trace.Json", "traces.trace.Preamble"),
     }
-    assert used == {"pager.cache", "pager.models"}

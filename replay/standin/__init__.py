@@ -1,11 +1,13 @@
 """A stand-in for the Messages API, for the demo, the tests and the benchmarks.
 
 It follows the API's documented rules: what is rejected, what thinking is bound to, and what the prompt cache bills.
-It shares the cache model and the prices with the engine, and nothing else, so it can judge the engine's requests.
+It shares the prices and the record of usage with the engine, and nothing else, so it can judge the engine's requests
+and contradict its forecasts. `CacheRules` makes its cache differ from the API's.
 """
 
 from replay.standin.api import Answer, Api, events
+from replay.standin.rules import CacheRules
 from replay.standin.server import Received, Scripted, StandIn
 from replay.standin.shape import Rejected
 
-__all__ = ["Answer", "Api", "Received", "Rejected", "Scripted", "StandIn", "events"]
+__all__ = ["Answer", "Api", "CacheRules", "Received", "Rejected", "Scripted", "StandIn", "events"]

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pager.cache import PromptCache, Usage
+from pager.cache import Usage
 from pager.models import bundled_models
+from replay.standin.cache import Cache
+from replay.standin.diagnostics import Diagnostics
 from replay.standin.reading import Reading, count_tokens, encode
+from replay.standin.rules import API_RULES, CacheRules
 from replay.standin.shape import Rejected, check_shape
 from traces.trace import Json
 
@@ -31,13 +34,35 @@ class Answer:
 
 
 class Api:
-    """One workspace, with its prompt cache. `model` writes the replies; `window` overrides every model's own."""
+    """One workspace, with its prompt cache.
 
-    def __init__(self, model: Callable[[Json], list[Json]] = say_ok, *, window: int | None = None) -> None:
+    `model` writes the replies, and `window` overrides every model's own. `rules` may be replaced between requests, and
+    then applies to the entries that exist too.
+    """
+
+    def __init__(
+        self, model: Callable[[Json], list[Json]] = say_ok, *, window: int | None = None, rules: CacheRules = API_RULES
+    ) -> None:
         self.model = model
         self.window = window
-        self._cache = PromptCache()
+        self.rules = rules
+        self._cache = Cache()
+        self._diagnostics = Diagnostics()
         self._calls_named = 0
+        self._messages_named = 0
+
+    def share(self, request: Json) -> None:
+        """Have other users send what `request` has up to its global system marker, which keeps that warm for good."""
+        for defers_tools in (True, False):  # the rules may yet change
+            reading = _read(request, defers_tools)
+            keys = [reading.prompt.keys[marker.end] for marker in reading.markers if marker.is_global]
+            if not keys:
+                raise ValueError('Nothing can be shared: no system block has a marker with `scope: "global"`.')
+            self._cache.share(keys)
+
+    def lose_cache(self) -> None:
+        """Drop every entry, as a real cache sometimes does. What other users share stays warm."""
+        self._cache.lose()
 
     def answer(self, request: Json, now: float = 0.0, reply: list[Json] | None = None) -> Answer:
         """Answer with `reply`, or else with the model's. Raises `Rejected`, and never changes its arguments."""
@@ -45,10 +70,10 @@ class Api:
         return self.respond(reading, self.model(request) if reply is None else reply, now)
 
     def count_tokens(self, request: Json) -> int:
-        return _read(request).tokens
+        return _read(request, self.rules.defers_tools).tokens
 
     def accept(self, request: Json) -> Reading:
-        reading = _read(request)
+        reading = _read(request, self.rules.defers_tools)
         window = self.window or reading.model.window
         if reading.tokens > window:
             raise Rejected(f"prompt is too long: {reading.tokens} tokens > {window} maximum")
@@ -57,11 +82,12 @@ class Api:
     def respond(self, reading: Reading, reply: list[Json], now: float) -> Answer:
         """Sign the reply's thinking, give an id to each call that has none, and bill the request."""
         content = [self._with_id(block) for block in reading.thinking.sign(reply, reading.prefix)]
-        usage = self._cache.use(reading.prompt, reading.markers, now, reading.model.cache_minimum)
+        usage = self._cache.bill(reading.prompt, reading.markers, reading.model.cache_minimum, now, self.rules)
         usage = replace(usage, output=sum(count_tokens(block, encode(block)) for block in content))
         calls = [block["id"] for block in content if block["type"] == "tool_use"]
+        self._messages_named += 1
         message = {
-            "id": f"msg_{reading.prefix}",
+            "id": f"msg_{reading.prefix}{self._messages_named:08}",
             "type": "message",
             "role": "assistant",
             "model": reading.request["model"],
@@ -70,6 +96,8 @@ class Api:
             "stop_sequence": None,
             "usage": _usage_json(usage),
         }
+        if reading.request.get("diagnostics") is not None:
+            message["diagnostics"] = self._diagnostics.diagnose(message["id"], reading, usage, now)
         if safeguards := reading.request.get("safeguards"):
             message["safeguard_results"] = [_nothing_flagged(safeguard, calls) for safeguard in safeguards]
         return Answer(message, usage, reading.model.cost(usage))
@@ -98,10 +126,10 @@ def events(message: Json) -> Iterator[bytes]:
     yield _event("message_stop")
 
 
-def _read(request: Json) -> Reading:
+def _read(request: Json, defers_tools: bool) -> Reading:
     try:
         check_shape(request)
-        return Reading(request, bundled_models()[request["model"]])
+        return Reading(request, bundled_models()[request["model"]], defers_tools=defers_tools)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise Rejected(f"a field is missing or malformed: {error!r}") from error
 

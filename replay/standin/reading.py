@@ -2,19 +2,20 @@
 
 - Neither the cache nor thinking sees markers, the attribution block, or whether a message's content is a string.
 - A deferred tool is outside the prompt until a block refers to it, and is then part of that block.
+  Where deferral is ignored, the cache sees it among the tools. What thinking is bound to stays the same.
 - Key order matters only to the cache, and only in a tool's input.
 - A token is four bytes of JSON. An image or a PDF has a fixed size.
 """
 
 import json
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any, Literal
-from zlib import crc32
 
 import msgspec
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Prompt
 from pager.models import Model
+from replay.standin.prompt import Lifetime, Marker, Prefixes
 from replay.standin.shape import THINKING, Rejected, blocks, inner_blocks, referenced_tools
 from replay.standin.thinking import Thinking, is_foreign
 from traces.trace import Json
@@ -23,31 +24,34 @@ BYTES_PER_TOKEN = 4
 ATTACHMENT_TOKENS = 1500
 MAX_MARKERS = 4
 _ATTRIBUTION = "x-anthropic-billing-header:"
-_RUNS = {"tool_use": 1, "tool_result": 2}
-_TTLS = {"5m": FIVE_MINUTES, "1h": ONE_HOUR}
+_RUNS = ("tool_use", "tool_result")
+_LIFETIMES: dict[str, Lifetime] = {"5m": "5m", "1h": "1h"}
+# These spoil the cache from the first message on, but are no edit.
+_SETTINGS = ("tool_choice", "thinking", "output_config")
 
 
 class Reading:
-    """Raises `Rejected` for a fault in the markers or the thinking."""
+    """A request, as the cache and the check of thinking see it. Raises `Rejected` for a fault in either."""
 
-    def __init__(self, request: Json, model: Model) -> None:
+    def __init__(self, request: Json, model: Model, *, defers_tools: bool) -> None:
         self.request = request
         self.model = model
-        self.prompt = Prompt(crc32(encode(request["model"])))
-        self.markers: dict[int, int] = {}
+        self.prompt = Prefixes(encode(request["model"]))
+        self.markers: list[Marker] = []
         self.thinking = Thinking(model.binds_thinking)
-        self._ttls: list[int] = []
+        self.settings = encode([request.get(name) for name in _SETTINGS], "sorted")
+        self.previous_message_id = _previous_message_id(request)
+        self._defers_tools = defers_tools
         self._prefix = sha256()
         self._deferred: dict[str, Json] = {}
 
         for tool in request.get("tools", []):
-            if tool.get("defer_loading"):
-                self._deferred[tool["name"]] = tool
-            else:
-                self._add({"type": "custom", **tool})
+            self._add_tool(tool)
+        self.tools_end = self.prompt.end
         for block in blocks(request.get("system")):
             if not block["text"].startswith(_ATTRIBUTION):
-                self._add(block)
+                self._add(block, in_system=True)
+        self.system_end = self.prompt.end
         self._add_messages(request["messages"])
         self._finish_markers(request.get("cache_control"))
 
@@ -60,11 +64,19 @@ class Reading:
         """What thinking at this point is bound to."""
         return self._prefix.hexdigest()[:16]
 
+    def _add_tool(self, tool: Json) -> None:
+        if not tool.get("defer_loading"):
+            self._add({"type": "custom", **tool})
+            return
+        self._deferred[tool["name"]] = tool
+        if not self._defers_tools:
+            plain = {"type": "custom", **tool}
+            del plain["defer_loading"]
+            data = encode(plain, "sorted")
+            self.prompt.add(sha256(data).digest(), count_tokens(plain, data))
+
     def _add_messages(self, messages: list[Json]) -> None:
-        request = self.request
-        # These settings spoil the cache from the first message on, but are no edit.
-        settings = [request.get("tool_choice"), request.get("thinking"), request.get("output_config")]
-        salt = encode(settings, "sorted")
+        salt = self.settings
         thinking_from = 0 if self.model.keeps_thinking else _turn_start(messages)
         for i, message in enumerate(messages):
             content = blocks(message.get("content"))
@@ -78,7 +90,7 @@ class Reading:
                     self._add(block, salt)
                     salt = b""
 
-    def _add(self, block: Json, salt: bytes = b"") -> None:
+    def _add(self, block: Json, salt: bytes = b"", *, in_system: bool = False) -> None:
         kind, inner = block["type"], inner_blocks(block)
         markers = [marker for part in (*inner, block) if (marker := part.get("cache_control"))]
         if markers:
@@ -89,33 +101,30 @@ class Reading:
             if name in self._deferred:
                 definition = encode(self._deferred[name], "sorted")
                 data += definition
-                tokens += len(definition) // BYTES_PER_TOKEN
+                if self._defers_tools:
+                    tokens += len(definition) // BYTES_PER_TOKEN
         digest = sha256(data).digest()
         if kind not in THINKING:
             self._prefix.update(digest)
         if kind == "tool_use":
             salt += encode(list(block["input"]))
-        self.prompt.append(int.from_bytes(digest[:7]) ^ crc32(salt), tokens, _RUNS.get(kind, 0))
+        self.prompt.add(digest + salt, tokens, run=kind if kind in _RUNS else None)
         for marker in markers:
-            self._mark(marker)
-
-    def _mark(self, marker: Json) -> None:
-        ttl = _TTLS[marker.get("ttl", "5m")]
-        self._ttls.append(ttl)
-        self.markers[self.prompt.end] = ttl
+            is_global = in_system and marker.get("scope") == "global"
+            self.markers.append(Marker(self.prompt.end, _lifetime(marker), is_global))
 
     def _finish_markers(self, automatic: Json | None) -> None:
+        markers = self.markers
         if automatic:
-            explicit = self.markers.get(self.prompt.end)
-            if explicit is None:
-                self._mark(automatic)
-            elif explicit != _TTLS[automatic.get("ttl", "5m")]:
+            if not markers or markers[-1].end != self.prompt.end:
+                markers.append(Marker(self.prompt.end, _lifetime(automatic)))
+            elif markers[-1].lifetime != _lifetime(automatic):
                 raise Rejected("cache_control: the top-level ttl conflicts with that of the last block")
-        if len(self._ttls) > MAX_MARKERS:
+        if len(markers) > MAX_MARKERS:
             raise Rejected(
-                f"A maximum of {MAX_MARKERS} blocks with cache_control may be provided. Found {len(self._ttls)}."
+                f"A maximum of {MAX_MARKERS} blocks with cache_control may be provided. Found {len(markers)}."
             )
-        if self._ttls != sorted(self._ttls, reverse=True):
+        if ("5m", "1h") in pairwise(marker.lifetime for marker in markers):
             raise Rejected("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block")
 
 
@@ -135,6 +144,17 @@ def encode(value: Any, order: Literal["sorted"] | None = None) -> bytes:
         return msgspec.json.encode(value, order=order)
     except UnicodeEncodeError:  # a lone surrogate, which clients do send
         return json.dumps(value, sort_keys=bool(order), separators=(",", ":")).encode()
+
+
+def _lifetime(cache_control: Json) -> Lifetime:
+    return _LIFETIMES[cache_control.get("ttl", "5m")]
+
+
+def _previous_message_id(request: Json) -> str | None:
+    named = (request.get("diagnostics") or {}).get("previous_message_id")
+    if named is None or isinstance(named, str):
+        return named
+    raise Rejected("diagnostics.previous_message_id: Input should be a valid string")
 
 
 def _unmarked(block: Json) -> Json:

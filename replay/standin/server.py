@@ -21,6 +21,7 @@ from pager.cache import Usage
 from replay.standin.api import Api, events, say_ok
 from replay.standin.openai import OpenAiApi, error_body, stream
 from replay.standin.reading import encode
+from replay.standin.rules import API_RULES, CacheRules
 from replay.standin.shape import Rejected
 from traces.trace import Json
 
@@ -69,10 +70,11 @@ class StandIn:
         *,
         window: int | None = None,
         tls: ssl.SSLContext | None = None,
+        rules: CacheRules = API_RULES,
     ) -> None:
         self.model = model
-        self.api = Api(window=window)
-        self.openai = OpenAiApi(window=window)
+        self.api = Api(window=window, rules=rules)
+        self.openai = OpenAiApi(window=window, rules=rules)
         self.pages: dict[str, Json] = {"/api/hello": {}}  # answers that never change, by the end of their path
         self.received: list[Received] = []
         self._lock = threading.Lock()

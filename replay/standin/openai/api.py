@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from itertools import count
-from zlib import crc32
 
-from pager.cache import FIVE_MINUTES, LOOKBACK, Prompt, PromptCache, Usage
+from msgspec.structs import replace
+
+from pager.cache import Usage
 from pager.models import Model, bundled_models
 from replay.standin.api import Answer
+from replay.standin.openai.cache import AutomaticCache
 from replay.standin.openai.shape import check_chat, check_responses, items_of, sealed, tools_of
+from replay.standin.prompt import Prefixes
 from replay.standin.reading import BYTES_PER_TOKEN, encode
+from replay.standin.rules import API_RULES, CacheRules
 from replay.standin.shape import Rejected
 from traces.trace import Json
 
@@ -17,16 +21,21 @@ from traces.trace import Json
 class Reading:
     request: Json
     model: Model
-    prompt: Prompt  # one step for each prompt, and for each run of results
+    prompt: Prefixes  # one position for each prompt or result, and one for each run of other items
 
 
 class OpenAiApi:
     """One organisation, with its prompt cache. A request with `messages` is for Chat Completions."""
 
-    def __init__(self, *, window: int | None = None) -> None:
+    def __init__(self, *, window: int | None = None, rules: CacheRules = API_RULES) -> None:
         self.window = window
-        self._cache = PromptCache()
+        self.rules = rules
+        self._cache = AutomaticCache()
         self._numbers = count(1)
+
+    def lose_cache(self) -> None:
+        """Drop every entry, as a real cache sometimes does."""
+        self._cache.lose()
 
     def accept(self, request: Json) -> Reading:
         try:
@@ -34,10 +43,10 @@ class OpenAiApi:
             model = bundled_models().assuming("openai")[request["model"]]
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise Rejected(f"a field is missing or malformed: {error!r}") from error
-        prompt = Prompt(crc32(encode([request["model"], request.get("prompt_cache_key")])))
+        prompt = Prefixes(encode([request["model"], request.get("prompt_cache_key")]))
         for part in [request.get("instructions"), tools_of(request), *items_of(request)]:
             data = encode(part, "sorted")
-            prompt.append(crc32(data), len(data) // BYTES_PER_TOKEN, run=0 if _opens_a_step(part) else 1)
+            prompt.add(data, len(data) // BYTES_PER_TOKEN, run=None if _opens_a_step(part) else "other")
         if prompt.tokens[-1] > (self.window or model.window):
             raise Rejected("Your input exceeds the context window of this model.")
         return Reading(request, model, prompt)
@@ -46,22 +55,10 @@ class OpenAiApi:
         """A block of `reply` whose type the Messages API lacks is taken for an item of the Responses API."""
         number, chat = next(self._numbers), "messages" in reading.request
         reply = [{"id": f"call_standin{number}_{n}"} | b if b["type"] == "tool_use" else b for n, b in enumerate(reply)]
-        usage = self._bill(reading, now, len(encode(reply)) // BYTES_PER_TOKEN)
+        usage = self._cache.bill(reading.prompt, reading.model, now, self.rules)
+        usage = replace(usage, output=len(encode(reply)) // BYTES_PER_TOKEN)
         response = (_completion if chat else _response)(reply, number, usage) | {"model": reading.request["model"]}
         return Answer(response, usage, reading.model.cost(usage))
-
-    def _bill(self, reading: Reading, now: float, output: int) -> Usage:
-        prompt, model = reading.prompt, reading.model
-        if prompt.tokens[-1] < model.cache_minimum:
-            return Usage(prompt.tokens[-1], output=output)
-        anywhere = model.caching == "prefix"
-        first = 1 if anywhere else prompt.steps.index(max(prompt.steps[-1] - 2 * LOOKBACK, 1))
-        hit = self._cache.find(prompt, prompt.end, first, now)
-        kept = prompt.keys if anywhere else [prompt.keys[hit], prompt.keys[-1]]
-        self._cache.keep(dict.fromkeys(kept, model.cache_seconds or FIVE_MINUTES), now)
-        read = prompt.tokens[hit] if prompt.tokens[hit] >= model.cache_minimum else 0
-        new = prompt.tokens[-1] - read
-        return Usage(new, read, output=output) if anywhere else Usage(0, read, new, output=output)
 
 
 def error_body(error: Rejected) -> Json:

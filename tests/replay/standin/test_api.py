@@ -2,9 +2,9 @@ from copy import deepcopy
 
 import pytest
 
-from pager.cache import ONE_HOUR
 from replay.standin import Api, Rejected
 
+ONE_HOUR = 3600
 BOUND = "The block is bound to a different conversation"
 MARK = {"cache_control": {"type": "ephemeral"}}
 MARK_1H = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -79,6 +79,9 @@ OPEN = (HI, assistant(call()))
         (request(user(*[text() | MARK] * 4, text()), **MARK), "Found 5"),
         (request(user(text() | MARK, text() | MARK_1H)), "must not come after"),
         (request(user(text() | MARK_1H), **MARK), "conflicts"),
+        (request(user(text() | {"cache_control": {"type": "ephemeral", "ttl": "2h"}})), "missing or malformed"),
+        (request(HI, diagnostics="yes"), "missing or malformed"),
+        (request(HI, diagnostics={"previous_message_id": []}), "valid string"),
         (request(HI, assistant(THOUGHT | MARK, text()), HI), "cannot be set"),
         (request(HI, assistant(THOUGHT, text()), HI), "Invalid `signature`"),
     ],

@@ -7,7 +7,7 @@ from http.client import HTTPConnection, IncompleteRead
 import anthropic
 import pytest
 
-from replay.standin import Rejected, Scripted, StandIn
+from replay.standin import CacheRules, Rejected, Scripted, StandIn
 from replay.standin.client import Client
 from traces.generate import generate
 
@@ -45,10 +45,27 @@ def test_the_sdk_gets_the_same_message_streamed_and_plain(standin):
         counted = sdk.messages.count_tokens(model=BODY["model"], messages=BODY["messages"])
         with pytest.raises(anthropic.BadRequestError, match="first message"):
             sdk.messages.create(**BODY | {"messages": []})
-    assert streamed.model_dump(exclude_none=True) == plain.model_dump(exclude_none=True)
+    assert streamed.id != plain.id
+    assert streamed.model_dump(exclude_none=True) | {"id": plain.id} == plain.model_dump(exclude_none=True)
     assert (plain.content[2].input, plain.stop_reason) == ({"path": "é"}, "tool_use")
     assert counted.input_tokens == plain.usage.input_tokens
     assert len(standin.rejections) == 1
+
+
+def test_the_sdk_finds_the_reason_for_a_miss_in_a_plain_message_and_at_the_start_of_a_stream(standin):
+    body = BODY | {"diagnostics": {"previous_message_id": "msg_unknown"}}
+    http = anthropic.DefaultHttpxClient(trust_env=False)
+    with anthropic.Anthropic(base_url=standin.url, api_key="fake", http_client=http) as sdk:
+        plain = sdk.messages.create(**body)
+        start, *_ = sdk.messages.create(**body, stream=True)
+    assert plain.diagnostics.cache_miss_reason.type == "previous_message_not_found"
+    assert start.message.diagnostics == plain.diagnostics
+
+
+def test_both_apis_get_the_servers_rules():
+    rules = CacheRules(hits=False)
+    with StandIn(rules=rules) as standin:
+        assert standin.api.rules == standin.openai.rules == rules
 
 
 def test_a_compressed_and_chunked_request_is_answered_and_recorded_as_it_came(standin, connection):
