@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from pager.errors import UserError
+from traces.modes import Modes
 from traces.read import parse, read
 from traces.trace import Trace
 
@@ -29,9 +30,10 @@ class Source:
     path: Path
     repeated: frozenset[str] = frozenset()  # the calls that an earlier file also has
     data: bytes | None = None  # the file's bytes, for a worker that doesn't share the disk
+    parent_modes: Modes = ()  # for such a worker too
 
     def traces(self) -> list[Trace]:
-        return read(self.path) if self.data is None else parse(str(self.path), self.data)
+        return read(self.path) if self.data is None else parse(str(self.path), self.data, self.parent_modes)
 
 
 class Executor(Protocol):

@@ -1,10 +1,9 @@
-"""Fields that several formats share: content, usage and times."""
+"""Fields that several formats share: content, counts and times."""
 
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
 from traces.records import dig, unquoted
 from traces.trace import Json
 
@@ -69,27 +68,6 @@ def tokens(usage: object, key: str) -> int:
     if isinstance(count, str) and count.isdecimal():
         count = float(count)
     return int(count) if isinstance(count, (int, float)) and 0 < count < 2**53 else 0
-
-
-def api_usage(usage: object, ttl: int | None = None) -> Usage | None:
-    """Usage in the Messages API's form. `ttl` decides the price of writes where the record doesn't split them."""
-    written = tokens(usage, "cache_creation_input_tokens")
-    split = dig(usage, "cache_creation")
-    short, long = tokens(split, "ephemeral_5m_input_tokens"), tokens(split, "ephemeral_1h_input_tokens")
-    if ttl == ONE_HOUR:
-        long = max(long, written - short)
-    else:
-        short = max(short, written - long)
-    read, output = tokens(usage, "cache_read_input_tokens"), tokens(usage, "output_tokens")
-    result = Usage(tokens(usage, "input_tokens"), read, short, long, output)
-    return result if result.context else None
-
-
-def written_ttl(usage: Usage | None) -> int | None:
-    """The TTL of the last marker, if the call wrote anything. Short-lived markers come last."""
-    if usage and usage.write_5m:
-        return FIVE_MINUTES
-    return ONE_HOUR if usage and usage.write_1h else None
 
 
 def seconds(time: object) -> float | None:

@@ -6,7 +6,7 @@ care whether the record is whole. Here it is mended, and each repair is counted:
 
 - A tool call gets exactly one result, first in the next message; a result that answers no call is dropped.
 - Tool-use ids are unique in a history, and no message is empty.
-- Time never runs backwards. A call with no time, or no sign of its TTL, takes its neighbour's.
+- Time never runs backwards. A call with no time, or no sign of its TTL or mode, takes its neighbour's.
 """
 
 from collections import Counter, defaultdict
@@ -14,8 +14,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pager.cache import FIVE_MINUTES, Usage
-from traces.fields import text, written_ttl
-from traces.trace import Call, Json, Preamble
+from traces.fields import text
+from traces.trace import Call, Json, Pass, Preamble
+from traces.usage import written_ttl
 
 NOT_RECORDED = "(not recorded)"
 
@@ -32,6 +33,8 @@ class Step:
     compacted: bool = False
     id: str = ""
     ttl: int | None = None  # where markers were recorded
+    auto_mode: bool | None = None
+    passes: tuple[Pass, ...] = ()
 
 
 type Mark = tuple[Step | None, list[Json], int, bool]
@@ -69,8 +72,9 @@ def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:
     branch = _Branch(warnings)
     times = _filled([step.time for step in steps], 0.0)
     ttls = _filled([written_ttl(step.usage) if step.ttl is None else step.ttl for step in steps], _assumed_ttl(steps))
+    modes = _filled([step.auto_mode for step in steps], None)
     calls: list[Call] = []
-    for step, time, ttl in zip(steps, times, ttls, strict=True):
+    for step, time, ttl, auto_mode in zip(steps, times, ttls, modes, strict=True):
         if step.time is None:
             warnings["calls without a time"] += 1
         if step.usage is None:
@@ -79,7 +83,18 @@ def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:
         time = max(time, calls[-1].time) if calls else time
         calls.append(
             Call(
-                time, step.model, keep, added, reply["content"], step.usage, step.preamble, step.compacted, step.id, ttl
+                time,
+                step.model,
+                keep,
+                added,
+                reply["content"],
+                step.usage,
+                step.preamble,
+                step.compacted,
+                step.id,
+                ttl,
+                auto_mode,
+                step.passes,
             )
         )
     return calls

@@ -6,7 +6,7 @@ Messages are in the Messages API's form, and each is held once: a call says how 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pager.cache import FIVE_MINUTES, Usage
 
@@ -19,6 +19,13 @@ class Preamble:
 
     system: list[Json]
     tools: list[Json]
+
+
+class Pass(NamedTuple):
+    """A further pass of the server over a call's prompt, such as an advisor's or a compaction. It is billed too."""
+
+    model: str  # empty for the call's own
+    usage: Usage
 
 
 @dataclass(slots=True)
@@ -35,11 +42,13 @@ class Call:
     keep: int
     added: list[Json]  # ends with a user or system message; content is always a list of blocks
     reply: list[Json]  # the blocks of the assistant's message; never empty
-    usage: Usage | None = None  # as the API reported it
+    usage: Usage | None = None  # as the API reported it, for one pass over the prompt and the whole reply
     preamble: Preamble | None = None  # where it was recorded; calls share one object while it stays the same
     compacted: bool = False  # the client compacted its history just before this call
     id: str = ""  # the same in every file that repeats this call; empty where the trace gives none
     ttl: int = FIVE_MINUTES  # of the client's cache marker in its messages, in seconds; 0 if it is known to set none
+    auto_mode: bool | None = None  # the server judged its tool calls, so all had to stay; None if the trace doesn't say
+    passes: tuple[Pass, ...] = ()  # what was billed besides `usage`
 
 
 @dataclass(slots=True)

@@ -13,8 +13,8 @@ from traces.trace import Call, Json, Trace
 def transcript(trace: Trace) -> bytes:
     """A transcript that reads back as `trace`, but for what the format can't hold.
 
-    The preamble is lost, the TTL shows only in usage, and a system message becomes text in the user's message.
-    A rewind must go back to the start of a turn.
+    The preamble and further passes are lost, the TTL shows only in usage, and a system message becomes text in the
+    user's message. A rewind must go back to the start of a turn.
     """
     return msgspec.json.Encoder().encode_lines(_lines(trace))
 
@@ -45,8 +45,9 @@ def _call_lines(call: Call, message_id: str) -> Iterator[Json]:
     for message in call.added:
         results = [block for block in message["content"] if block["type"] == "tool_result"]
         for content in filter(None, [*([result] for result in results), message["content"][len(results) :]]):
+            mode = {} if call.auto_mode is None else {"permissionMode": "auto" if call.auto_mode else "default"}
             meta = {"isMeta": True} if message["role"] == "system" else {}
-            yield {"type": "user", "message": {"role": "user", "content": content}, **meta}
+            yield {"type": "user", "message": {"role": "user", "content": content}, **meta, **mode}
     reply: Json = {"id": message_id, "type": "message", "role": "assistant", "model": call.model}
     if call.usage:
         reply["usage"] = _usage(call.usage)

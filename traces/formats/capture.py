@@ -113,6 +113,7 @@ class _Reader:
             step = Step(place.parent, list(place.before), reply, line.event.time, usage=line.unpaged, preamble=preamble)
             step.model, step.id = str(self._member(line, "model") or ""), str(response.get("id") or "")
             step.ttl = None if provider else marker_ttl(self._member(line, "cache_control")) or place.ttl
+            step.auto_mode = self._member(line, "safeguards") is not None
             self._steps[*place.key, ending_of(step)] = step
             root = place.root or digest(place.before)
             conversation = line.event.conversation or root

@@ -5,6 +5,8 @@
   the only branch that means a rewind is a second typed prompt under one parent.
 - A resumed file may repeat lines, with their old `uuid` or a new one.
 - A subagent's lines are a sidechain, in a file of its own or, in older versions, among those of its parent.
+- The permission mode is on typed prompts and on `permission-mode` lines, and attachments announce auto mode and its
+  end. Each holds for the calls that follow. A session that opens with a slash command tells its mode only later.
 """
 
 from collections import Counter
@@ -14,10 +16,12 @@ from typing import Any
 import msgspec
 
 from pager.projects import project_name
-from traces.fields import api_usage, blocks, seconds, tokens
+from traces.fields import blocks, seconds
+from traces.modes import inherit, modes_of
 from traces.records import decoded, dig, shaped
 from traces.steps import Mark, Recorder, Step, to_calls
 from traces.trace import Json, Trace
+from traces.usage import call_usage
 
 NAME = "claude-code"
 
@@ -29,6 +33,11 @@ class _Message(msgspec.Struct):
     id: str | None = None
     model: str | None = None
     usage: Any = None
+
+
+class _Attachment(msgspec.Struct):
+    type: Any = None
+    bypass: Any = None
 
 
 class _Line(msgspec.Struct, rename="camel"):
@@ -44,6 +53,8 @@ class _Line(msgspec.Struct, rename="camel"):
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
+    permission_mode: Any = None
+    attachment: _Attachment | list[Any] | str | None = None
     message: Any = None
 
 
@@ -72,6 +83,7 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
         conversations[agent].take(line)
     traces = [conversations[agent].finish() for agent in sorted(conversations, key=bool)]
     traces = [trace for trace in traces if trace.calls]
+    inherit(traces, modes_of(traces))
     for trace in traces:
         if trace.agent and len(traces) > 1:
             trace.name += f"/agent-{trace.agent}"
@@ -86,6 +98,7 @@ class _Conversation:
         self._steps: dict[str, Step] = {}  # by message id
         self._prompts: dict[str | None, Mark] = {}  # by parent: where the conversation stood before it
         self._linked = False  # lines name their parents, so one that doesn't is a new start
+        self._auto_mode: bool | None = None
 
     def take(self, line: _Line) -> None:
         trace = self._trace
@@ -93,6 +106,8 @@ class _Conversation:
         trace.folder = trace.folder or line.cwd or ""
         trace.session = line.session_id or trace.session  # a resumed file opens with the old session's lines
         self._linked |= bool(line.parent_uuid)
+        if (auto_mode := _says_auto_mode(line)) is not None:
+            self._auto_mode = auto_mode
         if line.subtype == "compact_boundary":
             self._recorder.go_to(None, compacted=True)
         elif line.type not in ("user", "assistant"):
@@ -124,7 +139,7 @@ class _Conversation:
         step = self._steps.get(key)
         if step is None:
             continues = not key and not recorder.pending and recorder.last
-            step = continues or recorder.add(Step(model=message.model or "", id=key))
+            step = continues or recorder.add(Step(model=message.model or "", id=key, auto_mode=self._auto_mode))
             if key:
                 self._steps[key] = step
         new = [block for block in content if block not in step.reply]
@@ -134,5 +149,18 @@ class _Conversation:
         if step.time is None:
             step.time = seconds(line.timestamp)
         # Each line has the usage as it stood when the line was written, and the count of output only grows.
-        if step.usage is None or tokens(message.usage, "output_tokens") > step.usage.output:
-            step.usage = api_usage(message.usage) or step.usage
+        usage, passes = call_usage(message.usage)
+        if usage and (step.usage is None or (usage.output, len(passes)) > (step.usage.output, len(step.passes))):
+            step.usage, step.passes = usage, passes
+
+
+def _says_auto_mode(line: _Line) -> bool | None:
+    """Whether the session is in auto mode from this line on. None if the line doesn't tell."""
+    if line.permission_mode:
+        return bool(line.permission_mode == "auto")
+    match line.attachment:
+        case _Attachment(type="auto_mode", bypass=bypass):
+            return not bypass
+        case _Attachment(type="auto_mode_exit"):
+            return False
+    return None

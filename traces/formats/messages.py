@@ -18,10 +18,11 @@ import msgspec
 
 from pager.dialects.messages.blocks import marker_ttl
 from pager.dialects.messages.requests import ATTRIBUTION
-from traces.fields import api_usage, blocks, seconds, unmarked
+from traces.fields import blocks, seconds, unmarked
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Json, Preamble, Trace
+from traces.usage import call_usage
 
 NAME = "messages"
 
@@ -36,6 +37,7 @@ class _Request(msgspec.Struct):
     system: Any = None
     tools: list[Json] | None = None
     cache_control: Json | None = None
+    safeguards: Any = None
 
 
 class _Message(msgspec.Struct):
@@ -92,7 +94,8 @@ class _Log:
         step.time = next((time for time in times if time is not None), None)
         step.model, step.preamble, step.ttl = request.model or "", self._preamble(request), _ttl(request)
         step.reply, step.id = blocks(response.get("content"), self._warnings), str(response.get("id") or "")
-        step.usage = api_usage(response.get("usage") or record.get("usage"), step.ttl)
+        step.auto_mode = request.safeguards is not None
+        step.usage, step.passes = call_usage(response.get("usage") or record.get("usage"), step.ttl)
         self._calls.append((place, step))
         self._unanswered[place].setdefault(ending_of(step), deque()).append(step)
 

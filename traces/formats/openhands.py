@@ -16,6 +16,7 @@ from traces.fields import blocks, chat_reply, seconds, tokens
 from traces.records import dig, digest, objects, shaped
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Json, Preamble, Trace
+from traces.usage import cache_hits
 
 NAME = "openhands"
 
@@ -162,7 +163,7 @@ def _usage(usage: object) -> Usage | None:
     """LiteLLM's `prompt_tokens` includes cache reads and, where it is large enough to, cache writes."""
     if not (prompt := tokens(usage, "prompt_tokens")):
         return None
-    read = tokens(usage, "cache_read_input_tokens") or tokens(dig(usage, "prompt_tokens_details"), "cached_tokens")
+    read = tokens(usage, "cache_read_input_tokens") or cache_hits(usage)
     written = tokens(usage, "cache_creation_input_tokens")
     rest = max(0, prompt - read)
     return Usage(rest - written if rest >= written else rest, read, written, 0, tokens(usage, "completion_tokens"))

@@ -1,0 +1,75 @@
+import pytest
+
+from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from tests.traces.formats.test_claude_code import reply, text, user
+from traces.trace import Pass
+from traces.usage import call_usage
+
+
+def counts(uncached=0, read=0, short=0, long=0, output=0, **more):
+    return {
+        "input_tokens": uncached,
+        "cache_read_input_tokens": read,
+        "cache_creation_input_tokens": short + long,
+        "cache_creation": {"ephemeral_5m_input_tokens": short, "ephemeral_1h_input_tokens": long},
+        "output_tokens": output,
+        **more,
+    }
+
+
+ADVISED = counts(4, 20_300, 700, 300, 90) | {
+    "iterations": [
+        counts(2, 10_000, long=300, output=30, type="message"),
+        counts(11_000, output=500, type="advisor_message", model="claude-fable-5"),
+        counts(2, 10_300, short=700, output=60, type="message"),
+    ]
+}
+
+
+def test_with_an_advisor_the_context_is_that_of_the_first_pass_and_the_others_are_billed_besides():
+    assert call_usage(ADVISED) == (
+        Usage(2, 10_000, 0, 300, 90),
+        (Pass("", Usage(2, 10_300, 700)), Pass("claude-fable-5", Usage(11_000, output=500))),
+    )
+
+
+def test_a_compaction_is_billed_and_is_no_measure_of_the_context():
+    passes = [counts(150_000, output=3000, type="compaction"), counts(4000, output=20, type="message")]
+    assert call_usage(counts(4000, output=20, iterations=passes)) == (
+        Usage(4000, output=20),
+        (Pass("", Usage(150_000, output=3000)),),
+    )
+
+
+def test_after_a_fallback_the_call_is_that_of_the_model_that_answered():
+    passes = [counts(long=900, output=2, type="message", model="a"), counts(900, type="fallback_message", model="b")]
+    assert call_usage(counts(900, iterations=passes)) == (Usage(900), (Pass("a", Usage(write_1h=900, output=2)),))
+
+
+@pytest.mark.parametrize("iterations", [None, [], "many", [3, None, {}], [counts(5, 70, output=9, type="message")]])
+def test_one_pass_or_none_that_can_be_read_leaves_the_top_level(iterations):
+    assert call_usage(counts(5, 70, output=9, iterations=iterations)) == (Usage(5, 70, output=9), ())
+
+
+@pytest.mark.parametrize("key", ["cached_tokens", "prompt_cache_hit_tokens"])
+def test_hits_under_other_names_are_read_once(key):
+    assert call_usage({"input_tokens": 1000, key: 900})[0] == Usage(100, 900)
+    assert call_usage({"input_tokens": 100, key: 900})[0] == Usage(100, 900)
+    assert call_usage(counts(1000, 900) | {key: 900})[0] == Usage(1000, 900)
+
+
+def lifetimes(load, *usages):
+    lines = [
+        line for n, usage in enumerate(usages) for line in (user(text("go")), reply(f"m{n}", text("a"), usage=usage))
+    ]
+    return [call.ttl for call in load(*lines)[0].calls]
+
+
+def test_a_call_that_wrote_nothing_has_its_neighbours_lifetime(load):
+    nothing = counts(2, 5000)
+    found = lifetimes(load, nothing, counts(long=9), nothing, counts(short=9), nothing)
+    assert found == [ONE_HOUR, ONE_HOUR, ONE_HOUR, FIVE_MINUTES, FIVE_MINUTES]
+
+
+def test_of_mixed_writes_the_short_one_is_the_clients_last_unless_the_server_made_it(load):
+    assert lifetimes(load, counts(short=9, long=9000), ADVISED) == [FIVE_MINUTES, ONE_HOUR]

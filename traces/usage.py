@@ -1,0 +1,68 @@
+"""The usage that a trace recorded for a call.
+
+One request can make the server go over its prompt several times: to consult an advisor, to compact, or to fall back
+to another model. `usage.iterations` then lists each pass. The top level of the usage sums some of them and leaves out
+others, so it is neither the size of the context nor the bill.
+"""
+
+from msgspec.structs import replace
+
+from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from traces.fields import tokens
+from traces.records import dig
+from traces.trace import Pass
+
+_REPLYING = ("message", "fallback_message")  # the passes that write the reply
+
+
+def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tuple[Pass, ...]]:
+    """From the Messages API's form: the usage of the client's prompt and the reply, and the other passes.
+
+    `ttl` decides the price of writes where the record doesn't split them.
+    """
+    listed = dig(usage, "iterations")
+    iterations = [each for each in listed if _counts(each, ttl).context] if isinstance(listed, list) else []
+    replying = [each for each in iterations if each.get("type", "message") in _REPLYING]
+    if not replying:
+        whole = _counts(usage, ttl)
+        others = tuple([_pass(each, ttl) for each in iterations])
+        return (whole if whole.context else None), others
+    answered_by = replying[-1].get("model")
+    own = [each for each in replying if each.get("model") == answered_by]
+    output = sum([tokens(each, "output_tokens") for each in own])
+    repeats = [Pass("", replace(_counts(each, ttl), output=0)) for each in own[1:]]
+    others = tuple([_pass(each, ttl) for each in iterations if each not in own])
+    return replace(_counts(own[0], ttl), output=output), (*repeats, *others)
+
+
+def cache_hits(usage: object) -> int:
+    """The tokens read from the cache, under the names of the APIs whose count of input includes them."""
+    nested = tokens(dig(usage, "prompt_tokens_details"), "cached_tokens")
+    return nested or tokens(usage, "cached_tokens") or tokens(usage, "prompt_cache_hit_tokens")
+
+
+def written_ttl(usage: Usage | None) -> int | None:
+    """The TTL of the last marker, if the call wrote anything. Short-lived markers come last."""
+    if usage and usage.write_5m:
+        return FIVE_MINUTES
+    return ONE_HOUR if usage and usage.write_1h else None
+
+
+def _pass(iteration: object, ttl: int | None) -> Pass:
+    return Pass(str(dig(iteration, "model") or ""), _counts(iteration, ttl))
+
+
+def _counts(usage: object, ttl: int | None) -> Usage:
+    written = tokens(usage, "cache_creation_input_tokens")
+    split = dig(usage, "cache_creation")
+    short, long = tokens(split, "ephemeral_5m_input_tokens"), tokens(split, "ephemeral_1h_input_tokens")
+    if ttl == ONE_HOUR:
+        long = max(long, written - short)
+    else:
+        short = max(short, written - long)
+    uncached, read = tokens(usage, "input_tokens"), tokens(usage, "cache_read_input_tokens")
+    if not read:
+        read = cache_hits(usage)
+        if read <= uncached:  # otherwise the count of input can't include them
+            uncached -= read
+    return Usage(uncached, read, short, long, tokens(usage, "output_tokens"))
