@@ -38,9 +38,11 @@ def row(name, subjects, present, tuned, changes=""):
 @click.option("--max-fault-rate", type=float, help="[default: as many as now]")
 @click.option("--blind", default=50, show_default=True, help="Trials that all folds share.")
 @click.option("--steered", default=30, show_default=True, help="Further trials for each fold.")
-def main(selection, choices, needs, auto_mode, scheduler, max_fault_rate, blind, steered):
+def main(selection, choices, needs, auto_mode, lifetime, scheduler, max_fault_rate, blind, steered):
     [config] = choices.configs(selection.home)
-    job = Job([config], selection.models(), Setting(selection.model or "", needs, auto_mode), clairvoyant=False)
+    job = Job(
+        [config], selection.models(), Setting(selection.model or "", needs, auto_mode, lifetime), clairvoyant=False
+    )
     space, held_out = Space(config), {}
     with selection.corpus("Tuning", scheduler) as corpus:
         journal = Journal(prepare_home(selection.home) / "held-out.json", corpus, job, selection.traces)

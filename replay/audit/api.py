@@ -12,8 +12,8 @@ from pager.errors import UserError
 from pager.history import Kind
 from pager.models import Models
 from replay.extras import require
-from replay.simulation.calibration import UNRECORDED
 from replay.simulation.counting import COUNTED, Counting, text_of
+from replay.simulation.preambles import UNRECORDED
 from replay.simulation.script import Setting, prepare
 from traces.read import NotATrace, read
 

@@ -10,7 +10,7 @@ from pager.history import Block, Kind, Message, Request
 from pager.models import Model
 from pager.tools.deferral import decide
 from pager.tools.usage import Habits
-from replay.simulation.calibration import UNRECORDED
+from replay.simulation.preambles import UNRECORDED
 from replay.simulation.scene import Scene
 
 TOOLS, RESULTS, INPUTS = "tool definitions", "tool results", "tool inputs"

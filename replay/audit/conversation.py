@@ -23,6 +23,7 @@ from replay.simulation.script import Setting, prepare
 from traces.trace import Trace
 
 OUTPUT = Part("output")
+PASSES = Part("further passes of the server")
 
 
 @dataclass(slots=True)
@@ -79,6 +80,8 @@ class Audit:
                 account.result_tokens += scale * sum([size for part, size in new.items() if part.name == RESULTS])
                 if not unknown:
                     _bill(usage, model, old, new, account.dollars)
+                    for costs in script.pass_costs(scene):
+                        account.dollars[PASSES] += sum(costs)
                 if previous:
                     last, before = previous
                     expected = before.context if scene.follows(last) else round(old.total() * scale)

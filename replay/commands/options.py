@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pager.cache import FIVE_MINUTES, ONE_HOUR
 from pager.cli.options import home_option
 from pager.cli.output import say
 from pager.errors import UserError, unknown
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _AGO = re.compile(r"(\d{1,4})([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+_LIFETIMES = {"5m": FIVE_MINUTES, "1h": ONE_HOUR}
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
@@ -107,6 +109,7 @@ scheduler_option = click.option(
 
 
 def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command the arguments `needs`, `auto_mode` and `lifetime`, which is in seconds or 0."""
     needs = click.option(
         "--needs",
         type=click.Choice(["lenient", "default", "strict"]),
@@ -114,9 +117,17 @@ def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
         help="What a reply is taken to need, and so what counts as a fault.",
     )
     auto_mode = click.option(
-        "--auto-mode", is_flag=True, help="As if in Claude Code's auto mode, where every tool call must stay."
+        "--auto-mode",
+        is_flag=True,
+        help="As if always in Claude Code's auto mode, where every tool call must stay.  [default: as recorded]",
     )
-    return needs(auto_mode(command))
+    lifetime = click.option(
+        "--lifetime",
+        type=click.Choice(list(_LIFETIMES)),
+        callback=lambda _context, _option, name: _LIFETIMES.get(name, 0),
+        help="As if the client cached for this long: 5m with an API key, 1h on a subscription.  [default: as recorded]",
+    )
+    return needs(auto_mode(lifetime(command)))
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -28,6 +28,7 @@ def replay(
     choices: Choices,
     needs: "Reading",
     auto_mode: bool,
+    lifetime: int,
     sweep: str | None,
     study: str | None,
     scheduler: str | None,
@@ -53,13 +54,15 @@ def replay(
 
     from replay.measures import report as measures
     from replay.measures.conversation import Job
-    from replay.reports import page, rows, screen
+    from replay.reports import page, rows, screen, wording
     from replay.simulation.script import Setting
     from replay.studies import present
     from replay.studies.pichay import PichayStudy
     from replay.studies.sweep import Sweep
 
-    job = Job(choices.configs(selection.home), selection.models(), Setting(selection.model or "", needs, auto_mode))
+    job = Job(
+        choices.configs(selection.home), selection.models(), Setting(selection.model or "", needs, auto_mode, lifetime)
+    )
     target = page.check_target(html) if html else None
     if study or sweep is not None:
         chosen = PichayStudy(job) if sweep is None else Sweep(job, sweep)
@@ -71,6 +74,8 @@ def replay(
     with selection.corpus("Replaying", scheduler) as corpus:
         report = measures.replay(corpus, job)
     warn(report.summary.skipped, report.summary.warnings)
+    if (calibration := report.summary.calibration) and calibration.outliers:
+        say(wording.outliers(calibration))
     if as_json:
         rows.write_json(report, sys.stdout)
     elif as_csv:

@@ -46,6 +46,7 @@ def tune(
     choices: Choices,
     needs: "Reading",
     auto_mode: bool,
+    lifetime: int,
     max_fault_rate: float | None,
     trials: int,
     scheduler: str | None,
@@ -70,7 +71,7 @@ def tune(
     config, *others = choices.configs(selection.home)
     if others:
         raise UserError("One policy is tuned at a time. Give --policy once.")
-    space, setting = Space(config), Setting(selection.model or "", needs, auto_mode)
+    space, setting = Space(config), Setting(selection.model or "", needs, auto_mode, lifetime)
     job = Job([config], selection.models(), setting, clairvoyant=False)
     target, home = page.check_target(html) if html else None, prepare_home(selection.home)
     try:

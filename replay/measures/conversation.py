@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
 
 from pager.config import DEFAULT_POLICY, Config
 from pager.models import Models
+from replay.measures.cache_check import Pairs, check_cache
 from replay.measures.tally import Tally
 from replay.simulation.bounds import bounds
 from replay.simulation.clairvoyant import Clairvoyant
@@ -17,7 +18,7 @@ from replay.simulation.play import Play
 from replay.simulation.runs import Run
 from replay.simulation.script import Script, Setting, prepare
 from traces.formats.openai import PROVIDER
-from traces.trace import Call, Trace
+from traces.trace import Trace
 
 type Kind = Literal["interactive", "single prompt", "subagent"]
 
@@ -33,7 +34,7 @@ class Conversation(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     model: str  # that of most of its calls
     priced: bool  # every model of it is known, so its costs are dollars and not only ratios
-    recorded: float | None  # the dollars of its recorded usage, if it has all of that and runs on its own models
+    recorded: float | None  # the dollars of its recorded usage, if it has all of that and is played as it was billed
     uncounted: float  # the dollars of output that this usage evidently lacks
     compactions: int
     needs_lost: int
@@ -41,6 +42,8 @@ class Conversation(msgspec.Struct, frozen=True, gc=False):
     floor: Tally
     clairvoyant: Tally | None
     policies: tuple[Tally, ...]
+    auto_mode_calls: int = 0
+    lifetimes: dict[int, int] = {}  # calls, by the seconds for which the client cached them
 
     @property
     def calls(self) -> int:
@@ -55,6 +58,7 @@ class Measured:
     billed: list[int]  # the calls that no earlier file has
     reuse: Counter[int]  # needs, by the `age_class` of the page that held them
     warnings: Counter[str]
+    pairs: list[Pairs]
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Job:
             _kind(trace, script),
             used.most_common(1)[0][0],
             priced=not unknown,
-            recorded=self._recorded([call for call in trace.calls if call.id not in repeated], script.models),
+            recorded=self._recorded(trace, script),
             uncounted=sum([s.uncounted * script.models[s.model].prices.output for s in billed]) * script.scale / 1e6,
             compactions=unpaged.compactions,
             needs_lost=script.needs_lost,
@@ -90,21 +94,39 @@ class Job:
             floor=Tally.of(floor),
             clairvoyant=self._foresee(script),
             policies=tuple(map(Tally.of, runs)),
+            auto_mode_calls=len([scene for scene in billed if scene.auto_mode]),
+            lifetimes=Counter([scene.ttl for scene in billed]),
         )
         warnings = unknown + self._overflows(unpaged)
         for config, run in zip(self.configs, runs, strict=True):
             warnings.update({f"calls at which, under {config.name}, {what}": n for what, n in run.failures.items()})
         calls = [call for call, scene in enumerate(script.scenes) if scene.billed]
-        return Measured(conversation, unpaged, runs, calls, _reuse(script), warnings)
+        return Measured(
+            conversation, unpaged, runs, calls, _reuse(script), warnings, self._check(trace, repeated, script)
+        )
+
+    def _check(self, trace: Trace, repeated: Collection[str], script: Script) -> list[Pairs]:
+        """The cache model is checked on the trace as it was recorded, whatever is supposed of it."""
+        if self.setting.changes_the_bill:
+            script = replace(self, setting=Setting(reading="lenient")).script(trace, repeated)
+        return check_cache(trace, script)
 
     def _foresee(self, script: Script) -> Tally | None:
         if not self.clairvoyant:
             return None
         return Tally.of(Clairvoyant(script, self.configs[0].choosing(DEFAULT_POLICY).options()).run())
 
-    def _recorded(self, calls: Sequence[Call], models: Models) -> float | None:
-        costs = [models[call.model].cost(call.usage) for call in calls if call.usage]
-        return sum(costs) if len(costs) == len(calls) and not self.setting.model else None
+    def _recorded(self, trace: Trace, script: Script) -> float | None:
+        if self.setting.changes_the_bill:
+            return None
+        dollars = 0.0
+        for call, scene in zip(trace.calls, script.scenes, strict=True):
+            if not scene.billed:
+                continue
+            if not call.usage:
+                return None
+            dollars += script.models[call.model].cost(call.usage) + sum(map(sum, script.pass_costs(scene)))
+        return dollars
 
     def _overflows(self, unpaged: Run) -> Counter[str]:
         window = self.models[self.setting.model].window

@@ -1,7 +1,7 @@
 """A whole replay: every conversation measured, and the figures of them all."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -9,6 +9,8 @@ from operator import attrgetter
 import msgspec
 
 from replay.corpus import Corpus
+from replay.measures.cache_check import Pairs, by_kind, lifetime_name
+from replay.measures.calibration import Calibration, calibration
 from replay.measures.conversation import Conversation, Job, Measured, faults_by_age, faults_by_tool
 from replay.measures.figures import Figures, Pick, figures
 
@@ -16,13 +18,17 @@ FORMAT = 1
 TIMELINES = 12  # so many conversations, the largest, are kept call by call
 
 
-class Calibration(msgspec.Struct):
-    """In dollars, over the conversations that recorded all their usage."""
+class Extent(msgspec.Struct):
+    """How many calls were played in some way, and how many conversations have such a call."""
 
     conversations: int
-    recorded: float
-    simulated: float
-    uncounted_output: float  # in neither
+    calls: int
+
+
+class Lifetime(Extent):
+    """The calls that the client cached for one length of time."""
+
+    lifetime: str
 
 
 class Bounds(msgspec.Struct):
@@ -39,13 +45,17 @@ class Summary(msgspec.Struct):
     context: float
     fault_rate: float
     model: str | None
+    lifetime: str | None  # the one supposed
     needs: str
     prices_as_of: str
     calls: int
+    auto_mode: Extent
+    lifetimes: list[Lifetime]
     unpriced: int  # conversations
     compactions: int
     needs_lost: int
     calibration: Calibration | None
+    cache_check: list[Pairs]
     policies: list[Figures]
     bounds: Bounds
     reuse_distances: dict[int, int]
@@ -73,9 +83,11 @@ def replay(corpus: Corpus, job: Job) -> Report:
     timelines: list[Measured] = []
     by_tool, by_age = [Counter[str]() for _ in job.configs], [Counter[int]() for _ in job.configs]
     reuse, warnings = Counter[int](), Counter[str]()
+    pairs: list[Pairs] = []
     for measured in corpus.map(job):
         conversations.append(measured.conversation)
         timelines = heapq.nlargest(TIMELINES, [*timelines, measured], lambda each: each.conversation.unpaged.context)
+        pairs = by_kind([*pairs, *measured.pairs])
         reuse += measured.reuse
         warnings += measured.warnings
         for index, run in enumerate(measured.runs):
@@ -90,13 +102,17 @@ def replay(corpus: Corpus, job: Job) -> Report:
         policies[0].context,
         policies[0].fault_rate,
         model=job.setting.model or None,
+        lifetime=lifetime_name(job.setting.lifetime) if job.setting.lifetime else None,
         needs=job.setting.reading,
         prices_as_of=job.models.as_of.isoformat(),
         calls=sum([each.calls for each in conversations]),
+        auto_mode=_auto_mode(conversations),
+        lifetimes=_lifetimes(conversations),
         unpriced=sum([not each.priced for each in conversations]),
         compactions=sum([each.compactions for each in conversations]),
         needs_lost=sum([each.needs_lost for each in conversations]),
-        calibration=_calibration(conversations),
+        calibration=calibration(conversations),
+        cache_check=pairs,
         policies=policies,
         bounds=Bounds(
             figures("no paging", conversations, _unpaged),
@@ -114,12 +130,19 @@ def policy(index: int) -> Pick:
     return lambda conversation: conversation.policies[index]
 
 
-def _calibration(conversations: Sequence[Conversation]) -> Calibration | None:
-    whole = [each for each in conversations if each.priced and each.recorded]
-    if not whole:
-        return None
-    recorded, simulated = sum([each.recorded or 0 for each in whole]), sum([each.unpaged.dollars for each in whole])
-    return Calibration(len(whole), recorded, simulated, sum([each.uncounted for each in whole]))
+def _auto_mode(conversations: Sequence[Conversation]) -> Extent:
+    counts = [each.auto_mode_calls for each in conversations if each.auto_mode_calls]
+    return Extent(len(counts), sum(counts))
+
+
+def _lifetimes(conversations: Sequence[Conversation]) -> list[Lifetime]:
+    """The commonest first."""
+    counts = defaultdict(list)
+    for each in conversations:
+        for ttl, calls in each.lifetimes.items():
+            counts[lifetime_name(ttl)].append(calls)
+    lifetimes = [Lifetime(len(calls), sum(calls), name) for name, calls in counts.items()]
+    return sorted(lifetimes, key=lambda each: -each.calls)
 
 
 _unpaged: Pick = attrgetter("unpaged")

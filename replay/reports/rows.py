@@ -8,6 +8,7 @@ from typing import TextIO
 import msgspec
 
 from pager.reports.wording import printable
+from replay.measures.cache_check import lifetime_name
 from replay.measures.figures import group
 from replay.measures.report import Report, policy
 
@@ -36,6 +37,8 @@ class Row(msgspec.Struct):
     faults: int
     compactions: int
     compactions_spared: int
+    auto_mode_calls: int
+    lifetime: str  # that of most of its calls
 
 
 def rows(report: Report) -> Iterator[Row]:
@@ -64,6 +67,8 @@ def rows(report: Report) -> Iterator[Row]:
                 tally.faults,
                 each.compactions,
                 tally.compactions_spared,
+                each.auto_mode_calls,
+                lifetime_name(max(each.lifetimes, key=each.lifetimes.__getitem__)),
             )
 
 

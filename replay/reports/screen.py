@@ -11,21 +11,29 @@ from replay.measures.report import Report
 from replay.reports import wording
 
 _TOPIC_WIDTH = 9
+_HEIGHT = 24
 
 
 def show(console: Console, report: Report) -> None:
     summary = report.summary
-    line(console, "Replay", wording.subject(report))
-    console.print(Text(wording.headline(summary), "bold"))
     ways = table(wording.WAYS, wording.ways(report))
     for row in ways.rows[1 : 1 + len(summary.policies)]:
         row.style = "cyan"
-    console.print()
-    console.print(ways)
+    tables = [ways]
     if len(groups := wording.groups(summary)) > 1:
-        console.print(table(("Who gains", *wording.GROUPS[1:]), groups))
-    console.print()
-    for topic, finding in wording.findings(summary):
+        tables.append(table(("Who gains", *wording.GROUPS[1:]), groups))
+    findings = list(wording.findings(summary))
+    # The subject, the headline, the caveat and two blank lines are the five.
+    has_room = 5 + sum([1 + each.row_count for each in tables]) + len(findings) <= _HEIGHT
+    line(console, "Replay", wording.subject(report))
+    console.print(Text(wording.headline(summary), "bold"))
+    if has_room:
+        console.print()
+    for each in tables:
+        console.print(each)
+    if has_room:
+        console.print()
+    for topic, finding in findings:
         line(console, topic, finding)
     console.print(Text(wording.CAVEAT, "dim"))
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from pager.reports.wording import count
+from replay.measures.calibration import TOLERANCE, Calibration
 from replay.measures.figures import Figures, Group
 from replay.measures.report import Report, Summary
 
 CAVEAT = "Simulated: the recorded model recalls what it needs. Task quality is unmeasured."
 WAYS = ("", "bill", "ratio (95%)", "context", "mean", "peak", "faults")
 GROUPS = ("", "count", "saved", "bill", "floor", "context", "faults")
+PAIRS = ("first call", "second", "apart", "pairs", "hits predicted", "hits recorded", "agreed")
 _TOOLS_NAMED = 4
+_OUTLIERS_NAMED = 10
+_LIFETIMES_NAMED = 2
 
 
 def money(dollars: float | None) -> str:
@@ -48,6 +52,15 @@ def groups(summary: Summary) -> list[tuple[str, ...]]:
     return [_group(group) for group in summary.policies[0].groups]
 
 
+def pairs(summary: Summary) -> list[tuple[str, ...]]:
+    """The rows under `PAIRS`."""
+    rows = []
+    for kind in summary.cache_check:
+        counts = kind.pairs, kind.predicted_hits, kind.recorded_hits, kind.agreed
+        rows.append((kind.first, kind.second, kind.apart, *[f"{number:,}" for number in counts]))
+    return rows
+
+
 def _way(way: Figures) -> tuple[str, ...]:
     interval = way.intervals["bill"]
     spread = " ({:.2f}-{:.2f})".format(*interval) if interval and interval[0] != interval[1] else ""
@@ -68,8 +81,9 @@ def _group(group: Group) -> tuple[str, ...]:
 
 
 def findings(summary: Summary) -> Iterator[tuple[str, str]]:
-    """A topic and a short sentence, about the first policy."""
+    """A topic and a short sentence: how the calls were played, the first policy's faults, and the checks."""
     first, faults = summary.policies[0], summary.policies[0].faults
+    yield "Played", _played(summary)
     if faults.pages:
         rates = f"{faults.per_eviction:.1%} of evictions, {faults.per_page_call:.3%} per page per call"
         yield "Faults", f"{count(faults.pages, 'page')}: {rates}"
@@ -86,11 +100,34 @@ def findings(summary: Summary) -> Iterator[tuple[str, str]]:
         )
     if summary.unpriced:
         yield "Unpriced", unpriced(summary.unpriced)
+    if summary.cache_check:
+        yield "Cache", _cache_check(summary)
     if check := summary.calibration:
         error = f"{check.simulated / check.recorded - 1:+.1%}"
-        yield "Check", f"recorded usage costs {money(check.recorded)}; simulated without paging, {error}"
+        far_off = f"; {len(check.outliers):,} off by over {TOLERANCE:.0%}" if check.outliers else ""
+        yield "Fitted", f"{error} from the recorded bill of {money(check.recorded)}{far_off}"
         if check.uncounted_output > check.recorded / 100:
             yield "", f"both lack about {money(check.uncounted_output)} of output that the client did not count"
+
+
+def outliers(calibration: Calibration) -> str:
+    """A sentence that names the conversations whose simulation is furthest from their record."""
+    named = [f"{each.conversation} ({each.error:+.0%})" for each in calibration.outliers[:_OUTLIERS_NAMED]]
+    if unnamed := len(calibration.outliers) - len(named):
+        named.append(f"and {unnamed:,} more, which --json names")
+    return f"Simulated without paging, these are over {TOLERANCE:.0%} off their recorded bill: {', '.join(named)}."
+
+
+def _played(summary: Summary) -> str:
+    common = {each.lifetime: each.calls for each in summary.lifetimes[:_LIFETIMES_NAMED]}
+    auto_mode = f"{summary.auto_mode.calls:,} of {count(summary.calls, 'call')} in auto mode"
+    return f"{auto_mode}; lifetime {_shares(common, summary.calls)}"
+
+
+def _cache_check(summary: Summary) -> str:
+    total = sum([kind.pairs for kind in summary.cache_check])
+    agreed = sum([kind.agreed for kind in summary.cache_check])
+    return f"unfitted, the model is right on {agreed:,} of {count(total, 'pair')} of calls"
 
 
 def unpriced(conversations: int) -> str:

@@ -23,14 +23,23 @@ def bounds(script: Script) -> tuple[Run, Run]:
         if scene.billed:
             read = min(usage.read, preamble)
             rest = preamble - read + new
-            long, short = scene.ttl > FIVE_MINUTES, scene.ttl == FIVE_MINUTES
-            least = Usage(rest * (not scene.ttl), read, rest * short, rest * long, scene.output)
+            least = _written_once(read, rest, scene)
             for run, billed in ((unpaged, usage), (floor, least)):
                 run.bill.add(script.cost(script.models[scene.model], billed))
+                for costs in script.pass_costs(scene):
+                    run.bill.add(costs)
                 run.contexts.append(round(billed.context * script.scale))
                 run.cached += round(billed.read * script.scale)
             unpaged.compactions += scene.compacted
     return unpaged, floor
+
+
+def _written_once(read: int, rest: int, scene: Scene) -> Usage:
+    if not scene.ttl:
+        return Usage(uncached=rest, read=read, output=scene.output)
+    if scene.ttl == FIVE_MINUTES:
+        return Usage(read=read, write_5m=rest, output=scene.output)
+    return Usage(read=read, write_1h=rest, output=scene.output)
 
 
 def unpaged_calls(script: Script) -> Iterator[tuple[Scene, View, Usage]]:

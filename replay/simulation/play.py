@@ -44,6 +44,8 @@ class Play:
             self._stage.open(scene)
             billed, self._run = self._run, self._run if scene.billed else Run()
             self._play(scene)
+            for costs in self._script.pass_costs(scene):
+                self._run.bill.add(costs)
             self._run = billed
             self._stage.close(scene)
             self._born.update({block.call_id: call for block in scene.reply.calls})

@@ -1,9 +1,10 @@
 """One recorded call, in the engine's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pager.history import Block, Message
+from traces.trace import Pass
 
 
 @dataclass(slots=True, eq=False)
@@ -17,10 +18,14 @@ class Scene:
     added: list[Message]
     reply: Message
     compacted: bool
+    recorded_ttl: int  # which is `ttl` unless another lifetime or model is supposed
+    auto_mode: bool
+    passes: tuple[Pass, ...]  # billed as recorded, in every run
+    shared: int = 0  # the system blocks that, with the tools, form the prefix which other users keep warm
     output: int = 0  # tokens
     uncounted: int = 0  # tokens of output that the recorded usage evidently lacks
     lag: int = 0  # seconds by which the cache's clock is behind: entries have so far outlived their time by this much
-    warm: bool = False  # the start of the preamble was in the cache, if only thanks to other conversations
+    warm: int = 0  # the system blocks that, with the tools, other conversations had in the cache at this call
     missed: bool = False  # the cache had lost the messages, for a reason that the trace doesn't show
     billed: bool = True
     needs: Mapping[str, str] = field(default_factory=dict)  # text -> the id of the newest tool call that held it
@@ -36,3 +41,8 @@ class Scene:
             *self.system,
             *[block for message in (*self.added, self.reply) for block in message.blocks],
         ]
+
+
+def tokens_of(blocks: Iterable[Block]) -> int:
+    """The size of those blocks that are in the prompt."""
+    return sum([block.tokens for block in blocks if not block.deferred])

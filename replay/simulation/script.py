@@ -9,9 +9,10 @@ from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.messages.blocks import read_tool
 from pager.history import Block
-from pager.models import Model, Models
+from pager.models import Model, Models, Prices
 from replay.simulation.calibration import calibrate
 from replay.simulation.needs import Reading, find_needs
+from replay.simulation.preambles import mark_preambles
 from replay.simulation.scene import Scene
 from traces.trace import Json, Preamble, Trace
 
@@ -24,7 +25,13 @@ class Setting:
 
     model: str = ""  # as if it ran on this one
     reading: Reading = "default"
-    auto_mode: bool = False
+    auto_mode: bool = False  # for every call, and not only for those that were recorded in it
+    lifetime: int = 0  # as if the client's markers asked for so many seconds
+
+    @property
+    def changes_the_bill(self) -> bool:
+        """Even without paging, so that the recorded usage is no longer its bill."""
+        return bool(self.model or self.lifetime)
 
 
 @dataclass(slots=True)
@@ -38,14 +45,13 @@ class Script:
 
     def cost(self, model: Model, usage: Usage) -> tuple[float, ...]:
         """In dollars, by the fields of `usage`."""
-        prices, scale = model.prices_at(round(usage.context * self.scale)), self.scale / 1e6
-        return (
-            usage.uncached * prices.input * scale,
-            usage.read * prices.read * scale,
-            usage.write_5m * prices.write_5m * scale,
-            usage.write_1h * prices.write_1h * scale,
-            usage.output * prices.output * scale,
-        )
+        return _costs(model.prices_at(round(usage.context * self.scale)), usage, self.scale)
+
+    def pass_costs(self, scene: Scene) -> Iterator[tuple[float, ...]]:
+        """The same for each further pass of the server. One on an unknown model has the prices of the call's."""
+        for name, usage in scene.passes:
+            model = self.models[scene.model if self.models[name].assumed else name]
+            yield _costs(model.prices_at(usage.context), usage, 1)
 
 
 def prepare(
@@ -53,19 +59,33 @@ def prepare(
 ) -> Script:
     """`repeated` holds the ids of calls that were billed in another trace. `size` replaces the quick estimate."""
     dialect, models = Messages(models), models.assuming(trace.provider)
-    scenes = list(_scenes(trace, dialect, setting.model))
-    for scene in scenes:
-        scene.ttl = models[scene.model].cache_seconds or scene.ttl
+    scenes = list(_scenes(trace, dialect, models, setting))
     if size:
         for block in {block for scene in scenes for block in scene.blocks()}:
             block.tokens = size(block)
-    scale = calibrate(scenes, [call.usage for call in trace.calls], [models[c.model] for c in trace.calls], dialect)
+    scale = calibrate(scenes, trace, [models[call.model] for call in trace.calls], dialect)
+    mark_preambles(scenes, dialect, for_an_hour=not setting.lifetime and _mixes_lifetimes(trace))
     for scene, call in zip(scenes, trace.calls, strict=True):
         scene.billed = call.id not in repeated
     return Script(scenes, dialect, models, setting, scale, find_needs(scenes, setting.reading))
 
 
-def _scenes(trace: Trace, dialect: Dialect, model: str) -> Iterator[Scene]:
+def _mixes_lifetimes(trace: Trace) -> bool:
+    """Whether a call wrote for both: the client then gives its preamble the hour, and its messages five minutes."""
+    return any(call.usage and call.usage.write_1h and call.usage.write_5m for call in trace.calls)
+
+
+def _costs(prices: Prices, usage: Usage, scale: float) -> tuple[float, ...]:
+    return (
+        usage.uncached * prices.input * scale / 1e6,
+        usage.read * prices.read * scale / 1e6,
+        usage.write_5m * prices.write_5m * scale / 1e6,
+        usage.write_1h * prices.write_1h * scale / 1e6,
+        usage.output * prices.output * scale / 1e6,
+    )
+
+
+def _scenes(trace: Trace, dialect: Dialect, models: Models, setting: Setting) -> Iterator[Scene]:
     def blocks(content: list[Json]) -> tuple[Block, ...]:
         return tuple([dialect.block(rawjson.dump(block)) for block in content])
 
@@ -78,4 +98,18 @@ def _scenes(trace: Trace, dialect: Dialect, model: str) -> Iterator[Scene]:
             tools, system = tuple([read_tool(rawjson.dump(tool)) for tool in preamble.tools]), blocks(preamble.system)
         added = [dialect.message(message["role"], blocks(message["content"])) for message in call.added]
         reply = dialect.message("assistant", blocks(call.reply))
-        yield Scene(call.time, model or call.model, call.ttl, tools, system, call.keep, added, reply, call.compacted)
+        model = setting.model or call.model
+        yield Scene(
+            call.time,
+            model,
+            models[model].cache_seconds or setting.lifetime or call.ttl,
+            tools,
+            system,
+            call.keep,
+            added,
+            reply,
+            call.compacted,
+            recorded_ttl=models[call.model].cache_seconds or call.ttl,
+            auto_mode=setting.auto_mode or bool(call.auto_mode),
+            passes=call.passes,
+        )

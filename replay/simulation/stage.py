@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from pager.cache import Markers, PromptCache, Usage
+from pager.cache import Markers, PromptCache, Timed, Usage
+from pager.engine.plan import NO_PLAN
 from pager.engine.view import View
 from pager.history import Caller, Link, Message, Request, chain
 from replay.simulation.scene import Scene
@@ -14,19 +15,22 @@ _CALLER = Caller("replay")
 
 
 class Stage:
+    """Is shown the scenes of one script in order, and bills whichever view is sent for each."""
+
     def __init__(self, script: Script) -> None:
         self._script = script
         self._history: list[Link] = []
         self._ends = [0]  # the length of the history after each recorded message; recalls come between them
-        self._cache = PromptCache()
-        self._fresh = True  # no request of this scene has been billed yet
+        self._entries: Timed = {}
+        self._warm_keys: dict[object, int] = {}
 
     def open(self, scene: Scene) -> None:
         del self._ends[scene.keep + 1 :]
         if self._ends[-1] < len(self._history):
             self._history = self._history[: self._ends[-1]]  # earlier requests share the list, so it may only grow
         self._record(scene.added)
-        self._fresh = True
+        if scene.missed:
+            self._entries.clear()
 
     def close(self, scene: Scene) -> None:
         self._record([scene.reply])
@@ -37,21 +41,35 @@ class Stage:
 
     def request(self, scene: Scene) -> Request:
         # The marker on the last block is given as automatic, which spares a copy of that block.
-        guarded, history = self._script.setting.auto_mode, self._history
-        ttl, caching = scene.ttl, self._script.models[scene.model].caching
         return Request(
-            scene.model, scene.tools, scene.system, history, _CALLER, guarded, auto_marker=ttl, caching=caching
+            scene.model,
+            scene.tools,
+            scene.system,
+            self._history,
+            _CALLER,
+            guarded=scene.auto_mode,
+            auto_marker=scene.ttl,
+            caching=self._script.models[scene.model].caching,
+            shared=scene.shared,
         )
 
     def bill(self, scene: Scene, view: View, markers: Markers, output: int) -> Usage:
-        now = scene.time - scene.lag
-        if self._fresh and scene.missed:
-            self._cache = PromptCache()
-        if self._fresh and scene.warm and view.markers:
-            self._cache.keep({view.prompt.keys[view.markers[0][0]]: scene.ttl}, now)
-        self._fresh = False
         minimum = round(self._script.models[scene.model].cache_minimum / self._script.scale)
-        return replace(self._cache.use(view.prompt, markers, now, minimum), output=output)
+        now, warm = scene.time - scene.lag, self._warm_key(scene) if scene.warm else None
+        cache = PromptCache(self._entries, shared=warm)
+        usage = cache.use(view.prompt, markers, now, minimum)
+        if warm is not None and warm in self._entries:
+            cache.keep({warm: scene.ttl}, now)  # at a later call, the others may have let it go cold
+        return replace(usage, output=output)
+
+    def _warm_key(self, scene: Scene) -> int:
+        """The key of what others keep warm. It is the client's own prefix, which a view with other tools lacks."""
+        prefix = scene.model, scene.tools, scene.system[: scene.warm]
+        if prefix not in self._warm_keys:
+            view = View(self._script.dialect)
+            view.render(Request(*prefix, history=()), NO_PLAN, self._script.models[scene.model])
+            self._warm_keys[prefix] = view.prompt.keys[-1]
+        return self._warm_keys[prefix]
 
     def _record(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -31,6 +31,7 @@ class Recording:
     def __init__(self, model=MODEL, preamble=None):
         self.trace = Trace("by hand", "test", [], "project", "session")
         self.model, self.preamble = model, preamble
+        self._ttl, self._auto_mode = ONE_HOUR, None
         self._time, self._keep, self._pending, self._compacted = 1_790_000_000.0, 0, [text("Begin.")], False
 
     def prompt(self, words):
@@ -39,6 +40,14 @@ class Recording:
 
     def wait(self, seconds):
         self._time += seconds
+        return self
+
+    def caching_for(self, seconds):
+        self._ttl = seconds
+        return self
+
+    def in_auto_mode(self, auto_mode=True):
+        self._auto_mode = auto_mode
         return self
 
     def compact(self):
@@ -73,7 +82,8 @@ class Recording:
                 self.preamble,
                 self._compacted,
                 number,
-                ONE_HOUR,
+                self._ttl,
+                self._auto_mode,
             )
         )
         self._time, self._keep, self._compacted = self._time + 10, self._keep + 2, False
@@ -81,6 +91,10 @@ class Recording:
 
 def cached(read, written, output=10):
     return Usage(read=read, write_1h=written, output=output)
+
+
+def cached_briefly(read, written, output=10):
+    return Usage(read=read, write_5m=written, output=output)
 
 
 @dataclass(frozen=True)

@@ -162,3 +162,9 @@ def test_bad_input_gets_one_line(folder, tmp_path, options, cause):
 def test_a_missing_extra_is_named(folder, monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert f"ctxpager[{extra}]" in ctxpager("tune", folder, "--scheduler", "tcp://127.0.0.1:1").stderr
+
+
+def test_it_tunes_for_a_supposed_lifetime(folder, tmp_path):
+    tuning = tune(folder, tmp_path / "home", "--lifetime", "5m", trials=1)["tuning"]
+    supposed = figures("replay", folder, "--lifetime", "5m", "--project", f"/{tuning['projects'][0]}")
+    assert tuning["present"]["bill"] == pytest.approx(supposed["bill"])
