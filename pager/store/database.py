@@ -140,7 +140,8 @@ class Database:
         if not self.folder.newest():
             with self.folder.locked(PATIENCE):
                 if not self.folder.newest():
-                    self.losses += bool(self._generation)
+                    if self.number:  # we had a file, even if `let_go` has since closed it
+                        self.losses += 1
                     self.close()
                     write_generation(self.folder, ())
         with self._writing, self._reading:
