@@ -34,7 +34,7 @@ class Client:
         started = time.thread_time()
         transit = self.service.begin("/v1/messages", HEADERS, body)
         self.times.append((time.thread_time() - started) * 1000)
-        return json.loads(transit.body)
+        return json.loads(transit.body or body)
 
     def search(self, number, query):
         """Each on a branch of its own."""

@@ -14,12 +14,13 @@ what the API reports outranks it. The stand-in has a cache of its own, so that a
 An automatic cache follows the same rules, with markers that nobody sets: see `Caching`.
 """
 
-import math
 from bisect import bisect_left
 from collections.abc import Mapping
+from operator import add
 from typing import Literal
 
 import msgspec
+from msgspec.structs import astuple
 
 FIVE_MINUTES = 300
 ONE_HOUR = 3600
@@ -43,6 +44,9 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
     write_5m: int = 0
     write_1h: int = 0
     output: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
 
     @property
     def context(self) -> int:
@@ -100,18 +104,18 @@ class Prompt:
 class PromptCache:
     """The entries of one workspace."""
 
-    def __init__(self, entries: Timed | None = None, shared: int | None = None, longest: float = math.inf) -> None:
-        """`shared` is the key of the shared prefix. No entry outlasts `longest` seconds, whatever was asked for."""
+    def __init__(self, entries: Timed | None = None, shared: int | None = None, life: float | None = None) -> None:
+        """`shared` is the key of the shared prefix. Every entry lasts for `life`, if given, whatever was asked for."""
         self._entries: Timed = {} if entries is None else entries
         self._shared = shared
-        self._longest = longest
+        self._life = life
 
     def ttl(self, key: int, now: float) -> int:
         """The time to live of the entry under `key`, or 0 if there is none alive."""
         if key == self._shared:
             return ONE_HOUR
-        entry = self._entries.get(key)
-        return entry[1] if entry and max(now - entry[0], 0) <= min(entry[1], self._longest) else 0
+        used, ttl = self._entries.get(key, (now, 0))
+        return ttl if max(now - used, 0) <= (ttl if self._life is None else self._life) else 0
 
     def keep(self, entries: Entries, now: float) -> None:
         for key, ttl in entries.items():

@@ -77,8 +77,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def options(self) -> Options:
         paging = _convert(self._preset("paging") | self.paging, Paging, "paging.")
-        expected = self.policy != "none" or bool(self.max_context or paging.log_tokens)
-        return Options(**asdict(paging), max_context=self.max_context, pins=self.pins, expect_paging=expected)
+        return Options(**asdict(paging), max_context=self.max_context, pins=self.pins)
 
     def choosing(self, name: str) -> Self:
         """With another policy or preset. Parameters are kept only for the policy that they were given for."""

@@ -123,6 +123,7 @@ class Caller:
     agent: str = ""
     purpose: Purpose = Purpose.MAIN
     folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
+    upstream: str = field(default="", kw_only=True)  # the scheme, host and port to which it goes
     dialect: str = ""  # unless it is the first. A plan holds wire blocks, so none may pass to another dialect
 
 
@@ -136,6 +137,7 @@ class Request:
     guarded: bool = False  # the server judges the calls in the messages, so all of them must stay
     forced: bool = False  # the model must call a tool, as in a classifier's request
     manual_thinking: bool = False  # the running turn must open with its thinking
+    pruned: bool = False  # the server may clear or compact the old messages by itself
     auto_marker: int = 0  # the time to live of a marker that the API itself puts on the last block
     caching: Caching = "marked"
     max_output: int = 0

@@ -53,8 +53,9 @@ def configure(home: Path, *, echo: Literal["text", "json"] | None = None) -> Non
 def log_request(event: Event) -> None:
     fields = msgspec.to_builtins(event) | {"status": event.status, "path": _without_identifiers(event.path)}
     del fields["time"]
-    if event.usage:
-        fields["usage"] = msgspec.structs.asdict(event.usage)
+    for name, usage in (("usage", event.usage), ("further", event.further)):
+        if usage:
+            fields[name] = msgspec.structs.asdict(usage)
     structlog.get_logger().log(
         logging.WARNING if event.failures or event.warnings else logging.INFO, "request", **fields
     )

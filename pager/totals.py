@@ -5,7 +5,7 @@ from operator import add
 from typing import Self
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from pager.events import Event
 
@@ -29,6 +29,7 @@ class Figures(msgspec.Struct):
     faults: int
     collections: int
     pages_out: int
+    edited: int  # requests that differed from what the agent sent, in any way
 
 
 class Totals(msgspec.Struct, frozen=True, array_like=True):
@@ -45,18 +46,35 @@ class Totals(msgspec.Struct, frozen=True, array_like=True):
     faults: int = 0
     collections: int = 0
     pages_out: int = 0
+    edited: int = 0  # requests
+    accounted: int = 0  # requests that were priced with all their edits, as those of release 0.1.0 were not
 
     @classmethod
     def of(cls, event: Event) -> Self:
         """Of a shadow's event, they are what would have been."""
-        usage, faults, collections = event.usage, sum(event.faults.values()), int(bool(event.collection))
-        if not usage:
-            return cls(int(not event.counting), faults=faults, collections=collections, pages_out=event.pages_out)
+        requests = 0 if event.counting else 1
+        counts = cls(
+            requests,
+            faults=sum(event.faults.values()),
+            collections=1 if event.collection else 0,
+            pages_out=event.pages_out,
+            edited=requests if event.edits else 0,
+            accounted=requests,
+        )
+        if not (usage := event.usage):
+            return counts
         cost, context = (event.shadow.cost, event.shadow.context) if event.shadow else (event.cost, usage.context)
-        costs = cost, event.cost if event.untouched else event.cost_without
-        dollars = costs if event.in_dollars else (0.0, 0.0)
-        contexts = context, usage.context if event.untouched else event.context_without
-        return cls(1, *costs, *dollars, *contexts, usage.read, faults, collections, event.pages_out)
+        cost_without = event.cost if event.untouched else event.cost_without
+        return replace(
+            counts,
+            cost=cost,
+            cost_without=cost_without,
+            dollars=cost if event.in_dollars else 0.0,
+            dollars_without=cost_without if event.in_dollars else 0.0,
+            context=context,
+            context_without=usage.context if event.untouched else event.context_without,
+            cache_reads=usage.read,
+        )
 
     @classmethod
     def sum(cls, parts: Iterable[Self]) -> Self:
@@ -76,6 +94,7 @@ class Totals(msgspec.Struct, frozen=True, array_like=True):
             self.faults,
             self.collections,
             self.pages_out,
+            self.edited,
         )
 
 

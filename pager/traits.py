@@ -32,6 +32,7 @@ class Tool(msgspec.Struct, frozen=True):
     partial: tuple[str, ...] = ()  # arguments that ask for only a part of the file
     holds: Literal["", "always", "newest", "task", "instructions"] = ""
     within: str = ""  # finds the target in its argument
+    selects: str = ""  # with this and a tool's name as its `query`, it loads that tool
 
     def target_in(self, arguments: Mapping[str, Any]) -> str:
         target = arguments.get(self.target)

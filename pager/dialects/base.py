@@ -16,15 +16,24 @@ class Unpageable(Exception):
     """A sound request that holds no conversation for us to page. The message says why."""
 
 
+class Iteration(NamedTuple):
+    """One of several runs of a model that went into a response."""
+
+    model: str  # empty for the request's own
+    usage: Usage
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """What a copy of the response says."""
 
-    usage: Usage | None = None
+    usage: Usage | None = None  # of the request's prompt; if it has `looped`, perhaps of something else
     model: str = ""
     error: str = ""
     tools: tuple[str, ...] = ()  # those that the model called
-    looped: bool = False  # the server ran tools of its own, so the usage may count the prompt several times
+    looped: bool = False  # the server ran tools or compacted, and the usage of the prompt alone is unknown
+    further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
+    miss_reason: str = ""  # the API's, for a miss of the cache
 
 
 class Definition(NamedTuple):
@@ -79,8 +88,8 @@ class Dialect(Protocol):
     def message(self, role: Role, blocks: Sequence[Block], like: Message | None = None) -> Message:
         """A message of these blocks, with any other fields of `like`."""
 
-    def retimed(self, request: Request, system: int, automatic: int) -> Request:
-        """To be encoded with these times to live for the system prompt's markers and the API's own. 0 changes none."""
+    def retimed(self, request: Request, system: Mapping[int, int], automatic: int) -> Request:
+        """With these times to live: by index in `request.system`, and unless it is 0 for the API's own marker."""
 
     def marked(self, block: Block, ttl: int) -> Block:
         """The block with a cache marker of this time to live."""

@@ -23,6 +23,11 @@ def token_count(counts: Any, key: str) -> int:
     return value if isinstance(value, int) and 0 < value < 1 << 40 else 0
 
 
+def hits_at_top(usage: Any) -> int:
+    """Tokens read from the cache, as Kimi and DeepSeek report them. They are counted in the input."""
+    return token_count(usage, "cached_tokens") or token_count(usage, "prompt_cache_hit_tokens")
+
+
 def strings_in(arguments: Json) -> tuple[list[str], bool]:
     """Those in a tool's input, and whether it is within the limit on nesting."""
     strings, shallow = [], True

@@ -2,6 +2,8 @@
 
 from itertools import accumulate
 
+from msgspec.structs import replace
+
 from pager import traits
 from pager.dialects.base import Dialect
 from pager.engine.ledger import TROUBLE
@@ -37,7 +39,9 @@ def admit(dialect: Dialect, entry: Entry, tokens: int) -> Answer | None:
         shown += lines[number : number + 1]
         following = number + 1
     cut = "\n".join(shown)
-    return Answer.of([dialect.text(cut)], log) if kept and _WORTH_CUTTING * len(cut) <= len(log) else None
+    if not kept or _WORTH_CUTTING * len(cut) > len(log):
+        return None
+    return replace(Answer.of([dialect.text(cut)], log), cut=True)
 
 
 def _fitting(lines: list[str], room: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pager.dialects.base import Dialect
+from pager.engine.baseline import Baseline
 from pager.engine.plan import NO_PLAN, Deferral, Plan
 from pager.engine.records import Records, read_back
 from pager.engine.table import PageTable
@@ -18,7 +19,7 @@ class Branch:
         self._dialect = dialect
         self._earlier: dict[bytes, PageTable] = {}
         self.view = View(dialect)
-        self.plain = View(dialect)  # the history as it would be sent without us
+        self.baseline = Baseline(dialect)
         self.table = PageTable(dialect)
         self.tool_use: ToolUse | None = None  # as it was last recorded
         self.noted_tools: tuple[Sequence[Block], Deferral | None] = (), None  # the client's and the plan's, then

@@ -3,15 +3,17 @@
 from msgspec.structs import replace
 
 from pager.engine import ledger
-from pager.engine.plan import RENDERING, Change, Plan
+from pager.engine.plan import RENDERING, Change, Loading, Plan
 from pager.engine.table import PageTable
-from pager.engine.wording import WORDING
 
 MAX_EARLIER = 16  # replaced histories that recall can still see
 
 
 def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> Change:
     """The first change of the new history's plan. `table` is that history's. Pages are matched by their ids."""
+    earlier = (replaced, *donor.earlier)[:MAX_EARLIER]
+    if not donor.wording and not donor.answers:  # it made no edit, so it has only what recall can reach
+        return Change(rendering=RENDERING, anchor=table.anchor, calls_stay=donor.calls_stay, earlier=earlier)
     outs = {call_id: out for (_, call_id), out in donor.out.items()}
     answers = {call_id: answer for (_, call_id), answer in donor.answers.items()}
     born, anchor = donor.changes[donor.id].anchor
@@ -34,12 +36,13 @@ def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> 
         rendering=RENDERING,
         anchor=table.anchor,
         collected=max(donor.collected + shift, 0) if shift is not None and donor.collected else 0,
-        wording=donor.wording or WORDING,
+        wording=donor.wording,
+        loading=_moved(donor.loading, shift),
         out=out,
         answers={entry.key: answers[entry.call.call_id] for entry in table.entries if entry.call.call_id in answers},
         thinking=tuple(thinking),
         calls_stay=donor.calls_stay,
-        earlier=(replaced, *donor.earlier)[:MAX_EARLIER],
+        earlier=earlier,
         # A history that starts afresh has no cache to lose, so its tools are decided anew.
         deferral=donor.deferral if replies else None,
         definitions=donor.definitions if replies else {},
@@ -56,7 +59,8 @@ def successor(ended: Plan, replies: int, *, binds_thinking: bool) -> Change:
         rendering=RENDERING,
         anchor=ended.changes[ended.id].anchor,
         collected=ended.collected,
-        wording=ended.wording or WORDING,
+        wording=ended.wording,
+        loading=ended.loading,
         out=ended.out,
         answers=ended.answers,
         thinking=((1, replies),) if binds_thinking else tuple(spans),
@@ -65,3 +69,10 @@ def successor(ended: Plan, replies: int, *, binds_thinking: bool) -> Change:
         deferral=ended.deferral,
         definitions=ended.definitions,
     )
+
+
+def _moved(loading: Loading | None, shift: int | None) -> Loading | None:
+    """To the same place in the new history, or to its start if that place is unknown."""
+    if not loading or not loading.before:
+        return loading
+    return replace(loading, before=1 if shift is None else max(loading.before + shift, 1))

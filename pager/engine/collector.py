@@ -8,15 +8,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pager.cache import ONE_HOUR, PromptCache
-from pager.engine import ledger
+from pager.cache import FIVE_MINUTES, ONE_HOUR
+from pager.engine import ledger, loading
+from pager.engine.beliefs import Beliefs
+from pager.engine.edits import Edit
 from pager.engine.markers import client_markers, has_spare
 from pager.engine.options import PLAIN, Options
 from pager.engine.pages import Entry, Exchange
 from pager.engine.plan import RENDERING, Change, Out, PageKey
 from pager.engine.table import PageTable
+from pager.engine.upstreams import Quirk
 from pager.engine.view import Span, View
-from pager.engine.wording import WORDING
 from pager.history import Request
 from pager.models import Model
 from policies import Moment, Page, Quote
@@ -37,14 +39,14 @@ class _Layout:
 
 @dataclass(frozen=True)
 class Collector:
-    """For one request."""
+    """Finds the pages that may leave one request, and prices their leaving."""
 
     request: Request
     model: Model
     view: View
     table: PageTable
-    cache: PromptCache
-    now: float
+    beliefs: Beliefs
+    recall: loading.RecallTool
     options: Options
     in_place: bool = False  # only results leave, and thinking stays: see `Policy`
 
@@ -111,6 +113,8 @@ class Collector:
                 freed += sum([_folded_tokens(entry, masked=entry.key in out) for entry in exchange.entries])
                 freed -= _LEDGER * (exchange.call != previous + 1)
             previous = exchange.call
+        if not self.view.plan.offers_recall:
+            freed -= loading.TOKENS
         read, write = self._prices
         lost = self._cached - self._cached_before(self.view.position_before(start))
         return Quote(freed, lost * (write - read) - freed * write)
@@ -138,17 +142,19 @@ class Collector:
 
     def _change(self, out: dict[PageKey, Out], start: int, reason: str, *, calls_stay: bool = False) -> Change:
         last = self.call - 1 if self.model.binds_thinking or self.turn_start else self.table.turn_began - 1
-        return Change(
+        change = Change(
             rendering=RENDERING,
             anchor=self.table.anchor,
             start=start,
             collected=self.call,
             reason=reason,
-            wording=None if self.view.plan.wording else WORDING,
             out=out,
             thinking=((start, last),) if start <= last and self.model.sheds_thinking and not self.in_place else (),
             calls_stay=calls_stay,
         )
+        if not out:
+            return self.recall.declared(self.view.plan, change)
+        return self.recall.offered(self.view.plan, change, start, self.table.turn_began)
 
     def _out(self, entry: Entry, line: str, run: int = 0) -> Out:
         before = self.view.plan.out.get(entry.key)
@@ -168,7 +174,8 @@ class Collector:
             else:
                 masked += [entry for entry in exchange.entries if entry in taken and entry.shown.tokens > _MASK]
         start = min([self.call - 1, *[exchange.call for exchange in folded[:1]], *[page.born for page in masked[:1]]])
-        first = min(start, self.view.frontier.call + 1) if plan.wording and not self.model.binds_thinking else 0
+        keeps_early_thinking = not self.model.binds_thinking and not self.recall.spoils_prefix(plan)
+        first = min(start, self.view.frontier.call + 1) if keeps_early_thinking else 0
         thoughts = self._thoughts(first, folded)
         return _Layout(folded, masked, thoughts, min([start, *[thought.call for thought in thoughts[:1]]]))
 
@@ -209,28 +216,40 @@ class Collector:
     @cached_property
     def _prices(self) -> tuple[float, float]:
         """Of keeping a token in the view and of sending it anew, in uncached input tokens."""
-        if not self._markers or max(self._markers) <= self.view.starts[0]:
+        is_uncached = Quirk.NO_CACHE in self.beliefs.quirks
+        if is_uncached or not self._markers or max(self._markers) <= self.view.starts[0]:
             return 1, 1
         prices = self.model.prices_at(self.view.tokens)
-        write = prices.write_1h if self._markers[max(self._markers)] >= ONE_HOUR else prices.write_5m
-        if self.options.retime != "none" and self.request.caching == "marked":
-            write = (write + prices.write_5m) / 2  # about half of a rewrite is then for five minutes
+        write = prices.write_1h if self._ttl >= ONE_HOUR else prices.write_5m
         return prices.read / (prices.input or 1), write / (prices.input or 1)
 
     @cached_property
-    def _cached(self) -> int:
-        return self._cached_before(self.view.prompt.end, declaring=False)
+    def _ttl(self) -> int:
+        """Of the last marker. If it was ours to choose at the last call, it is likely to be the same now."""
+        if Edit.LIFETIME in self.beliefs.conversation.edits:
+            return self.beliefs.conversation.ttl
+        return self._markers[max(self._markers)] if self._markers else FIVE_MINUTES
 
-    def _cached_before(self, position: int, *, declaring: bool = True) -> int:
+    @cached_property
+    def _cached(self) -> int:
+        """The tokens of the view that the cache holds."""
+        return self._found_before(self.view.prompt.end)
+
+    def _cached_before(self, position: int) -> int:
         """The tokens that would be read from the cache if the view changed after `position`."""
-        prompt = self.view.prompt
-        if declaring and not self.view.plan.wording:
-            return 0  # the recall tool would come first
-        if declaring and self.request.caching == "prefix":
-            return min(prompt.tokens[position], self._cached)
-        if declaring and not has_spare(self.view, self.request):
+        if self.recall.spoils_prefix(self.view.plan):
+            return 0
+        if Quirk.REWRITES_ALL in self.beliefs.quirks:
+            return 0
+        if self.request.caching == "prefix":
+            return min(self.view.prompt.tokens[position], self._cached)
+        if not has_spare(self.view, self.request) or not self.beliefs.allow(Edit.MARKER):
             position = max([marker for marker in self._markers if marker <= position], default=0)
-        return prompt.tokens[self.cache.find(prompt, position, 1, self.now)]
+        return self._found_before(position)
+
+    def _found_before(self, position: int) -> int:
+        prompt = self.view.prompt
+        return prompt.tokens[self.beliefs.cache(self.view).find(prompt, position, 1, self.beliefs.now, self._ttl)]
 
 
 def _folded_tokens(entry: Entry, *, masked: bool = False) -> int:

@@ -6,32 +6,35 @@ Sending the original history is never a fallback. It may be far past the window,
 invalidates the thinking made since. Whatever fails, the plan stays as it was.
 """
 
+import dataclasses
 from collections import Counter
 from collections.abc import Container
 
 from msgspec.structs import replace
 
-from pager.cache import PromptCache, Timed
-from pager.dialects.base import Dialect, Reply, Unpageable
+from pager.cache import Markers, Timed, Usage
+from pager.dialects.base import Deferring, Dialect, Reply, Unpageable
+from pager.engine.baseline import compaction_threshold
+from pager.engine.beliefs import Beliefs
 from pager.engine.branch import Branch
+from pager.engine.edits import Edit, edits_in_force
 from pager.engine.lifetimes import Lifetimes
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
 from pager.engine.markers import client_markers, may_retime, spare_marker, with_markers
-from pager.engine.options import OFF, PLAIN, Options
-from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.options import PLAIN, Options
+from pager.engine.plan import Plan
 from pager.engine.planner import Planner
 from pager.engine.project import Memory
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
-from pager.engine.savings import Forecast
-from pager.engine.settling import MAX_STRIKES, settle
+from pager.engine.settling import settle
 from pager.engine.step import Outcome, Step
+from pager.engine.upstreams import Quirk, Upstream
 from pager.engine.view import View
 from pager.engine.wording import PROJECT_WORDING, WORDING
 from pager.history import Purpose, Request, digest
 from pager.models import Models
 from pager.projects import project_of
 from pager.tools.finder import Finder
-from pager.tools.planning import note_refusal
 from policies import Policy
 from policies.interface import is_replay_only
 
@@ -48,11 +51,13 @@ class Engine:
         options: Options = PLAIN,
         *,
         live: bool = True,
+        in_shadow: bool = False,
         finder: Finder | None = None,
         memory: Memory | None = None,
     ) -> None:
         """Unless it is `live`, a step's messages lack our markers and no saving is worked out. Replay needs neither."""
         self._live = live
+        self._in_shadow = in_shadow
         self._finder = finder or Finder()
         self._memory = memory
         self._options = options
@@ -61,24 +66,30 @@ class Engine:
         self._policy = policy
         self._in_place = is_replay_only(policy)
         self._models = models
-        self._our_tools = {dialect.tool(*wording.recall.fields).digest for wording in (WORDING, PROJECT_WORDING)}
+        ours = [dialect.tool(*wording.recall.fields) for wording in (WORDING, PROJECT_WORDING)]
+        if isinstance(dialect, Deferring):
+            ours += [dialect.read_tool(bytes(dialect.deferred(tool).wire)) for tool in ours]
+        self._our_tools = {tool.digest for tool in ours}
 
     def step(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Step:
         """Raises `Unpageable` for a request that should go on as it came. `off` holds conversations to freeze."""
         lineage, planner = self._begin(branch, request, now, off)
         inherited, is_new = planner.plan, not lineage.head
         planner.read_pages(anew=bool(lineage.donor))
+        planner.declare_recall(lineage)
         if is_new:
             planner.answer(lineage)
+            planner.cut(lineage)
         planner.load_tools(lineage, self._finder)
-        uncollected = _forecast(planner, branch.view, planner.conversation.cache) if self._live else None
+        uncollected = (
+            planner.beliefs.forecast(branch.view, client_markers(branch.view, request)) if self._live else None
+        )
         planner.guard()
         if not self._in_place:
             planner.unbind()
         required = planner.plan
-        frozen = planner.options is OFF or planner.conversation.strikes >= MAX_STRIKES
-        if request.caller.purpose is not Purpose.COUNT and not frozen:
-            if is_new and request.is_main and not planner.conversation.breaker.is_open(now):
+        if request.caller.purpose is not Purpose.COUNT and not planner.is_frozen:
+            if is_new and request.is_main and planner.may_save:
                 planner.consult(self._policy, in_place=self._in_place)
             planner.fit()
         step = self._finish(planner, self._record(lineage, planner, inherited, required))
@@ -100,9 +111,6 @@ class Engine:
         return self._finish(planner, self._record(lineage, planner, planner.plan, planner.plan))
 
     def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
-        head = step.record.head
-        if status == 200 and step.conversation.refuses_deferral and head.plan != head.fallback:
-            note_refusal(self._records, step)  # the stubs were accepted, so deferral was the reason
         return settle(self._dialect, self._records, step, status, reply)
 
     def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> tuple[Lineage, Planner]:
@@ -116,19 +124,32 @@ class Engine:
         conversation = self._records.conversation(name) or Conversation(
             name, now, now, caller.session, caller.agent, project_of(request)
         )
-        options = OFF if name in off else self._options
+        upstream = Upstream(caller.upstream, request.model)
+        beliefs = Beliefs(conversation, self._records.upstream(upstream.key) or upstream, model, now)
+        options = PLAIN if name in off else self._options
         planner = Planner(
-            self._dialect, self._records, options, branch, request, model, conversation, now, self._memory
+            self._dialect, self._records, options, branch, request, model, beliefs, self._memory, name in off
         )
         planner.inherit(lineage)
-        if self._live or conversation.cache is None:
-            branch.plain.render(request, NO_PLAN, model)
-        if conversation.cache is None:
-            warm = _last_request(branch.view, request, now), _last_request(branch.plain, request, now)
-            planner.conversation = replace(conversation, cache=warm[0], cache_without=warm[1])
+        if self._live:
+            branch.baseline.render(request, model, conversation.compaction)
+        if conversation.cache is None or (self._live and conversation.baseline_cache is None):
+            planner.beliefs = dataclasses.replace(
+                beliefs, conversation=self._assuming_warm(conversation, branch, request)
+            )
             if caller.purpose is not Purpose.COUNT:
                 self._records.note(planner.conversation)
         return lineage, planner
+
+    def _assuming_warm(self, conversation: Conversation, branch: Branch, request: Request) -> Conversation:
+        """Knowing nothing of a cache, we take it to hold the last request. To take it for empty would be to collect."""
+        if conversation.cache is None:
+            markers = client_markers(branch.view, request)
+            conversation = replace(conversation, cache=_last_request(branch.view, markers, conversation.used))
+        if self._live and conversation.baseline_cache is None:
+            entries = _last_request(branch.baseline.view, branch.baseline.markers, conversation.used)
+            conversation = replace(conversation, baseline_cache=entries)
+        return conversation
 
     def _record(self, lineage: Lineage, planner: Planner, inherited: Plan, required: Plan) -> Record:
         """If the plan can't be made durable, no page leaves, and what had to change is held in memory."""
@@ -162,43 +183,69 @@ class Engine:
         return record()
 
     def _finish(self, planner: Planner, record: Record) -> Step:
-        request, conversation, now = planner.request, planner.conversation, planner.now
-        view, minimum, cache = planner.branch.view, planner.model.cache_minimum, PromptCache(conversation.cache)
-        markers = asked = client_markers(view, request)
-        if record.plan.wording:
-            markers = markers | spare_marker(view, request, cache, now)
-        if request.is_main and may_retime(self._dialect, view, request):
-            lifetimes = Lifetimes(view, cache, now, conversation.pauses, planner.model.prices)
-            markers = lifetimes.choose(markers, planner.options.retime)
+        request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
+        baseline = planner.branch.baseline if self._live else None
+        asked = client_markers(view, request)
+        markers = self._markers(planner, asked)
         changed = {position: ttl for position, ttl in markers.items() if asked.get(position) != ttl and self._live}
         request, tools, messages = with_markers(self._dialect, view, request, changed)
+        compacting = _compact_baseline(planner) if baseline and not self._in_shadow else None
         return Step(
             request,
             planner.model,
-            now,
-            conversation,
+            beliefs.now,
+            planner.conversation,
             record,
             tools,
             messages,
             markers,
-            Forecast(*cache.preview(view.prompt, markers, now, minimum)),
-            _forecast(planner, planner.branch.plain, conversation.cache_without) if self._live else None,
+            edits=edits_in_force(record.plan, asked, markers),
+            forecasts=beliefs.forecasts(view, markers, baseline),
+            view_tokens=view.tokens,
+            upstream=beliefs.upstream,
+            quirks=beliefs.quirks,
+            shared=view.shared,
+            compaction=baseline.compaction if baseline else None,
+            compacting=compacting,
             lengthened=any(markers[position] > ttl for position, ttl in asked.items()),
-            off=planner.options is OFF,
+            in_shadow=self._in_shadow,
+            off=planner.off,
             failures=planner.failures,
         )
 
+    def _markers(self, planner: Planner, asked: dict[int, int]) -> dict[int, int]:
+        """The client's, with ours and with our times to live."""
+        request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
+        markers, cache, now = asked, beliefs.cache(view), beliefs.now
+        # While the breaker is open we go on as we are: to return to the client's hour would cost a rewrite.
+        is_free = planner.may_save or (Edit.LIFETIME in planner.conversation.edits and not planner.is_frozen)
+        retiming = is_free and beliefs.allow(Edit.LIFETIME) and planner.options.retime != "none"
+        if planner.plan.wording and beliefs.allow(Edit.MARKER):
+            markers = markers | spare_marker(view, request, cache, now, retiming=retiming)
+        if retiming and may_retime(self._dialect, view, request):
+            pauses = planner.conversation.pauses.after(now - planner.conversation.used)
+            expires = Quirk.LONG_LIFE in beliefs.upstream.refuted
+            lifetimes = Lifetimes(view, cache, now, pauses, planner.model.prices, expires)
+            markers = lifetimes.choose(markers, planner.options.retime)
+        return markers
 
-def _forecast(planner: Planner, view: View, entries: Timed | None) -> Forecast:
-    """With the client's markers alone."""
-    cache, markers = PromptCache(entries), client_markers(view, planner.request)
-    return Forecast(*cache.preview(view.prompt, markers, planner.now, planner.model.cache_minimum))
+
+def _compact_baseline(planner: Planner) -> Usage | None:
+    """If the client would have compacted by now, and hasn't because of us. Returns its input for that."""
+    request, baseline = planner.request, planner.branch.baseline
+    threshold = compaction_threshold(planner.model) / planner.conversation.scale
+    if not request.is_main or not planner.branch.view.tokens < threshold < baseline.view.tokens:
+        return None
+    if not (compaction := baseline.compacted(request.history)):
+        return None
+    usage = planner.beliefs.forecast_without(baseline).usage
+    baseline.render(request, planner.model, compaction)
+    return usage
 
 
-def _last_request(view: View, request: Request, now: float) -> Timed:
-    """Knowing nothing of the cache, we take it to hold the last request. To take it for empty would be to collect."""
-    markers, replies = client_markers(view, request), request.history[-1].replies
-    if not markers or not replies:
+def _last_request(view: View, markers: Markers, time: float) -> Timed:
+    """The entries that the request before this one would have left at `time`."""
+    if not markers or view.newest_position <= view.starts[0]:
         return {}
-    positions = [*[marker for marker in markers if marker <= view.starts[0]], view.position_before(replies)]
-    return {view.prompt.keys[position]: (now, min(markers.values())) for position in positions}
+    positions = [*[marker for marker in markers if marker <= view.starts[0]], view.newest_position]
+    return {view.prompt.keys[position]: (time, min(markers.values())) for position in positions}

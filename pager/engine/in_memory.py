@@ -1,7 +1,8 @@
 """Records in memory, for replay."""
 
 from pager.engine.plan import Change
-from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage, stored
+from pager.engine.records import Conversation, Head, Latest, Noted, Record, StoredMessage, stored
+from pager.engine.upstreams import Upstream
 from pager.history import Link
 from pager.tools.usage import ToolUse
 
@@ -13,6 +14,7 @@ class MemoryRecords:
         self.changes: dict[tuple[str, bytes], Change] = {}
         self.conversations: dict[str, Conversation] = {}
         self.links: dict[tuple[str, bytes], Link] = {}
+        self.upstreams: dict[bytes, Upstream] = {}
         self.uses: dict[str, ToolUse] = {}
 
     def head(self, key: bytes) -> Head | None:
@@ -34,6 +36,9 @@ class MemoryRecords:
             head = link.parent
         return messages[::-1]
 
+    def upstream(self, key: bytes) -> Upstream | None:
+        return self.upstreams.get(key)
+
     def tool_use(self, conversation: str) -> ToolUse | None:
         return self.uses.get(conversation)
 
@@ -47,7 +52,10 @@ class MemoryRecords:
         self.note(record)
         return self.heads[record.keys[0]]
 
-    def note(self, record: Record | Conversation | ToolUse) -> None:
+    def note(self, record: Noted) -> None:
+        if isinstance(record, Upstream):
+            self.upstreams[record.key] = record
+            return
         if isinstance(record, ToolUse):
             self.uses[record.conversation] = record
             return

@@ -1,8 +1,8 @@
 """Choosing how long a prompt is cached: five minutes or an hour.
 
-The hour costs more on what is new in a request, and insures the whole prefix against a pause. So it is bought when
-little is new or much is at stake. That an hour's entry on top of a five-minute one lives its hour follows from the
-documented billing, and is checked against the reported usage: see `Pauses.after`.
+A marker for an hour finds no entry of five minutes, so to go up is to write again all that is held only briefly. Hence
+the one rule that makes retiming safe: a marker gets the hour only where no such stretch is warm before it. In practice
+that is when the cache is cold, or when a collection rewrites the stretch anyway. Going down costs nothing at once.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from pager.models import Prices
 
 _USUAL_RATE = 0.025  # pauses for each call, in public transcripts
 _USUAL_WEIGHT = 40  # calls: the conversation's own rate counts as much once it is this long
-_CALLS_EXPOSED = 2  # about how long it is until the next cheap chance to insure
+_STAY = 30  # calls for which a token stays at the end of the view, until a collection rewrites it or takes it
 
 
 class Pauses(msgspec.Struct, frozen=True, array_like=True):
@@ -24,11 +24,9 @@ class Pauses(msgspec.Struct, frozen=True, array_like=True):
 
     calls: int = 0
     count: int = 0
-    insurable: bool = True
 
-    def after(self, gap: float, *, missed: bool) -> "Pauses":
-        paused = FIVE_MINUTES < gap <= ONE_HOUR
-        return Pauses(self.calls + 1, self.count + paused, self.insurable and not (paused and missed))
+    def after(self, gap: float) -> "Pauses":
+        return Pauses(self.calls + 1, self.count + 1 if FIVE_MINUTES < gap <= ONE_HOUR else self.count)
 
     @property
     def rate(self) -> float:
@@ -37,31 +35,32 @@ class Pauses(msgspec.Struct, frozen=True, array_like=True):
 
 @dataclass(frozen=True, slots=True)
 class Lifetimes:
-    """For one request."""
+    """Chooses the times to live of one request's markers."""
 
     view: View
     cache: PromptCache
     now: float
-    pauses: Pauses
+    pauses: Pauses  # up to this request
     prices: Prices
+    expires: bool  # a pause has been seen to empty this upstream's cache. With the hour, we could never tell
 
     def choose(self, markers: dict[int, int], scope: Retiming) -> dict[int, int]:
-        if scope == "none" or not self.pauses.insurable:
+        """With `last`, the end of a view that is being paged may get five minutes. With `all`, a conversation that
+        has paused may also get the hour, on every marker."""
+        may_lengthen = scope == "all" and self.pauses.count > 0 and self.expires
+        if scope == "none" or not (may_lengthen or self.view.plan.out):
             return markers
-        if scope == "all" and self.pauses.count:
-            markers = dict.fromkeys(
-                markers, ONE_HOUR
-            )  # on all of them, since a time to live may not rise along a prompt
-        *earlier, last = sorted(markers)
-        if markers[last] != ONE_HOUR:
-            return markers
-        hit = self.cache.find(self.view.prompt, last, 1, self.now)
-        return markers if self._hour_pays(hit, max([hit, *earlier]), last) else markers | {last: FIVE_MINUTES}
+        prompt, last = self.view.prompt, max(markers)
+        lasting = self.cache.find(prompt, last, 1, self.now, ONE_HOUR)
+        if self.cache.find(prompt, last, 1, self.now) > lasting:
+            kept = lasting if may_lengthen else max(lasting, self.view.starts[0])
+            return markers | {position: FIVE_MINUTES for position in markers if position > kept}
+        if may_lengthen:
+            markers = dict.fromkeys(markers, ONE_HOUR)
+        return markers if self._hour_pays else markers | {last: FIVE_MINUTES}
 
-    def _hour_pays(self, hit: int, start: int, last: int) -> bool:
-        """For what is written from `start` to `last`."""
-        tokens, prices = self.view.prompt.tokens, self.prices
-        lasting = start if start > hit else self.cache.find(self.view.prompt, hit, 1, self.now + FIVE_MINUTES + 1)
-        premium = (prices.write_1h - prices.write_5m) * (tokens[last] - tokens[start])
-        loss = (prices.write_5m - prices.read) * (tokens[last] - tokens[lasting])
-        return premium <= self.pauses.rate * _CALLS_EXPOSED * loss
+    @property
+    def _hour_pays(self) -> bool:
+        """For a token at the end of the view: its premium, against writing it again after each pause while it stays."""
+        prices = self.prices
+        return prices.write_1h - prices.write_5m <= self.pauses.rate * _STAY * (prices.write_5m - prices.read)

@@ -64,7 +64,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     elif lineage.conversation or not request.is_main:
         return lineage
     else:
-        kept = Change(rendering=RENDERING, wording=donor.wording, earlier=donor.earlier)
+        kept = Change(rendering=RENDERING, wording=donor.wording, loading=donor.loading, earlier=donor.earlier)
         donor = NO_PLAN.then(replace(kept, deferral=donor.deferral, definitions=donor.definitions))
     return Lineage(latest.conversation, settled=lineage.settled, donor=donor, replaced=latest.head)
 

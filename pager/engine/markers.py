@@ -7,7 +7,7 @@ an entry alive at the frontier, where the next collection will start.
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 
-from pager.cache import LOOKBACK, PromptCache
+from pager.cache import FIVE_MINUTES, LOOKBACK, PromptCache
 from pager.dialects.base import Dialect
 from pager.engine.view import View
 from pager.history import Block, Kind, Message, Request
@@ -33,12 +33,12 @@ def has_spare(view: View, request: Request) -> bool:
     return request.caching == "marked" and 0 < len(view.markers) + deferred + bool(request.auto_marker) < MAX_MARKERS
 
 
-def spare_marker(view: View, request: Request, cache: PromptCache, now: float) -> dict[int, int]:
-    """Ours, if there is a use for it: a position and its time to live."""
+def spare_marker(view: View, request: Request, cache: PromptCache, now: float, *, retiming: bool) -> dict[int, int]:
+    """Ours, if there is a use for it: a position and its time to live. With `retiming`, any entry can be had."""
     markers = client_markers(view, request)
     if not has_spare(view, request) or max(markers) <= view.starts[0]:
         return {}
-    position = _best_position(view, markers, cache, now)
+    position = _best_position(view, markers, cache, now, FIVE_MINUTES if retiming else markers[max(markers)])
     if position in markers or not view.starts[0] < position < max(markers) or not _is_markable(view, position):
         return {}
     # Times to live may not rise along the prompt.
@@ -65,12 +65,12 @@ def with_markers(
         return request, view.tools.copy(), view.messages.copy()
     tools, messages = view.tools.copy(), view.messages.copy()
     shown = [index for index, tool in enumerate(tools) if not tool.deferred]
-    system = automatic = 0
+    system, automatic = dict[int, int](), 0
     for position, ttl in markers.items():
         if position <= len(shown):
             tools[shown[position - 1]] = dialect.marked(tools[shown[position - 1]], ttl)
         elif position <= view.starts[0]:
-            system = ttl
+            system[position - len(shown) - 1] = ttl
         elif position == view.prompt.end and request.auto_marker:
             automatic = ttl
         else:
@@ -81,12 +81,12 @@ def with_markers(
     return dialect.retimed(request, system, automatic), tools, messages
 
 
-def _best_position(view: View, markers: Mapping[int, int], cache: PromptCache, now: float) -> int:
+def _best_position(view: View, markers: Mapping[int, int], cache: PromptCache, now: float, asked: int) -> int:
     prompt, frontier = view.prompt, view.frontier.position
-    hit = cache.find(prompt, max(markers), 1, now)
+    hit = cache.find(prompt, max(markers), 1, now, asked)
     if hit > frontier:
         reached = any(prompt.reach(marker) <= hit <= marker for marker in markers)
-        return (cache.find(prompt, frontier, 1, now) or frontier) if reached else hit
+        return (cache.find(prompt, frontier, 1, now, asked) or frontier) if reached else hit
     if hit <= view.starts[0] or prompt.reach(frontier) <= hit:
         return frontier
     # One marker can't both find the old entry and write the new one. Either go as far as it reaches, and leave the

@@ -40,8 +40,6 @@ class Pins(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 class Options(Paging, frozen=True, kw_only=True):
     max_context: int = 0  # tokens; 0 leaves the model's window as the only ceiling
     pins: Pins = Pins()
-    expect_paging: bool = True  # the recall tool is declared from the start, so that no collection has to add it
 
 
 PLAIN = Options()
-OFF = Options(expect_paging=False)

@@ -12,7 +12,7 @@ import msgspec
 from pager.history import Block, digest
 from pager.tools.names import is_mcp
 
-RENDERING = 1  # of view.py. To render differently, raise it, and keep the old way for the plans that name it.
+RENDERING = 2  # of view.py. To render differently, raise it, and keep the old way for the plans that name it.
 
 type PageKey = tuple[int, str]
 """The number of the call whose reply made a tool call, and that tool call's id. Some clients reuse ids."""
@@ -33,6 +33,14 @@ class Wording(msgspec.Struct, frozen=True):
     header: str  # a ledger's first line
     mask: str  # stands in for one result; a template of `handle` and `line`
     filler: str  # for an assistant message that held nothing but thinking
+
+
+class Loading(msgspec.Struct, frozen=True, array_like=True):
+    """The exchange of our own that brings a deferred recall tool into the prompt."""
+
+    before: int  # the call whose reply it precedes; 0 while the tool is only declared
+    tool: str  # the one that it calls
+    arguments: dict[str, str] = {}
 
 
 class Deferral(msgspec.Struct, frozen=True):
@@ -64,6 +72,7 @@ class Answer(msgspec.Struct, frozen=True, array_like=True):
     check: bytes  # the digest of that text
     tools: tuple[str, ...] = ()  # whose definitions it brings
     error: bool = False
+    cut: bool = False  # it is the result itself, shortened on arrival
 
     @classmethod
     def of(cls, parts: Iterable[Block], replaced: str, tools: tuple[str, ...] = (), *, error: bool = False) -> Self:
@@ -80,7 +89,8 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     start: int = 0  # the view is the parent's up to the reply to this call
     collected: int = 0  # if it is a collection, the number of the call at which it ran
     reason: str = ""
-    wording: Wording | None = None
+    wording: Wording | None = None  # declares the recall tool
+    loading: Loading | None = None  # beside a wording: the tool is deferred, and else it is declared plainly
     out: dict[PageKey, Out] = {}
     answers: dict[PageKey, Answer] = {}
     thinking: tuple[tuple[int, int], ...] = ()  # left out of the replies to these ranges of calls, ends included
@@ -98,6 +108,7 @@ class Plan:
         self.id = b""
         self.changes: dict[bytes, Change] = {}  # by the id of the plan that each makes, oldest first
         self.wording: Wording | None = None
+        self.loading: Loading | None = None
         self.out: dict[PageKey, Out] = {}
         self.answers: dict[PageKey, Answer] = {}
         self.thoughtless: set[int] = set()  # the calls whose replies go without their thinking
@@ -108,6 +119,11 @@ class Plan:
         self.collected = 0
         self.runs = 0  # the highest run number
         self.ended = False  # it no longer renders the view that was sent, and only a successor may be used
+
+    @property
+    def offers_recall(self) -> bool:
+        """Whether the model can see the recall tool."""
+        return bool(self.wording) and (self.loading is None or self.loading.before > 0)
 
     def then(self, change: Change) -> "Plan":
         change = msgspec.structs.replace(change, parent=self.id)
@@ -121,7 +137,8 @@ class Plan:
         plan.thoughtless = self.thoughtless.copy()
         for plan.id, change in changes:
             plan.changes[plan.id] = change
-            plan.wording = change.wording or plan.wording
+            if change.wording:
+                plan.wording, plan.loading = change.wording, change.loading
             plan.out |= change.out
             plan.answers |= change.answers
             for first, last in change.thinking:
@@ -139,8 +156,12 @@ class Plan:
         """The changes that lead here from `ancestor`, newest first. None if it is no ancestor."""
         if ancestor.id and ancestor.id not in self.changes:
             return None
+        return self.after(ancestor.id)
+
+    def after(self, ancestor: bytes) -> list[Change]:
+        """The changes that follow the plan with this id, newest first. All of them, if it is no ancestor."""
         changes, plan_id = [], self.id
-        while plan_id != ancestor.id:
+        while plan_id and plan_id != ancestor:
             changes.append(self.changes[plan_id])
             plan_id = changes[-1].parent
         return changes

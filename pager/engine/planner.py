@@ -2,28 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from itertools import takewhile
 
 from msgspec.structs import asdict, replace
 
-from pager.cache import PromptCache
-from pager.dialects.base import Dialect
+from pager.dialects.base import Deferring, Dialect
 from pager.engine.admission import admit
 from pager.engine.answers import answer_faults
+from pager.engine.beliefs import Beliefs
 from pager.engine.branch import Branch
 from pager.engine.carry import carry_over, successor
 from pager.engine.ceiling import make_room
 from pager.engine.collector import Collector
+from pager.engine.edits import Edit
 from pager.engine.lineage import Lineage
+from pager.engine.loading import RecallTool
 from pager.engine.options import PLAIN, Options
 from pager.engine.pages import Pinned
 from pager.engine.plan import NO_PLAN, RENDERING, Change, Plan
 from pager.engine.project import Memory
 from pager.engine.recall import ProjectRecall
 from pager.engine.records import Conversation, Records
+from pager.engine.rejections import MAX_STRIKES
+from pager.engine.upstreams import Quirk
 from pager.engine.wording import OUR_TOOLS, PROJECT_WORDING, WORDING
-from pager.history import Link, Request
+from pager.history import Block, Link, Request
 from pager.models import Model
+from pager.tools.deferral import stubs_pay
 from pager.tools.finder import Finder
 from pager.tools.planning import LazyTools
 from policies import Policy
@@ -39,19 +45,33 @@ class Planner:
     branch: Branch
     request: Request
     model: Model
-    conversation: Conversation
-    now: float
+    beliefs: Beliefs
     memory: Memory | None = None
+    off: bool = False  # the user has frozen the plan
     plan: Plan = NO_PLAN
     failures: list[str] = field(default_factory=list)
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.beliefs.conversation
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.off or self.conversation.strikes >= MAX_STRIKES
+
+    @property
+    def may_save(self) -> bool:
+        """Whether an edit may be made that only saves money."""
+        return not self.is_frozen and not self.conversation.breaker.is_open(self.beliefs.now)
 
     def inherit(self, lineage: Lineage) -> None:
         history = self.request.history
         self.plan = lineage.plan
-        if lineage.donor and (lineage.donor.wording or self.options.expect_paging):
+        if lineage.donor:
             table = self.branch.follow(history, NO_PLAN)
             change = carry_over(lineage.donor, lineage.replaced, table, history[-1].replies)
-            self.plan = NO_PLAN.then(change if self.model.sheds_thinking else replace(change, thinking=()))
+            change = change if self.model.sheds_thinking else replace(change, thinking=())
+            self.plan = NO_PLAN.then(self._recall.carried(change, table.turn_began))
         elif self.plan.ended:
             self.plan = NO_PLAN.then(
                 successor(self.plan, history[-1].replies, binds_thinking=self.model.binds_thinking)
@@ -61,8 +81,26 @@ class Planner:
     def read_pages(self, *, anew: bool) -> None:
         self.branch.follow(self.request.history, self.plan, anew=anew)
 
+    def declare_recall(self, lineage: Lineage) -> None:
+        """Where the history names the tool, where it can reach other conversations, or where it can't stay deferred."""
+        plan, recall, replies = self.plan, self._recall, self.request.history[-1].replies
+        change = Change(rendering=RENDERING, anchor=self.branch.table.anchor, start=replies + 1)
+        if plan.loading and not self._can_defer:
+            self._apply(recall.declared_plainly(plan, change))
+        elif plan.wording or lineage.head:
+            return
+        elif not lineage.conversation and not replies and self._project_recall() and not self.off:
+            self._apply(recall.offered(plan, change, 1, 1))
+        elif naming := _naming_our_tools(self.request.history, lineage.settled):
+            # A call can be answered without the tool, and is not worth the whole cache. A reference can't dangle.
+            if lineage.conversation and recall.spoils_prefix(plan) and not any(block.opaque for block in naming):
+                return
+            if not lineage.conversation and self.model.binds_thinking:  # it is bound to a view that we have lost
+                change = replace(change, start=1, thinking=((1, replies),))
+            self._apply(recall.declared(plan, change))
+
     def answer(self, lineage: Lineage) -> None:
-        """Declare the recall tool where it is due, and answer the faults."""
+        """Answer the faults."""
         table, replies = self.branch.table, self.request.history[-1].replies
         answers = answer_faults(
             self.dialect,
@@ -73,34 +111,35 @@ class Planner:
             self.model.window,
             self._project_recall(),
         )
-        opening = not lineage.conversation and not replies and self.options.expect_paging
-        declare = not self.plan.wording and (opening or _mentions_us(self.request.history, lineage.settled))
-        if self.options.log_tokens and self.plan.wording:
-            for entry in table.since(max(lineage.settled, replies - 1)):
-                is_new = entry.key not in self.plan.answers and entry.key not in self.plan.out
-                if is_new and (cut := admit(self.dialect, entry, self.options.log_tokens)):
-                    answers[entry.key] = cut
-        if not answers and not declare:
-            return
-        start = 0 if declare else min(born for born, _ in answers)
-        self._apply(
-            Change(
-                rendering=RENDERING,
-                anchor=table.anchor,
-                start=start,
-                wording=WORDING if declare else None,
-                answers=answers,
-                # Only after the store was lost does this reach behind the newest reply.
-                thinking=((start + 1, replies),) if start < replies and self.model.binds_thinking else (),
+        if answers:
+            start = min(born for born, _ in answers)
+            # Only after the store was lost does this reach behind the newest reply.
+            thinking = ((start + 1, replies),) if start < replies and self.model.binds_thinking else ()
+            self._apply(
+                Change(rendering=RENDERING, anchor=table.anchor, start=start, answers=answers, thinking=thinking)
             )
-        )
+
+    def cut(self, lineage: Lineage) -> None:
+        """Shorten the long logs that have just arrived, if the recall tool can be had without spoiling the cache."""
+        table, replies = self.branch.table, self.request.history[-1].replies
+        if not self.options.log_tokens or not self.may_save or self._recall.spoils_prefix(self.plan):
+            return
+        cuts = {}
+        for entry in table.since(max(lineage.settled, replies - 1)):
+            is_new = entry.key not in self.plan.answers and entry.key not in self.plan.out
+            if is_new and (cut := admit(self.dialect, entry, self.options.log_tokens)):
+                cuts[entry.key] = cut
+        if cuts:
+            change = Change(rendering=RENDERING, anchor=table.anchor, start=replies, answers=cuts)
+            self._apply(self._recall.offered(self.plan, change, replies + 1, table.turn_began))
 
     def load_tools(self, lineage: Lineage, finder: Finder) -> None:
         """Defer tools where that is due, and answer the searches for them."""
-        lazy = LazyTools(self.dialect, self.records, finder, self.branch, self.request, self.model, self.conversation)
+        lazy = LazyTools(self.dialect, self.records, finder, self.branch, self.request, self._recall, self.beliefs)
         if lineage.donor or not lineage.conversation:
             self._apply(lazy.begin(self.options))
-        self._apply(lazy.adapt())
+        if self.plan.deferral:
+            self._apply(lazy.adapt(goes_to_stubs=not self._can_defer or self._deferral_loses(lineage)))
         if not lineage.head:
             self._apply(lazy.answer(lineage.settled))
         if self.request.is_main:
@@ -121,7 +160,7 @@ class Planner:
         collector = self._collector(self._with_pins(), in_place=in_place)
         if not (in_place or collector.is_safe) or not collector.candidates:
             return
-        learnt = self.memory.learnt(self.conversation, self.now) if self.memory else None
+        learnt = self.memory.learnt(self.conversation, self.beliefs.now) if self.memory else None
         for entry in self.branch.table.resident if self.memory else ():
             entry.learnt = learnt(entry.file) if learnt and entry.file else 0.0
         try:
@@ -157,10 +196,30 @@ class Planner:
         self.branch.view.render(self.request, plan, self.model)
 
     def _apply(self, change: Change | None) -> None:
-        if change and change.wording is WORDING and self._project_recall():
-            change = replace(change, wording=PROJECT_WORDING)
         if change:
             self.switch_to(self.plan.then(change))
+
+    def _deferral_loses(self, lineage: Lineage) -> bool:
+        """Whether stubs would now pay at an upstream that mishandles deferral. They cost the model its thinking."""
+        quirks = self.beliefs.quirks & {Quirk.BILLS_DEFERRED, Quirk.MISSES_DEFERRED}
+        if not quirks or lineage.head or not self.request.is_main or self.is_frozen:
+            return False
+        collector = self._collector()
+        if not collector.is_safe:
+            return False
+        return Quirk.MISSES_DEFERRED in quirks or stubs_pay(self.branch.view.hidden_tokens, collector.moment())
+
+    @property
+    def _can_defer(self) -> bool:
+        """Whether a deferred tool would be accepted."""
+        is_refused = Quirk.REFUSES_DEFERRED in self.conversation.suspected
+        is_known = isinstance(self.dialect, Deferring) and self.request.caching == "marked" and self.model.defers_tools
+        return is_known and not is_refused
+
+    @cached_property
+    def _recall(self) -> RecallTool:
+        may_defer = self._can_defer and self.beliefs.allow(Edit.TOOLS)
+        return RecallTool(self.request, self.model, PROJECT_WORDING if self._project_recall() else WORDING, may_defer)
 
     def _project_recall(self) -> ProjectRecall | None:
         if self.memory and self.memory.recalls and self.conversation.project:
@@ -176,16 +235,16 @@ class Planner:
 
     def _collector(self, options: Options = PLAIN, *, in_place: bool = False) -> Collector:
         """A forced collection heeds none of the user's options."""
-        branch, cache = self.branch, PromptCache(self.conversation.cache)
-        return Collector(self.request, self.model, branch.view, branch.table, cache, self.now, options, in_place)
+        view, table = self.branch.view, self.branch.table
+        return Collector(self.request, self.model, view, table, self.beliefs, self._recall, options, in_place)
 
 
-def _mentions_us(history: Sequence[Link], settled: int) -> bool:
-    """Whether new messages call a tool of ours or refer to one, which must then be declared."""
-    for link in reversed(history):
-        if link.replies <= settled and settled:
-            break
-        for block in link.message.blocks:
-            if block.tool.startswith(OUR_TOOLS) or (block.opaque and OUR_TOOLS.encode() in bytes(block.wire)):
-                return True
-    return False
+def _naming_our_tools(history: Sequence[Link], settled: int) -> list[Block]:
+    """The blocks of new messages that call a tool of ours or refer to one."""
+    new = takewhile(lambda link: link.replies > settled or not settled, reversed(history))
+    return [
+        block
+        for link in new
+        for block in link.message.blocks
+        if block.tool.startswith(OUR_TOOLS) or (block.opaque and OUR_TOOLS.encode() in bytes(block.wire))
+    ]

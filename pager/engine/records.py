@@ -8,9 +8,11 @@ import msgspec
 
 from pager.cache import Timed
 from pager.dialects.base import Dialect
+from pager.engine.baseline import Compaction
 from pager.engine.breaker import Breaker
 from pager.engine.lifetimes import Pauses
 from pager.engine.plan import Change, Plan
+from pager.engine.upstreams import Upstream
 from pager.history import Kind, Link, Message, Role, chain
 from pager.tools.usage import ToolUse
 
@@ -67,8 +69,15 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     pauses: Pauses = Pauses()
     breaker: Breaker = Breaker()
     cache: Timed | None = None  # what we believe the prompt cache to hold; None if we have no idea
-    cache_without: Timed | None = None  # and what it would hold without us
-    refuses_deferral: bool = False  # its upstream has rejected deferred tools
+    baseline_cache: Timed | None = None  # and what it would hold without us
+    sizes: dict[int, int] = {}  # the reported tokens of those entries of `cache` for which the API has told them
+    compaction: Compaction | None = None  # the last that the client would have made without us
+    # Of its last call:
+    edits: frozenset[str] = frozenset()
+    ttl: int = 0  # of the last marker
+    settings: bytes = b""
+    suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
+    learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +89,9 @@ class Record:
     plan: Plan
     history: Sequence[Link]
     lane: bytes  # the key under which it is the latest; empty if it is not
+
+
+type Noted = Record | Conversation | Upstream | ToolUse
 
 
 class Changes(Protocol):
@@ -96,6 +108,8 @@ class Records(Changes, Protocol):
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         """As much of the history as is known."""
 
+    def upstream(self, key: bytes) -> Upstream | None: ...
+
     def tool_use(self, conversation: str) -> ToolUse | None: ...
 
     def tool_uses(self, most: int) -> list[ToolUse]:
@@ -107,5 +121,5 @@ class Records(Changes, Protocol):
     def commit(self, record: Record) -> Head:
         """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""
 
-    def note(self, record: Record | Conversation | ToolUse) -> None:
+    def note(self, record: Noted) -> None:
         """Keep it. It can be read at once, and is written when that is possible."""

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pager.cache import Prompt
-from pager.dialects.base import Dialect
+from pager.dialects.base import Deferring, Dialect
 from pager.engine.plan import NO_PLAN, Answer, Out, Plan
 from pager.engine.wording import FIND_TOOLS, OUR_TOOLS
 from pager.history import Block, Kind, Link, Message, Request, digest
@@ -19,6 +19,7 @@ from pager.models import Model
 from pager.tools.layout import Layout
 
 _RUNS = {Kind.CALL: 1, Kind.RESULT: 2}
+_FILLER = "(No reply.)"  # for a plan that has no wording. Part of the rendering, so it never changes
 _ROLES = {"user": 1, "assistant": 2, "system": 3}
 
 
@@ -48,11 +49,14 @@ class View:
         self._units: list[_Unit] = []
         self._layout = Layout(dialect)
         self._declared: dict[str, Block] = {}
+        self._loaded_at: int | None = None  # the position before the exchange that loads the recall tool
         self.plan = NO_PLAN
         self.tools: list[Block] = []
         self.messages: list[Message] = []
         self.starts: list[int] = []  # the position before each message
         self.prompt = Prompt()
+        self.shared: int | None = None  # the key of the shared prefix, unless the tools are no longer the client's
+        self.hidden_tokens = 0  # of the tools that the plan defers and has not loaded
         self.markers: list[tuple[int, int]] = []  # the client's: position and time to live
         self.thoughts: list[Span] = []
         self.folds: list[Span] = []  # ledgers and masked results, with what a major collection would free so far
@@ -69,6 +73,11 @@ class View:
     def ledger_tokens(self) -> int:
         return self.frontier.tokens
 
+    @property
+    def newest_position(self) -> int:
+        """Where the newest reply starts. Before the first, where the messages do."""
+        return self.position_before(self._units[-1].call)
+
     def position_before(self, call: int) -> int:
         """Where the reply to `call` starts, or the ledger that starts with it."""
         return self._units[bisect_left(self._units, call, key=lambda unit: unit.call)].position
@@ -77,7 +86,7 @@ class View:
         earlier, self._request = self._request, None  # an exception must not leave half a view to build on
         changes = plan.since(self.plan)
         if earlier and changes is not None and _same_preamble(earlier, request) and self._has_tools_of(plan):
-            index = _shared(earlier.history, request.history, self._links) - 2  # a run may now reach further
+            index = shared_links(earlier.history, request.history, self._links) - 2  # a run may now reach further
             for change in changes:
                 index = min(index, bisect_left(request.history, change.start, key=lambda link: link.replies) - 1)
             index = self._rewind(index)
@@ -90,18 +99,21 @@ class View:
             if not (after := self._add_ledger(request.history, index)):
                 self._add_link(link)
             index = after or index + 1
+        if request.history:
+            self._load_recall(request.history[-1].replies + 1)
         self._request, self._links = request, len(request.history)
 
     def _has_tools_of(self, plan: Plan) -> bool:
-        same = (plan.wording, plan.deferral) == (self.plan.wording, self.plan.deferral)
-        return same and plan.definitions.keys() <= self._declared.keys()
+        known = self.plan
+        same = (plan.wording, plan.loading, plan.deferral) == (known.wording, known.loading, known.deferral)
+        return same and plan.definitions.keys() == known.definitions.keys()
 
     def _begin(self, request: Request, plan: Plan, model: Model) -> int:
         self._counts_thinking = model.keeps_thinking
         self._units, self.messages, self.starts, self.markers, self.thoughts, self.folds = [], [], [], [], [], []
         self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
-        # Ours goes first, where no server that connects later can move it.
-        self.tools = [self._dialect.tool(*plan.wording.recall.fields)] if plan.wording else []
+        self._loaded_at = None
+        self.tools = self._recall_tool(plan)  # first, where no server that connects later can move it
         for tool in self._layout.tools(request, plan) if plan.deferral else request.tools:
             # A client that defers our search tool itself may refer to it.
             if plan.deferral or not tool.tool.startswith(OUR_TOOLS) or (tool.deferred and tool.tool == FIND_TOOLS):
@@ -112,7 +124,32 @@ class View:
         for block in [*self.tools, *request.system]:
             if not block.deferred:
                 self._add_block(block, 0, 0)
+        has_own_tools = not plan.deferral and (not plan.wording or plan.loading)
+        shared_end = self.prompt.end - len(request.system) + request.shared
+        self.shared = self.prompt.keys[shared_end] if request.shared and has_own_tools else None
+        hidden = [tool for tool in self.tools if tool.deferred and tool.tool not in plan.definitions]
+        self.hidden_tokens = sum([tool.tokens for tool in hidden]) if plan.deferral else 0
         return 0
+
+    def _recall_tool(self, plan: Plan) -> list[Block]:
+        if not plan.wording:
+            return []
+        tool = self._dialect.tool(*plan.wording.recall.fields)
+        return [self._dialect.deferred(tool) if plan.loading and isinstance(self._dialect, Deferring) else tool]
+
+    def _load_recall(self, call: int) -> None:
+        """Add the exchange that loads the recall tool, if it is due before the reply to `call`."""
+        dialect, loading = self._dialect, self.plan.loading
+        if not loading or not 0 < loading.before <= call or self._loaded_at is not None:
+            return
+        if not self.messages or self.messages[-1].role == "assistant":  # in the middle of a reply
+            return
+        assert isinstance(dialect, Deferring)
+        self._loaded_at, recall = self.prompt.end, self.tools[0]
+        asking = dialect.call("ctxpager_load", loading.tool, loading.arguments)
+        result = dialect.result(asking.call_id, [dialect.reference(recall.tool)])
+        self._add(dialect.message("assistant", [asking]), call)
+        self._add(dialect.message("user", [dataclasses.replace(result, tokens=result.tokens + recall.tokens)]), call)
 
     def _rewind(self, index: int) -> int:
         """Drop the unit that holds the link at `index`, and all after it. Returns the link to go on from."""
@@ -120,6 +157,8 @@ class View:
         unit = self._units[kept]
         del self._units[kept:], self.messages[unit.message :], self.starts[unit.message :]
         self.prompt.truncate(unit.position)
+        if self._loaded_at is not None and self._loaded_at >= unit.position:
+            self._loaded_at = None
         for spans in (self.markers, self.thoughts, self.folds):
             while spans and spans[-1][0] > unit.position:
                 spans.pop()
@@ -129,10 +168,12 @@ class View:
         message, plan = link.message, self.plan
         blocks: list[Block] | None = None
         masked = False
+        # A reply that opens with something unknown may be the rest of a server's tool call, and stays beside it.
+        if message.role == "assistant" and not any(block.opaque for block in message.blocks[:1]):
+            self._load_recall(link.replies)
         if message.thinking and link.replies in plan.thoughtless:
-            assert plan.wording
             blocks = [block for block in message.blocks if block.kind is not Kind.THINKING]
-            blocks = blocks or [self._dialect.text(plan.wording.filler)]
+            blocks = blocks or [self._dialect.text(plan.wording.filler if plan.wording else _FILLER)]
         elif message.results and (plan.out or plan.answers):
             keys = [(link.replies, result.call_id) for result in message.results]
             masked = any(key in plan.out for key in keys)
@@ -178,6 +219,7 @@ class View:
         lines = [f"{page.handle} {page.line}" for page in pages if page.line]
         ledger = self._dialect.result(call.call_id, [self._dialect.text("\n".join([wording.header, *lines]))])
         gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
+        self._load_recall(last)
         self._add(self._dialect.message("assistant", [call]), first)
         self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
         spare = ledger.tokens * max(len(lines) - 2, 0) // (len(lines) + 2)
@@ -225,7 +267,8 @@ def _same_preamble(one: Request, other: Request) -> bool:
     return (one.model, one.forced, one.tools, one.system) == (other.model, other.forced, other.tools, other.system)
 
 
-def _shared(one: Sequence[Link], other: Sequence[Link], most: int) -> int:
+def shared_links(one: Sequence[Link], other: Sequence[Link], most: int) -> int:
+    """How many links two histories begin with that are the very same, up to `most`."""
     length = min(most, len(other))
     while length and one[length - 1] is not other[length - 1]:
         length -= 1

@@ -78,7 +78,7 @@ def launch(
     say(tally.closing_line(bypass))
     if agent and (background := left_running(agent, UNDER_RUN, url or https_url)):
         say(_outlast(settings, listeners, background))
-    elif agent and tally.totals.pages_out and not settings.shadow and os.isatty(0) and os.isatty(2):
+    elif agent and tally.totals.edited and not settings.shadow and os.isatty(0) and os.isatty(2):
         say(f"to keep its cache and thinking, resume it the same way: ctxpager run -- {agent.programs[0]} ...")
     write_report(report, tally, status, bypass, say)
     foreground.exit_like(status)

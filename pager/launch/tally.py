@@ -43,12 +43,12 @@ class Tally:
 
     def closing_line(self, bypass: str = "") -> str:
         """`bypass` is what the launcher found in the way of the agent's requests."""
-        paged = self.answered and self.totals.pages_out > 0
-        line = self._savings() if paged else f"nothing was paged: {self._why_not(bypass)}."
-        if self.totals.pages_out and not self.answered:
-            line = f"{count(self.totals.pages_out, 'page')} left the context. The upstream reported no usage to price."
+        edited = self.answered and self.totals.edited > 0
+        line = self._savings() if edited else f"nothing was paged: {self._why_not(bypass)}."
+        if self.totals.edited and not self.answered:
+            line = f"{self._done()}. The upstream reported no usage to price."
         if self.shadow:
-            would = self._savings() if paged else f"nothing would have left: {self._why_not(bypass)}."
+            would = self._savings() if edited else f"nothing would have left: {self._why_not(bypass)}."
             line = f"shadow: no byte was changed. With paging, by estimate: {would}"
         if self.failures:
             listed = (
@@ -58,6 +58,11 @@ class Tally:
         for warning in self.standing_warnings:
             line += f" Warning: {warning}."
         return line
+
+    def _done(self) -> str:
+        if self.totals.pages_out > 0:
+            return f"{count(self.totals.pages_out, 'page')} left the context"
+        return f"edits were in force in {count(self.totals.edited, 'request')}"
 
     def _savings(self) -> str:
         totals = self.totals

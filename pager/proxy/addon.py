@@ -15,7 +15,7 @@ import msgspec
 from mitmproxy import connection, http, tcp
 
 from pager import traits
-from pager.engine.settling import REJECTIONS
+from pager.engine.rejections import REJECTIONS
 from pager.events import Event
 from pager.logs import log_request
 from pager.proxy.failures import api_error, failing_closed, logging_errors
@@ -66,8 +66,9 @@ class Pager:
             return
         request = flow.request
         with failing_closed(flow):
+            headers, body = _lower(request.headers), request.raw_content or b""
             call.transit = await asyncio.get_running_loop().run_in_executor(
-                self._workers, self._service.begin, call.path, _lower(request.headers), request.raw_content or b""
+                self._workers, self._service.begin, call.path, headers, body, str(call.upstream)
             )
             if (view := call.transit.body) is not None:
                 request.raw_content = view

@@ -19,6 +19,8 @@ class Metrics:
 
         self._requests = counter("requests", "Requests for the model, by status; 0 is no response.", "status")
         self._untouched = counter("untouched_requests", "Those that went on as they came.")
+        self._edited = counter("edited_requests", "Those in which an edit of each kind was in force.", "edit")
+        self._missed = counter("missed_tokens", "Tokens that the cache should have held, and that count against us.")
         self._tokens = counter("tokens", "Tokens as the API reported them.", "kind")
         self._cost = counter("cost_dollars", "Their cost at list prices, where these are known.")
         self._cost_without = counter("estimated_cost_without_dollars", "An estimate of that cost with no paging.")
@@ -45,9 +47,12 @@ class Metrics:
             self._paused.labels(event.paused).inc()
         for kind, count in event.faults.items():
             self._faults.labels(kind).inc(count)
-        if event.usage:
-            for kind in event.usage.__struct_fields__:
-                self._tokens.labels(kind).inc(max(getattr(event.usage, kind), 0))
+        for edit in () if event.shadow or event.counting else event.edits:
+            self._edited.labels(edit).inc()
+        self._missed.inc(event.missed)
+        for usage in filter(None, (event.usage, event.further)):
+            for kind in usage.__struct_fields__:
+                self._tokens.labels(kind).inc(max(getattr(usage, kind), 0))
         if not event.assumed_prices:
             self._cost.inc(max(event.cost, 0))
             self._cost_without.inc(max(event.cost_without, 0))

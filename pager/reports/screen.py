@@ -81,8 +81,11 @@ def conversation_fields(listed: Listed) -> dict[str, Any]:
 def remark_lines(status: Status) -> Iterator[str]:
     if status.shadow:
         yield f"In shadow: paging would have {bill(status.shadow)} in {count(status.shadow.requests, 'request')}"
-    if not status.total.pages_out and (status.total.saved or 0) < 0:
-        yield "Nothing has been paged out yet. Until a conversation is long enough, the recall tool costs a little."
+    if status.overstated:
+        earlier = count(status.overstated, "request")
+        yield f"These figures include {earlier} priced by ctxpager 0.1.0, which overstated its savings."
+    if status.quotas and status.total.edited:
+        yield "A subscription's limits may not fall with the bill: they may count cache reads for little or nothing."
     for name, quota in status.quotas.items():
         yield f"Limit: {name} is {quota.used:.0%} used" + (f", until {moment(quota.resets)}" if quota.resets else "")
     yield from _notes("Failure", status.failures, "time")

@@ -41,6 +41,7 @@ class Status(Periods):
     off: list[str]  # the conversations whose paging is switched off, or "all"
     shadow: Figures | None  # what paging would have done for all the requests under --shadow
     conversations: int
+    overstated: int  # requests that release 0.1.0 priced, by a wrong model of the cache
     projects: list[Project]
     quotas: dict[str, Quota]
     failures: list[Note]
@@ -67,6 +68,7 @@ def status_of(archive: Archive, listed: Sequence[Listed], now: float) -> Status:
         off=sorted(switched_off(archive.home)),
         shadow=shadow.figures() if shadow.requests else None,
         conversations=len(listed),
+        overstated=sum([each.totals.requests - each.totals.accounted for each in listed]),
         projects=projects,
         quotas={name: quota for name, quota in quoted.quotas.items() if now < (quota.resets or quoted.quoted + RECENT)},
         failures=failures,

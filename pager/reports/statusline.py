@@ -51,7 +51,8 @@ def _parts(session: dict[str, Any]) -> list[str]:
     elif session["context"]:
         parts.append(f"{session['context'] / 1000:,.0f}k of {session['context_without'] / 1000:,.0f}k")
         amount = session["dollars"]["saved"] if session["dollars"] else None
-        parts.append(saving(session["saved"], amount) if session["pages_out"] else "nothing paged yet")
+        is_edited = session.get("edited") or session["pages_out"]  # a proxy of release 0.1.0 may still be running
+        parts.append(saving(session["saved"], amount) if is_edited else "nothing paged yet")
     if session["faults"]:
         parts.append(count(session["faults"], "fault"))
     parts += [f"{name} {quota['used']:.0%}" for name, quota in list(session["quotas"].items())[:2]]

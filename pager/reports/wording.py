@@ -1,6 +1,6 @@
 """Figures in words. The status line uses it, so it imports nothing."""
 
-ESTIMATE = "Savings are net of cache rewrites and recalls, at API list prices. The side without paging is an estimate."
+ESTIMATE = "Savings are net of every edit, miss and recall, at API list prices. The side without paging is an estimate."
 
 
 def printable(text: str) -> str:

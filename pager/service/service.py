@@ -72,15 +72,27 @@ class Service:
         self.memory = ProjectMemory(self.store.database, self._dialects.named, recalls=config.memory.project_recall)
         memory = None if in_shadow else self.memory
         self._engines = {
-            dialect: Engine(dialect, records, watched, own, config.options(), finder=self._finder, memory=memory)
+            dialect: Engine(
+                dialect,
+                records,
+                watched,
+                own,
+                config.options(),
+                in_shadow=in_shadow,
+                finder=self._finder,
+                memory=memory,
+            )
             for dialect, own in self._models.items()
         }
 
     def wants(self, method: str, path: str) -> bool:
         return method == "POST" and bool(self._dialects.serving(path))
 
-    def begin(self, path: str, headers: Mapping[str, str], body: bytes) -> Transit:
-        """For a request that it `wants`. Header names are in lower case. It never raises."""
+    def begin(self, path: str, headers: Mapping[str, str], body: bytes, upstream: str = "") -> Transit:
+        """For a request that it `wants`. Header names are in lower case. It never raises.
+
+        `upstream` is the scheme, host and port to which it goes, under which what its usage shows is remembered.
+        """
         started = time.perf_counter()
         served = self._dialects.serving(path)
         assert served
@@ -95,6 +107,7 @@ class Service:
             if not (caller := traits.identify(headers, dialect.paths[endpoint])):
                 raise Unpageable("the client is not known to survive a call to the recall tool")
             event.session = caller.session
+            caller = replace(caller, folder=self._folder, upstream=upstream)
             self._render(
                 transit, caller, traits.client_of(headers), decompress(body, headers.get("content-encoding", ""))
             )
@@ -125,7 +138,7 @@ class Service:
         with self._lanes.using((caller.session, caller.agent, dialect.name), dialect) as lane:
             if len(body) > lane.size + HARMLESS:
                 check_structure(body)
-            request = dialect.decode(body, replace(caller, folder=self._folder), lane.request)
+            request = dialect.decode(body, caller, lane.request)
             event.model = request.model
             if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
@@ -143,17 +156,18 @@ class Service:
                 lane.request, lane.size = request, len(body)
                 lane.step = step if request.is_main else lane.step
         transit.step = step
-        if not self._in_shadow:
+        # With no edit the body keeps its very bytes, unless it holds the tools of our own MCP server.
+        if not self._in_shadow and (step.edits or step.tools != list(request.tools)):
             transit.body = dialect.encode(step.request, step.tools, step.messages)
         tell_step(event, step, in_shadow=self._in_shadow)
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(), False
-        tell_usage(event, reply.usage, self._models[transit.dialect][event.model or reply.model])
+        tell_usage(event, reply, self._models[transit.dialect])
         unpaged = reply.usage
         event.failures += self._capture.failures() if self._capture else []
         if transit.step and self._in_shadow:
-            event.shadow = shadow.estimate(self._engines[transit.dialect], transit.step, reply)
+            event.shadow = shadow.estimate(self._engines[transit.dialect], transit.step, reply, event.cost)
         elif transit.step:
             outcome = self._engines[transit.dialect].settle(transit.step, event.status, reply)
             tell_outcome(event, transit.step, outcome, self.store.failures())

@@ -8,15 +8,16 @@ from dataclasses import replace
 
 from pager.cache import Usage
 from pager.dialects.base import Reply
-from pager.engine import savings
 from pager.engine.engine import Engine
+from pager.engine.forecast import scaled
 from pager.engine.in_memory import MemoryRecords
-from pager.engine.records import Conversation, Record
+from pager.engine.records import Noted
+from pager.engine.savings import counterpart
 from pager.engine.step import Step
 from pager.events import Estimate
-from pager.tools.usage import ToolUse
 
 _RECALL_OUTPUT = 80  # tokens
+_NOISE = 0.25  # a read that is within this share of the forecast is the one that was foreseen
 KEPT = 200  # conversations
 
 
@@ -30,7 +31,7 @@ class ShadowRecords(MemoryRecords):
         super().__init__()
         self._lock = threading.Lock()
 
-    def note(self, record: Record | Conversation | ToolUse) -> None:
+    def note(self, record: Noted) -> None:
         with self._lock:
             super().note(record)
             self.links.clear()
@@ -45,14 +46,21 @@ class ShadowRecords(MemoryRecords):
         self.changes = {key: change for key, change in self.changes.items() if key[0] in names}
 
 
-def estimate(engine: Engine, step: Step, reply: Reply) -> Estimate | None:
-    """For the call with paging. Each fault that the engine noticed is charged a recall of a page of the mean size."""
+def estimate(engine: Engine, step: Step, reply: Reply, cost: float) -> Estimate | None:
+    """For the call with paging, which without it had this `cost`.
+
+    Each fault that the engine noticed is charged a recall of a page of the mean size.
+    """
     if not (reported := reply.usage) or not reported.context or not (history := step.forecast_without):
         return None
     view, model = step.forecast, step.model
-    usage = savings.scaled(view.usage, reported.context / max(history.usage.context, 1))
-    engine.settle(step, 200, replace(reply, usage=usage))
-    cost, context = savings.without_us(reported, history, view, model, edited=False)
-    page = max(reported.context - context, 0) // max(len(step.record.plan.out), 1)
-    recall = model.cost(Usage(read=context, write_1h=page, output=_RECALL_OUTPUT))
-    return Estimate(cost + recall * bool(step.faults), context)
+    scale = reported.context / max(history.usage.context, 1)
+    engine.settle(step, 200, replace(reply, usage=scaled(view.usage, scale)))
+    foreseen = round(history.usage.read * scale)
+    expected = reported.read if abs(reported.read - foreseen) <= _NOISE * foreseen else foreseen
+    paged = counterpart(reported, history, view, expected, shares_miss=True)
+    cost += model.cost(paged) - model.cost(reported)
+    if step.faults:
+        page = max(reported.context - paged.context, 0) // max(len(step.record.plan.out), 1)
+        cost += model.cost(view.written_as(page) + Usage(read=paged.context, output=_RECALL_OUTPUT))
+    return Estimate(cost, paged.context)

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from pager.engine.plan import Plan
-from pager.engine.records import Conversation, Head, Latest, Record
+from pager.engine.records import Conversation, Head, Latest, Noted
+from pager.engine.upstreams import Upstream
 from pager.events import Event
 from pager.history import Link
 from pager.store.tables import Tables, prefix
@@ -24,15 +25,18 @@ class Backlog:
         # Only the tips, under their conversation and their id: each holds all that leads to it.
         self.plans: dict[tuple[str, bytes], Plan] = {}
         self.histories: dict[tuple[str, bytes], Sequence[Link]] = {}
+        self.upstreams: dict[bytes, Upstream] = {}
         self.uses: dict[str, ToolUse] = {}
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
 
     def __bool__(self) -> bool:
-        return bool(self.heads or self.conversations or self.uses or self.events)
+        return bool(self.heads or self.conversations or self.upstreams or self.uses or self.events)
 
-    def add(self, item: Record | Conversation | ToolUse | Event) -> None:
+    def add(self, item: Noted | Event) -> None:
         if isinstance(item, Conversation):
             self.conversations[item.id] = item
+        elif isinstance(item, Upstream):
+            self.upstreams[item.key] = item
         elif isinstance(item, ToolUse):
             self.uses[item.conversation] = item
         elif isinstance(item, Event):
@@ -50,6 +54,7 @@ class Backlog:
             self._add_head(key, head)
         self.lanes |= newer.lanes
         self.conversations |= newer.conversations
+        self.upstreams |= newer.upstreams
         self.uses |= newer.uses
         self.events += newer.events
         for (conversation, _), plan in newer.plans.items():
@@ -68,6 +73,8 @@ class Backlog:
             tables.add_plan(name, plan)
         for (name, _), history in self.histories.items():
             tables.add_history(name, history)
+        for key, upstream in self.upstreams.items():
+            tables.put("upstreams", key, upstream)
         for use in self.uses.values():
             tables.add_tool_use(use)
         for event in self.events:

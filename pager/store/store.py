@@ -13,7 +13,8 @@ from pathlib import Path
 
 from pager.config import StoreLimits
 from pager.engine.plan import Change
-from pager.engine.records import Conversation, Head, Latest, Record, StoredMessage, Unwritable, stored
+from pager.engine.records import Conversation, Head, Latest, Noted, Record, StoredMessage, Unwritable, stored
+from pager.engine.upstreams import Upstream
 from pager.errors import UserError
 from pager.events import Event
 from pager.store.backlog import Backlog
@@ -85,6 +86,10 @@ class Store:
             return [stored(link.message) for link in noted]
         return self._read(lambda tables: tables.history(conversation, head)) or []
 
+    def upstream(self, key: bytes) -> Upstream | None:
+        noted = self._noted_value(lambda backlog: backlog.upstreams.get(key))
+        return noted or self._read(lambda tables: tables.get("upstreams", key, Upstream))
+
     def tool_use(self, conversation: str) -> ToolUse | None:
         noted = self._noted_value(lambda backlog: backlog.uses.get(conversation))
         return noted or self._read(lambda tables: tables.tool_use(conversation))
@@ -104,7 +109,7 @@ class Store:
         self._flush(extra)
         return self.head(record.keys[0]) or record.head
 
-    def note(self, record: Record | Conversation | ToolUse | Event) -> None:
+    def note(self, record: Noted | Event) -> None:
         with self._noting:
             self._backlogs[-1].add(record)
         self._noted.set()

@@ -4,6 +4,7 @@
     heads           a history's key              Head
     lanes           a session's and agent's key  Latest
     meta            a name                       the store's clock; the file's size when it was last packed
+    upstreams       an address's and model's key Upstream
     conversations   conversation                 Conversation
     touched         conversation                 its last use, by the store's clock
     torn            conversation                 true: salvage found gaps, which later requests may fill
@@ -47,6 +48,7 @@ LETTERS = {
     "heads": b"H",
     "lanes": b"L",
     "meta": b"M",
+    "upstreams": b"U",
     "conversations": b"c",
     "touched": b"t",
     "torn": b"x",

@@ -13,6 +13,10 @@ from pager.history import Block, Request
 from pager.tools import wording
 from pager.tools.names import is_mcp
 from pager.tools.usage import Habits
+from policies import Moment
+
+_STUB = 0.25  # of a definition's size
+_HORIZON = 40  # calls in which a change to stubs must repay its price
 
 
 def clients_tools(request: Request) -> dict[str, Block]:
@@ -54,6 +58,13 @@ def with_stubs(dialect: Dialect, request: Request, deferral: Deferral) -> Deferr
         return deferral
     added = [wording.stub(dialect.definition(hidden[name])) for name in missing]
     return replace(deferral, finder=wording.finder(hidden, stubs=True), stubs=(*stubs, *added))
+
+
+def stubs_pay(hidden: int, moment: Moment) -> bool:
+    """In place of so many tokens of deferred tools that the upstream bills anyway. All that is cached is rewritten."""
+    cached = moment.cached + hidden if moment.cached else 0
+    freed = hidden * (1 - _STUB)
+    return cached * (moment.write - moment.rent) - freed * moment.write < freed * moment.rent * _HORIZON
 
 
 def _tokens(tools: Sequence[Block]) -> int:

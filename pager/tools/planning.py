@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pager.dialects.base import Deferring, Dialect
+from pager.dialects.base import Dialect
+from pager.engine.beliefs import Beliefs
 from pager.engine.branch import Branch
+from pager.engine.loading import RecallTool
 from pager.engine.options import Options
 from pager.engine.plan import RENDERING, Change, Deferral
-from pager.engine.records import Conversation, Records
-from pager.engine.step import Step
-from pager.engine.wording import FIND_TOOLS, OUR_TOOLS, WORDING
+from pager.engine.records import Records
+from pager.engine.wording import FIND_TOOLS, OUR_TOOLS
 from pager.history import Request
-from pager.models import Model
 from pager.tools.answers import ToolAnswers, spelt_out
 from pager.tools.deferral import clients_tools, decide, hidden_tools, with_stubs
 from pager.tools.finder import Finder
@@ -28,8 +28,8 @@ class LazyTools:
     finder: Finder
     branch: Branch
     request: Request
-    model: Model
-    conversation: Conversation
+    recall: RecallTool
+    beliefs: Beliefs
 
     def begin(self, options: Options) -> Change | None:
         """For a history that has no recorded prefix. One that has searched before has lost its plan."""
@@ -40,18 +40,14 @@ class LazyTools:
         if not (deferral := decide(request, options, lambda: Habits(self.records.tool_uses(RECENT)))):
             return None
         tools = clients_tools(request)
-        refused = any(use.refusing == request.model for use in self.records.tool_uses(RECENT))
-        change = self._edit(
-            deferral if self._can_defer and not refused else with_stubs(self.dialect, request, deferral)
-        )
+        change = self._edit(deferral if self.recall.may_defer else with_stubs(self.dialect, request, deferral))
         return replace(change, definitions={name: bytes(tools[name].wire) for name in deferral.kept})
 
-    def adapt(self) -> Change | None:
+    def adapt(self, *, goes_to_stubs: bool) -> Change | None:
         """Go over to stubs if deferral is no longer to be had, and add those of a server that has connected."""
         plan = self.branch.view.plan
-        if not plan.deferral:
-            return None
-        if plan.deferral.stubs is None and not self._can_defer:
+        assert plan.deferral
+        if plan.deferral.stubs is None and goes_to_stubs:
             change = self._edit(with_stubs(self.dialect, self.request, plan.deferral))
             return replace(change, answers=spelt_out(self.dialect, plan))
         if plan.deferral.stubs is None or self._is_noted:
@@ -70,7 +66,7 @@ class LazyTools:
         ]
         if not entries or not plan.wording:
             return None
-        made = ToolAnswers(self.dialect, self.finder, self.request, plan, self.model.window)
+        made = ToolAnswers(self.dialect, self.finder, self.request, plan, self.recall.model.window)
         made.add(entries)
         if not made.answers:
             return None
@@ -79,7 +75,7 @@ class LazyTools:
 
     def note(self, settled: int) -> None:
         """Record the tools that are offered and called, and have the search made ready for those that are new."""
-        branch, view, name = self.branch, self.branch.view, self.conversation.id
+        branch, view, name = self.branch, self.branch.view, self.beliefs.conversation.id
         called = {entry.tool for entry in branch.table.since(settled)}
         use = branch.tool_use if branch.tool_use and branch.tool_use.conversation == name else None
         if use and self._is_noted and called <= use.called and FIND_TOOLS not in called:
@@ -93,7 +89,7 @@ class LazyTools:
             for tool in self.request.tools
             if not tool.tool.startswith(OUR_TOOLS)
         }
-        use = self.records.tool_use(name) or ToolUse(name, self.conversation.started)
+        use = self.records.tool_use(name) or ToolUse(name, self.beliefs.conversation.started)
         branch.tool_use = replace(use, offered=use.offered | offered, called=use.called | called)
         branch.noted_tools = self.request.tools, view.plan.deferral
         if branch.tool_use != use:
@@ -103,22 +99,11 @@ class LazyTools:
     def _is_noted(self) -> bool:
         return self.branch.noted_tools == (self.request.tools, self.branch.view.plan.deferral)
 
-    @property
-    def _can_defer(self) -> bool:
-        refused = self.conversation.refuses_deferral
-        return self.model.defers_tools and not refused and isinstance(self.dialect, Deferring)
-
     def _edit(self, deferral: Deferral) -> Change:
-        wording = None if self.branch.view.plan.wording else WORDING
-        return replace(self._change(0, 1), deferral=deferral, wording=wording)
+        """The tools change anyway, so the recall tool stands plainly among them."""
+        return self.recall.declared_plainly(self.branch.view.plan, replace(self._change(0, 1), deferral=deferral))
 
     def _change(self, start: int, first_spoilt: int) -> Change:
         replies = self.request.history[-1].replies
-        thinking = ((first_spoilt, replies),) if first_spoilt <= replies and self.model.binds_thinking else ()
+        thinking = ((first_spoilt, replies),) if first_spoilt <= replies and self.recall.model.binds_thinking else ()
         return Change(rendering=RENDERING, anchor=self.branch.table.anchor, start=start, thinking=thinking)
-
-
-def note_refusal(records: Records, step: Step) -> None:
-    """New conversations start with stubs for as long as this one is recent. Then deferral is tried again."""
-    if (use := records.tool_use(step.conversation.id)) and not use.refusing:
-        records.note(replace(use, refusing=step.request.model))

@@ -23,7 +23,6 @@ class ToolUse(msgspec.Struct, frozen=True):
     started: float
     offered: dict[str, Size] = {}
     called: frozenset[str] = frozenset()
-    refusing: str = ""  # the model for which its upstream rejected deferred tools
 
 
 class Habits:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from pager.cache import Usage
-from pager.engine.savings import scaled
+from pager.engine.forecast import scaled
 from pager.models import Model, Models
 from replay.audit.breaks import Break, likely_cause, lost_tokens, surcharge
 from replay.audit.contents import RESULTS, Contents, Part

@@ -6,9 +6,9 @@ from pager.cache import Usage
 from pager.dialects.base import Reply
 from pager.engine.branch import Branch
 from pager.engine.engine import Engine
+from pager.engine.forecast import scaled
 from pager.engine.in_memory import MemoryRecords
 from pager.engine.options import Options
-from pager.engine.savings import scaled
 from pager.engine.step import Step
 from pager.engine.wording import FIND_TOOLS, RECALL
 from pager.history import Block, Message

@@ -5,7 +5,7 @@ from tests.support.wire import FIND_TOOLS, RECALL
 
 def only_grows(before, after):
     assert after.loaded_tools == before.loaded_tools
-    assert after.parts[: len(before.parts)] == before.parts
+    assert after.everything[: len(before.everything)] == before.everything
 
 
 def keeps_what_never_leaves(trip, lasting):
@@ -39,10 +39,16 @@ def keeps_the_newest_exchange(trip, may_lose_thinking):
 
 
 def keeps_trust_levels(trip):
-    """All that we add is calls to the recall tool, which is then declared, and results."""
+    """All that we add is calls to the recall tool, and results. Whenever a page is out, the model can see the tool."""
     added = set(trip.view.parts) - set(trip.history.parts)
     assert all(part.kind == "result" or (part.tool == RECALL and "OUTPUT" not in part.text) for part in added)
-    assert not added or RECALL in trip.view.tools
+    assert not trip.out or trip.view.offers_recall
+
+
+def edits_nothing_unlisted(trip):
+    """With no edit listed, the very bytes go on."""
+    assert trip.event.edits or trip.forwarded == trip.body
+    assert "pages" in trip.event.edits or not trip.out
 
 
 def weakens_no_check(trip, guarded):

@@ -1,4 +1,4 @@
-"""Conversations that do all that real ones do, in any order, with promises 2 to 6 checked at every request.
+"""Conversations that do all that real ones do, in any order, with promises 2 to 7 checked at every request.
 
 The upstream refuses a request of the wrong shape, or with thinking that is bound to another view. The policy folds
 only when it is told to, so the machine knows when a view may change without asking the engine.
@@ -44,6 +44,7 @@ class Checked(Agent):
         checks.keeps_what_never_leaves(trip, self.lasting)
         checks.keeps_the_newest_exchange(trip, may_lose_thinking=switched_on or side or not before)
         checks.keeps_trust_levels(trip)
+        checks.edits_nothing_unlisted(trip)
         checks.weakens_no_check(trip, self.guarded or (self.calls_stay and not side))
         if trip.response.added and not side:
             self.calls_stay |= self.guarded

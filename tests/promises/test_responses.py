@@ -1,6 +1,5 @@
 """Promise 1: whatever the upstream answers, the client gets it as it would directly."""
 
-import json
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -9,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replay.standin import Scripted, StandIn
-from tests.support.network import REQUEST, send
+from tests.support.network import EDITED, send
 from tests.support.programs import Serving
 
 HEADERS = st.fixed_dictionaries(
@@ -55,7 +54,7 @@ def response_on(connection, body):
 @given(st.sampled_from([200, 200, 400, 401, 413, 429, 500, 529]), HEADERS, CHUNKS, st.booleans())
 def test_responses_are_never_changed(running, way, status, headers, chunks, sized):
     upstream, proxy = running
-    body = json.dumps(REQUEST).encode()
+    body = EDITED
     upstream.model = lambda _: [{"type": "text", "text": "OK."}]
     response_on(proxy.connect(way), body)  # once a plan has been accepted, a 400 earns no retry header
 

@@ -16,6 +16,7 @@ class User:
     def __init__(self, folder, standin, firewall):
         self.folder, self.standin, self.home = folder, standin, folder / "pager"
         self.firewall = firewall
+        self.options, self.flags = [], []  # for ctxpager, and for Claude Code at every turn
         self.session = ["--session-id", str(uuid.uuid4())]
         self.variables = {
             "ANTHROPIC_API_KEY": "fake",
@@ -36,13 +37,13 @@ class User:
 
     def run(self, *arguments, mode="https"):
         options = ["--home", self.home, "--upstream", self.standin.url, *[f"--{mode}"] * (mode != "https")]
-        return self.type(*CTXPAGER, "run", *options, "--", CLAUDE, *arguments)
+        return self.type(*CTXPAGER, "run", *options, *self.options, "--", CLAUDE, *arguments)
 
     def turn(self, steps, *arguments, mode="https"):
         """The next turn of one conversation, in which the model makes one call for each step."""
         replies = iter([[{"type": "thinking", "thinking": "Next."}, step] for step in steps])
         self.standin.model = lambda _: next(replies, [{"type": "text", "text": "Done."}])
-        done = self.run("-p", "Go on.", *self.session, *arguments, mode=mode)
+        done = self.run("-p", "Go on.", *self.session, *self.flags, *arguments, mode=mode)
         self.session[:1] = ["--resume"] * bool(self.session)
         assert (done.returncode, done.stdout) == (0, "Done.\n"), done.stderr
         assert "Failures" not in done.stderr

@@ -14,6 +14,7 @@ from traces.trace import Preamble
 KEY = "sk-ant-fake-0123456789"
 TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("Read", "Edit", "Bash", "TodoWrite")]
 _SYSTEM = [{"type": "text", "text": "You write code. " * 300}, {"type": "text", "text": "Be brief, café."}]
+_HOUR = {"type": "ephemeral", "ttl": "1h"}
 _KINDS = {"text": "text", "tool_use": "call", "tool_result": "result"} | dict.fromkeys(THINKING, "thinking")
 _ESCAPE = re.compile(r"\\\\|\\(?=[u/])")
 
@@ -49,7 +50,10 @@ class Messages:
     def __init__(self, tools=TOOLS):
         self.tools = tools
         self.refuses = ""  # a word for which the upstream rejects a request
-        self._api = Api()
+        self.system = _SYSTEM
+        self.lifetime = "1h"  # of the client's markers
+        self.shares = False  # it marks its first system block as the one that all its users send
+        self.api = Api()
 
     # The client's tools
 
@@ -130,15 +134,22 @@ class Messages:
             "x-claude-code-request-class": "compaction" if side else "subagent" if agent else "main",
         } | ({"x-claude-code-agent-id": agent} if agent else {})
 
+    def request(self, model, history):
+        request = request_body(model, Preamble(system=self.system, tools=self.tools), history)
+        if self.shares:
+            request["system"][1] = request["system"][1] | {"cache_control": {"scope": "global", **_HOUR}}
+        return request
+
     def body(self, model, history, guarded=False, **more):
         """Spelt unlike anything that the proxy writes, so that re-encoding shows."""
-        request = request_body(model, Preamble(system=_SYSTEM, tools=self.tools), history)
+        request = self.request(model, history)
         for i, message in enumerate(request["messages"]):
             if message["role"] == "user" and [list(block) for block in message["content"]] == [["type", "text"]]:
                 request["messages"][i] = message | {"content": message["content"][0]["text"]}
         if guarded:
             request["safeguards"] = [{"type": "dangerous_tool_use"}]
-        return json.dumps(request | more).replace("/", "\\/").encode()
+        body = json.dumps(request | more).replace("/", "\\/").encode()
+        return body if self.lifetime == "1h" else body.replace(json.dumps(_HOUR)[1:].encode(), b'"type": "ephemeral"}')
 
     # The upstream
 
@@ -156,17 +167,22 @@ class Messages:
                 raise reply
             if self.refuses and self.refuses.encode() in body:
                 raise Rejected(f"{self.refuses}: Extra inputs are not permitted")
-            answer = self._api.answer(json.loads(body), now, reply)
+            answer = self.api.answer(json.loads(body), now, reply)
         except Rejected as error:
             return Response(error.status, json.dumps(error.body).encode())
         added = ({"role": "assistant", "content": answer.content},)
-        return Response(200, b"".join(events(answer.message)), added, answer.usage.context, answer.usage.read)
+        stream = b"".join(events(self.report(answer.message)))
+        return Response(200, stream, added, answer.usage.context, answer.usage.read, answer.cost)
+
+    def report(self, message):
+        """A test may replace this, to have the upstream say more or less than it does."""
+        return message
 
     def lose_cache(self):
-        self._api = Api()
+        self.api.lose_cache()
 
     def count(self, body):
-        tokens = self._api.count_tokens(json.loads(body))
+        tokens = self.api.count_tokens(json.loads(body))
         return Response(200, b'{"input_tokens": %d}' % tokens, context=tokens)
 
     def see(self, body):

@@ -14,6 +14,7 @@ import trustme
 
 from replay.standin.client import USER_AGENT
 from tests.support.programs import PATIENCE
+from tests.support.wire import RECALL
 
 REQUEST = {
     "model": "claude-opus-4-6",
@@ -22,6 +23,8 @@ REQUEST = {
     "messages": [{"role": "user", "content": "Hello."}],
 }
 BODY = json.dumps(REQUEST).encode()
+# A request that the proxy edits at once: it takes out the tool of its own MCP server.
+EDITED = json.dumps(REQUEST | {"tools": [*REQUEST["tools"], {"name": RECALL, "input_schema": {}}]}).encode()
 HEADERS = {"content-type": "application/json", "user-agent": USER_AGENT, "x-claude-code-session-id": "session"}
 
 

@@ -55,6 +55,8 @@ class Proxy:
     def __init__(self, home, wire, policy, config=None):
         self.home, self.wire, self.policy, self.config = home, wire, policy, config
         self.now = 1.8e9
+        self.upstream = "https://api.test"
+        self.trips = []
         self.numbers = itertools.count(1)
         self.on_leaving = lambda: None
         self._start()
@@ -71,14 +73,15 @@ class Proxy:
         """Without a reply to give, the upstream counts tokens."""
         self.now += 5
         path = self.wire.count_path if reply is None else self.wire.path
-        transit = self.service.begin(path, headers | {CLOCK_HEADER: str(self.now)}, body)
+        transit = self.service.begin(path, headers | {CLOCK_HEADER: str(self.now)}, body, self.upstream)
         forwarded = body if transit.body is None else transit.body
         self.on_leaving()
         response = self.wire.count(forwarded) if reply is None else self.wire.answer(forwarded, self.now, reply)
         transit.respond(response.status, {})
         transit.feed(response.body)
         retry = transit.finish()
-        return Trip(self.wire, body, forwarded, response, transit.event, retry)
+        self.trips.append(Trip(self.wire, body, forwarded, response, transit.event, retry))
+        return self.trips[-1]
 
     def _start(self):
         self.service = Service(self.home, lambda event: None, self.config, replay_clock=True, policy=self.policy)

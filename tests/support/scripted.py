@@ -50,6 +50,6 @@ def _results(value):
         call = value.get("tool_use_id") or value.get("tool_call_id") or ("output" in value and value.get("call_id"))
         if call:
             content = value.get("output", value.get("content"))
-            return {call: content if isinstance(content, str) else "\n".join(part["text"] for part in content)}
+            return {call: content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)}
         value = list(value.values())
     return {k: v for item in value for k, v in _results(item).items()} if isinstance(value, list) else {}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 RECALL = "mcp__ctxpager__recall"
 FIND_TOOLS = "mcp__ctxpager__find_tools"
+LOADING = "toolu_ctxpager_load"  # the id of the call by which the proxy loads the recall tool
 
 
 class Use(NamedTuple):
@@ -34,7 +35,19 @@ class Part:
 class Seen:
     settings: dict  # all but the tools and the history
     tools: dict  # by name, in order
-    parts: list[Part]
+    everything: list[Part]
+
+    @property
+    def parts(self):
+        """Those of the conversation: all but the exchange that loads the recall tool."""
+        return [part for part in self.everything if part.call != LOADING]
+
+    @property
+    def offers_recall(self):
+        """Whether the model can see the recall tool."""
+        loading = [part for part in self.everything if part.call == LOADING]
+        is_loaded = bool(loading) and RECALL in loading[-1].spelling
+        return RECALL in self.tools and (is_loaded or RECALL in dict(self.loaded_tools))
 
     def of(self, *kinds):
         return [part for part in self.parts if part.kind in kinds]
@@ -60,3 +73,4 @@ class Response(NamedTuple):
     added: tuple = ()  # to the client's history
     context: int = 0  # tokens
     cached: int = 0
+    cost: float = 0.0

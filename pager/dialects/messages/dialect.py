@@ -8,7 +8,7 @@ from pager.cache import ONE_HOUR
 from pager.dialects import rawjson
 from pager.dialects.base import Definition, Reply
 from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
-from pager.dialects.messages.requests import read_request
+from pager.dialects.messages.requests import is_attribution, read_request
 from pager.dialects.messages.responses import read_answer, read_reply, whole_reply
 from pager.history import Block, Caller, Kind, Message, Purpose, Request, Role
 from pager.models import Models
@@ -92,11 +92,14 @@ class Messages:
         fields["content"] = rawjson.array([block.wire for block in blocks])
         return Message(role, tuple(blocks), rawjson.record(fields), opaque)
 
-    def retimed(self, request: Request, system: int, automatic: int) -> Request:
+    def retimed(self, request: Request, system: Mapping[int, int], automatic: int) -> Request:
         envelope = dict(request.envelope)
         if system:
-            blocks = [self.block(bytes(part)) for part in rawjson.items(envelope["system"])]
-            envelope["system"] = rawjson.array([_with_marker(b, system) if b.markers else b.wire for b in blocks])
+            parts = rawjson.items(envelope["system"])
+            places = [place for place, part in enumerate(parts) if not is_attribution(self.block(bytes(part)))]
+            for index, ttl in system.items():
+                parts[places[index]] = _with_marker(request.system[index], ttl)
+            envelope["system"] = rawjson.array(parts)
         if automatic:
             envelope[_MARKER] = _retimed(rawjson.load(envelope[_MARKER]), automatic)
         return dataclasses.replace(request, envelope=envelope)

@@ -1,5 +1,6 @@
 """Reading a request's body. The work follows what is new in it: the rest was read one call ago."""
 
+import re
 from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,13 @@ from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
 from pager.dialects.prefix import members_beside
 from pager.dialects.reading import member
-from pager.history import Block, Caller, Link, Purpose, Request, chain
+from pager.history import Block, Caller, Link, Purpose, Request, chain, digest
 from pager.models import Models
 
 ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
 _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the API defines and the client runs
+_SPOILING = ("tool_choice", "thinking", "output_config", "speed")  # a change of one of these spoils the cache
+_PRUNING = re.compile(rb'"(?:clear_tool_uses|compact)_')
 
 
 def read_request(body: bytes, caller: Caller, earlier: Request | None, models: Models) -> Request:
@@ -36,20 +39,28 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
     if caller.purpose is Purpose.MAIN and member(envelope, "compaction"):
         caller = replace(caller, purpose=Purpose.SIDE)
     max_output = member(envelope, "max_tokens")
+    system = _read_system(envelope, earlier.system if earlier else (), image_limit)
     return Request(
         model,
         tools,
-        _read_system(envelope, earlier.system if earlier else (), image_limit),
+        system,
         history,
         caller,
         guarded=member(envelope, "safeguards") is not None,
         forced=_type_of(envelope, "tool_choice") in ("any", "tool"),
         manual_thinking=_type_of(envelope, "thinking") == "enabled",
+        pruned=bool(_PRUNING.search(envelope.get("context_management", b""))),
         auto_marker=marker_ttl(member(envelope, "cache_control")),
         max_output=max_output if isinstance(max_output, int) else 0,
+        shared=earlier.shared if earlier and earlier.system == system else _shared_blocks(system),
+        settings=digest(*[bytes(envelope.get(key, b"")) for key in _SPOILING]),
         # Without the messages, and copied, so that a request kept for the next one doesn't keep its whole body.
         envelope={key: b"" if key == "messages" else bytes(value) for key, value in envelope.items()},
     )
+
+
+def is_attribution(block: Block) -> bool:
+    return block.text.startswith(ATTRIBUTION)
 
 
 def _type_of(envelope: Mapping[str, Buffer], key: str) -> Any:
@@ -72,9 +83,18 @@ def _read_system(envelope: Mapping[str, Buffer], earlier: Sequence[Block], image
     blocks = []
     for part in map(bytes, [] if wire == b"null" else content_parts(wire)):
         block = next((known for known in earlier if known.wire == part), None) or read_block(part, image_limit)
-        if not block.text.startswith(ATTRIBUTION):
+        if not is_attribution(block):
             blocks.append(block)
     return tuple(blocks)
+
+
+def _shared_blocks(system: Sequence[Block]) -> int:
+    """Claude Code gives the scope "global" to the marker that ends what all its users send."""
+    for count, block in enumerate(system, 1):
+        match rawjson.load(block.wire) if block.markers else None:
+            case {"cache_control": {"scope": "global"}}:
+                return count
+    return 0
 
 
 def _read_history(array: Buffer, shared: Sequence[Link], image_limit: int) -> list[Link]:

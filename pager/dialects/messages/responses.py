@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pager.cache import Usage
 from pager.dialects import rawjson
-from pager.dialects.base import Reply, Undecodable
+from pager.dialects.base import Iteration, Reply, Undecodable
 from pager.dialects.limits import MAX_NAME
-from pager.dialects.reading import said, token_count
+from pager.dialects.reading import hits_at_top, said, token_count
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
@@ -18,13 +19,14 @@ _EVENT = re.compile(rb"^data:(.*)$", re.MULTILINE)
 def read_reply(body: bytes) -> Reply:
     plain = body.lstrip()[:1] == b"{"
     counts: dict[str, Any] = {}
-    model = error = ""
+    model = error = reason = ""
     blocks: list[Any] = []
     for data in [body] if plain else _TELLING_EVENT.findall(body):
         try:
             event = rawjson.load(data)
         except Undecodable:
             continue  # cut short
+        reason = _miss_reason(event) or reason
         match event:
             case {"error": {"message": str(message)}}:
                 error = message
@@ -37,19 +39,40 @@ def read_reply(body: bytes) -> Reply:
                 blocks.append(block)
     tools = [str(b.get("name")) for b in blocks if isinstance(b, dict) and b.get("type") == "tool_use"]
     looped = any(isinstance(b, dict) and str(b.get("type")).endswith("_tool_result") for b in blocks)
-    return Reply(read_usage(counts) if counts else None, model, error, tuple(tools), looped)
+    reply = Reply(read_usage(counts) if counts else None, model, error, tuple(tools), looped, miss_reason=reason)
+    return _by_iterations(reply, counts.get("iterations"))
 
 
 def read_usage(usage: dict[str, Any]) -> Usage:
     written = token_count(usage, "cache_creation_input_tokens")
     long = min(written, token_count(usage.get("cache_creation"), "ephemeral_1h_input_tokens"))
-    return Usage(
-        token_count(usage, "input_tokens"),
-        token_count(usage, "cache_read_input_tokens"),
-        written - long,
-        long,
-        token_count(usage, "output_tokens"),
-    )
+    uncached, read = token_count(usage, "input_tokens"), token_count(usage, "cache_read_input_tokens")
+    if not read:  # a gateway in front of another API may pass its count on, which the input includes
+        read = hits_at_top(usage) or token_count(usage.get("prompt_tokens_details"), "cached_tokens")
+        uncached = uncached - read if uncached >= read else uncached
+    return Usage(uncached, read, written - long, long, token_count(usage, "output_tokens"))
+
+
+def _by_iterations(reply: Reply, listed: Any) -> Reply:
+    """The usage at the top sums the model's own iterations, and lacks those of an advisor or a compaction."""
+    iterations = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    if len(iterations) < 2:
+        return reply
+    own = next((each for each in iterations if each.get("type") == "message"), iterations[0])
+    rest = [each for each in iterations if each is not own]
+    further = [Iteration(str(each.get("model") or "")[:MAX_NAME], read_usage(each)) for each in rest]
+    # After a compaction the model read a summary, and not the prompt that we sent.
+    return replace(reply, usage=read_usage(own), looped=own is not iterations[0], further=tuple(further))
+
+
+def _miss_reason(event: Any) -> str:
+    """It comes with the message, or in a stream perhaps only with its last delta."""
+    match event:
+        case {"diagnostics": {"cache_miss_reason": {"type": str(reason)}}}:
+            return reason[:MAX_NAME]
+        case {"message": dict(inner)} | {"delta": dict(inner)} if "diagnostics" in inner:
+            return _miss_reason({"diagnostics": inner["diagnostics"]})
+    return ""
 
 
 def whole_reply(body: bytes) -> bytes:

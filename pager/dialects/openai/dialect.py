@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Buffer, Sequence
+from collections.abc import Buffer, Mapping, Sequence
 
 from pager.dialects import rawjson
 from pager.dialects.base import Definition, Unpageable
@@ -50,7 +50,7 @@ class OpenAI(ABC):
         fields = inner if isinstance(inner := fields.get("function"), dict) else fields
         return Definition(tool.tool, str(fields.get("description", "")), fields.get("parameters"))
 
-    def retimed(self, request: Request, system: int, automatic: int) -> Request:
+    def retimed(self, request: Request, system: Mapping[int, int], automatic: int) -> Request:
         return request
 
     def marked(self, block: Block, ttl: int) -> Block:

@@ -11,7 +11,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME
 from pager.dialects.openai.items import tool_name
-from pager.dialects.reading import Json, said, token_count
+from pager.dialects.reading import Json, hits_at_top, said, token_count
 
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'"(?:response|item|error)"\s*[:,}]')
@@ -67,11 +67,16 @@ def _reply(response: Json, sent: str, made: str, tools: list[str]) -> Reply:
 def _usage(counts: Json, sent: str, made: str) -> Usage:
     """Here the count of input includes what was read from the cache and written to it."""
     total, details = token_count(counts, sent), counts.get(f"{sent}_details")
-    read = min(token_count(details, "cached_tokens"), total)
-    written = min(token_count(details, "cache_write_tokens"), total - read)
+    read = min(token_count(details, "cached_tokens") or hits_at_top(counts) or _as_messages(counts, "read"), total)
+    written = min(token_count(details, "cache_write_tokens") or _as_messages(counts, "creation"), total - read)
     split = details.get("cache_write_tokens_details") if isinstance(details, dict) else None
     long = min(token_count(split, "ttl_12h_tokens"), written)
     return Usage(total - read - written, read, written - long, long, token_count(counts, made))
+
+
+def _as_messages(counts: Json, kind: str) -> int:
+    """A gateway in front of Claude may pass its counts on under their own names."""
+    return token_count(counts, f"cache_{kind}_input_tokens")
 
 
 def _response(body: bytes) -> Json:

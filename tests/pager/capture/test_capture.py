@@ -74,7 +74,7 @@ def test_it_replays_to_the_very_views_that_were_sent(session, tmp_path):
     with closing(Service(tmp_path, lambda _: None, Config.of(recorded[0][2]), replay_clock=True)) as service:
         for (line, body, _), view in zip(recorded, sent, strict=True):
             transit = service.begin(line.event.path, line.headers | {"x-replay-time": str(line.event.time)}, body)
-            assert transit.body == view
+            assert (transit.body or body) == view
             transit.respond(line.event.status, {})
             transit.feed(line.response.encode())
             transit.finish()

@@ -77,7 +77,7 @@ def test_a_collection_shows_its_price_and_what_the_upstream_got_beside_what_was_
         shown = page.locator(
             f"#rows > div:not(.changed) pre, #rows .changed > div:{side}-child pre"
         ).all_text_contents()
-        parts = [part for part in upstream.parts if part.kind != "thinking"]
+        parts = [part for part in upstream.everything if part.kind != "thinking"]
         assert [text for text, part in zip(shown, parts, strict=True) if part.kind != "call"] == [
             part.text for part in parts if part.kind != "call"
         ]

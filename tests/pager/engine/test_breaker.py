@@ -55,7 +55,7 @@ def test_it_tries_again_after_a_pause_and_waits_longer_the_next_time(paged, paus
 
 def test_misses_before_any_collection_are_not_ours(agent):
     read(agent, "a")
-    assert not miss(agent, 6).warnings
+    assert not miss(agent, 6).paused and not any(trip.event.tripped or trip.event.missed for trip in agent.proxy.trips)
 
 
 def test_a_collection_that_has_yet_to_repay_itself_is_left_alone(agent):

@@ -162,7 +162,7 @@ def test_a_marker_on_the_clients_copy_of_the_recall_tool_is_kept(agent):
     deferred = {"name": "mcp__other__tool", "input_schema": {"type": "object"}, "defer_loading": True}
     agent.wire.tools = [*TOOLS, deferred, {"name": RECALL, "input_schema": {"type": "object"}} | marker]
     agent.turn()
-    assert json.loads(agent.last.forwarded)["tools"][1:] == [*TOOLS[:-1], TOOLS[-1] | marker, deferred]
+    assert json.loads(agent.last.forwarded)["tools"] == [*TOOLS[:-1], TOOLS[-1] | marker, deferred]
 
 
 @pytest.mark.parametrize("hours", [-1e5, -2, 2, 1e7])

@@ -1,99 +1,132 @@
-"""How long the prompt is cached."""
+"""How long the prompt is cached. The stand-in, like the API, lets no marker for an hour find five minutes' entry."""
 
 import json
 
 import pytest
 
+from pager.config import Config
 from replay.standin import Rejected
 from tests.support.messages import markers
-from tests.support.paging import listing
-
-HOUR = b'{"type": "ephemeral", "ttl": "1h"}'
-FIVE_MINUTES = b'{"type": "ephemeral"}'
+from tests.support.paging import Agent, Proxy, Told
+from tests.support.twins import claude_code, reading
 
 
 @pytest.fixture
-def hasty(agent, monkeypatch):
-    """A client that asks for five minutes. The usual one asks for the hour."""
-    body = agent.wire.body
-    monkeypatch.setattr(agent.wire, "body", lambda *args, **more: body(*args, **more).replace(HOUR, FIVE_MINUTES))
+def start(tmp_path):
+    proxies = []
+
+    def start(lifetime, **config):
+        proxies.append(Proxy(tmp_path, claude_code(lifetime), Told(), Config.of(config)))
+        return Agent(proxies[-1])
+
+    yield start
+    for proxy in proxies:
+        proxy.close()
+
+
+@pytest.fixture
+def brief(start):
+    """A subscriber who has worked without a pause, and whose view now ends in a stretch of five minutes."""
+    agent = start("1h", paging={"retime": "last"})
+    reading(agent, turns=3, lines=40)
+    agent.collect()
+    reading(agent, turns=1)
     return agent
 
 
-def after(agent, lines):
-    """The request that follows a reading of so many lines."""
-    agent.say("Read.")
-    agent.use(agent.wire.read(f"/{len(agent.history)}.py", listing(len(agent.history), lines)))
-    agent.use()
+def pause(agent, seconds=600):
+    agent.proxy.now += seconds
+    agent.turn()
     return agent.last
 
 
-def test_a_large_result_is_cached_briefly_and_the_next_small_one_insures_it(agent):
-    assert markers(after(agent, 2000).forwarded) == ["1h", "1h", "5m"]
-    agent.turn()
-    insured = agent.last
-    assert markers(insured.forwarded) == ["1h", "1h", "1h"]
-    agent.proxy.now += 1800
-    agent.turn()
-    assert agent.last.response.cached == insured.response.context
+def reads_all(before, after):
+    return after.response.cached == before.response.context
 
 
-def test_the_frontier_keeps_the_hour(agent):
-    after(agent, 500)
-    agent.collect()
-    assert markers(after(agent, 2000).forwarded) == ["1h", "1h", "1h", "5m"]
+@pytest.mark.parametrize("lifetime", ["5m", "1h"])
+@pytest.mark.parametrize("preset", ["cautious", "balanced"])
+def test_by_default_the_lifetimes_are_the_clients(start, preset, lifetime):
+    agent = start(lifetime, preset=preset)
+    for seconds in (0, 0, 0, 600, 600):
+        reading(agent, turns=1, pause=seconds, lines=40)
+        agent.collect()
+    assert {ttl for trip in agent.proxy.trips for ttl in markers(trip.forwarded)} == {lifetime}
 
 
-def test_someone_who_keeps_pausing_always_gets_the_hour(agent):
-    for _ in range(30):
-        agent.proxy.now += 600
-        agent.turn()
-    assert markers(after(agent, 2000).forwarded)[-1] == "1h"
+@pytest.mark.parametrize("retime", ["last", "all"])
+def test_nothing_is_shortened_before_anything_is_paged(start, retime):
+    agent = start("1h", paging={"retime": retime})
+    reading(agent, turns=5, lines=40)
+    assert all(trip.forwarded == trip.body for trip in agent.proxy.trips)
 
 
-def test_a_miss_after_a_pause_ends_the_gamble(agent):
-    after(agent, 2000)
-    after(agent, 1)
-    agent.wire.lose_cache()  # as if the hour had not covered the five-minute prefix
-    agent.proxy.now += 600
-    agent.turn()
-    assert markers(after(agent, 4000).forwarded) == ["1h", "1h", "1h"]
+def test_the_end_gets_five_minutes_and_the_frontier_keeps_the_hour(brief):
+    assert markers(brief.last.forwarded) == ["1h", "1h", "1h", "5m"]
+    collected = next(trip for trip in brief.proxy.trips if trip.event.collection)
+    assert collected.response.cached < pause(brief).response.cached < collected.response.context
 
 
-def test_the_apis_own_marker_is_retimed_too(agent, monkeypatch):
-    def automatic(*args, body=agent.wire.body):
-        request = json.loads(body(*args))
+def test_it_never_goes_back_to_the_hour_while_that_stretch_is_warm(brief):
+    for _ in range(3):  # after these the hour would pay
+        pause(brief, 400)
+        assert markers(brief.last.forwarded)[-1] == "1h"
+    brief.proxy.restart()
+    for _ in range(12):
+        reading(brief, turns=1, files=9, lines=5)
+    trips = brief.proxy.trips[-100:]
+    assert all(map(reads_all, trips, trips[1:]))
+
+
+def test_a_side_request_finds_the_same_entries(brief):
+    side = brief.send(brief.wire.reply("", "A title.", {}), brief.history + brief.wire.prompt("Name it."), side=True)
+    assert reads_all(brief.last, side)
+
+
+def test_someone_who_keeps_pausing_keeps_the_hour(start):
+    agent = start("1h", paging={"retime": "last"})
+    reading(agent, turns=3, pause=600, lines=40)
+    assert markers(agent.collect().forwarded) == ["1h"] * 4
+
+
+def test_the_apis_own_marker_is_retimed_too(brief):
+    def automatic(*arguments, body=brief.wire.body):
+        request = json.loads(body(*arguments))
         request["cache_control"] = request["messages"][-1]["content"][-1].pop("cache_control")
         return json.dumps(request).encode()
 
-    monkeypatch.setattr(agent.wire, "body", automatic)
-    sent = after(agent, 2000).forwarded
-    assert (markers(sent), json.loads(sent)["cache_control"]) == (["1h", "1h"], {"type": "ephemeral"})
+    brief.wire.body = automatic
+    brief.turn()
+    sent = brief.last.forwarded
+    assert (markers(sent), json.loads(sent)["cache_control"]) == (["1h"] * 3, {"type": "ephemeral"})
 
 
-def test_retiming_can_be_switched_off(agent, configure):
-    configure(paging={"retime": "none"})
-    assert markers(after(agent, 2000).forwarded) == ["1h", "1h", "1h"]
+def test_frugal_asks_for_the_hour_only_when_the_cache_is_cold_and_a_pause_is_known_to_empty_it(start):
+    agent = start("5m", preset="frugal")
+    reading(agent, turns=1)
+    assert markers(pause(agent).forwarded) == ["5m"] * 3
+    before = agent.last
+    assert reads_all(before, pause(agent, 0)) and markers(agent.last.forwarded) == ["5m"] * 3
+    before = pause(agent)
+    assert markers(before.forwarded) == ["1h"] * 3 and before.view.settings == before.history.settings
+    assert b'"scope":"global"' in before.forwarded and before.response.cached
+    assert reads_all(before, pause(agent))
 
 
-@pytest.mark.parametrize(("preset", "ttl"), [("balanced", "5m"), ("frugal", "1h")])
-def test_only_frugal_asks_for_more_than_the_client_did_and_only_after_a_pause(hasty, configure, preset, ttl):
-    configure(preset=preset)
-    assert markers(after(hasty, 1).forwarded) == ["5m"] * 3
-    hasty.proxy.now += 600
-    after(hasty, 2000)
-    hasty.turn()
-    trip = hasty.last
-    assert markers(trip.forwarded) == [ttl] * 3
-    assert trip.view.settings == trip.history.settings
+def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_in_every_conversation(start):
+    agent = start("5m", preset="frugal")
+    reading(agent, turns=2, pause=600)
+    agent.say("Go on.")
+    assert agent.send(Rejected("cache_control.ttl: Extra inputs are not permitted")).retry
+    agent.use()
+    assert markers(agent.last.forwarded) == ["5m"] * 3 and "rejects an hour's cache" in agent.last.event.warnings[0]
+    other = Agent(agent.proxy, "other")
+    reading(other, turns=3, pause=600)
+    assert markers(other.last.forwarded) == ["5m"] * 3
 
 
-def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_again(hasty, configure):
-    configure(preset="frugal")
-    hasty.turn()
-    hasty.proxy.now += 600
-    hasty.turn()
-    hasty.say("Go on.")
-    assert hasty.send(Rejected("cache_control.ttl: Extra inputs are not permitted")).retry
-    hasty.use()
-    assert markers(hasty.last.forwarded) == ["5m"] * 3
+def test_a_conversation_that_was_retimed_goes_on_when_retiming_is_switched_off(brief):
+    brief.proxy.config = Config()
+    brief.proxy.restart()
+    brief.turn()
+    assert markers(brief.last.forwarded) == ["1h"] * 4 and not brief.last.event.missed

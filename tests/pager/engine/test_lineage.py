@@ -10,11 +10,6 @@ from tests.support.paging import Agent, listing
 from tests.support.wire import RECALL
 
 
-def test_the_recall_tool_is_declared_first_from_the_first_request(agent):
-    agent.turn()
-    assert list(agent.last.view.tools) == [RECALL, *agent.last.history.tools]
-
-
 def test_the_clients_own_copy_of_the_recall_tool_changes_no_view(agent, folded):
     before = agent.last.view
     agent.wire.tools = [*TOOLS, {"name": RECALL, "description": "Other words.", "input_schema": {"type": "object"}}]
@@ -23,7 +18,7 @@ def test_the_clients_own_copy_of_the_recall_tool_changes_no_view(agent, folded):
 
 
 def test_a_conversation_met_midway_gets_the_tool_at_its_first_collection(agent):
-    agent.proxy.service.begin, begin = lambda path, headers, body: begin(path, {}, body), agent.proxy.service.begin
+    agent.proxy.service.begin, begin = lambda path, headers, body, *_: begin(path, {}, body), agent.proxy.service.begin
     [call] = agent.turn(agent.wire.read("/a.py", listing("a")))
     agent.proxy.restart()
     agent.turn()

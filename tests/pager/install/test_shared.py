@@ -180,7 +180,7 @@ def test_a_background_agent_is_paged_after_its_terminal_has_gone(user):
         wait_for(lambda: any(entry.get("conversation") for entry in log_of(user.home)))
     finally:
         user.type(CLAUDE, "daemon", "stop", "--any")
-    assert any("mcp__ctxpager__recall" in str(each.json.get("tools")) for each in user.standin.calls)
+    assert any("a prompt" in str(each.json["messages"]) and each.json.get("tools") for each in user.standin.calls)
 
 
 def test_the_proxy_of_run_stays_for_a_background_service_that_the_agent_left(user):

@@ -15,39 +15,67 @@ import pytest
 from pager.launch import recall_server
 from tests.support import mcp_server
 from tests.support.claude_code import CLAUDE, call
+from tests.support.messages import markers
 from tests.support.network import REQUEST
 from tests.support.programs import CTXPAGER, PATIENCE, environment, log_of
+from tests.support.wire import LOADING, RECALL
 
-RECALL = "mcp__ctxpager__recall"
 OWN_SERVER = {"mcpServers": {"own": {"command": sys.executable, "args": [recall_server.__file__], "alwaysLoad": True}}}
 
 
-def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, mode):
+@pytest.fixture(params=["key", "subscription"])
+def login(request, user):
+    """The time to live for which Claude Code then caches."""
+    if request.param == "key":
+        return "5m"
+    user.variables |= {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "fake"}
+    return "1h"
+
+
+@pytest.mark.parametrize("permissions", ["auto", "manual"])
+def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, mode, login, permissions):
+    user.flags = ["--permission-mode", permissions]
     user.turn(user.reads(range(6)), mode=mode)
     original = user.results()["toolu_read1"]
     assert "value_1_699" in original
     user.turn(user.reads(range(6, 12)), mode=mode)
     user.turn([call("Bash", f"toolu_echo{n}", command=f"echo {n}") for n in range(4)], mode=mode)
-    assert "value_1_699" not in str(user.results())
+    user.turn([], mode=mode)
+    assert "value_1_699" not in user.results().get("toolu_read1", "")
+    assert user.seen("tool_use", "id")[LOADING]["name"] == "ToolSearch"
 
-    [handle] = re.findall(r"^\W*(\w+)\W+Read\b.*module_1\.py", "\n".join(user.results().values()), re.MULTILINE)
+    ledger = user.results().get("toolu_read1") or "\n".join(user.results().values())
+    [handle] = re.findall(r"recall page (\w+)", ledger) or re.findall(r"(?m)^(\w+) Read\b.*module_1\.py", ledger)
     closing = user.turn([call(RECALL, "toolu_recall", page=handle)], mode=mode)
     assert original in user.results()["toolu_recall"]
     assert not user.seen("tool_result", "tool_use_id")["toolu_recall"].get("is_error")
-    assert re.fullmatch(r"ctxpager: context down \d+%, (saved|lost) \$[\d.]+ net .* 1 fault in 2 requests.*\n", closing)
-    assert {each.headers["x-claude-code-request-class"] for each in user.standin.calls} == {"main"}
-    assert len([entry for entry in log_of(user.home) if entry.get("usage")]) == len(user.standin.calls)
+    money = r"(saved|lost) \$[\d.]+ net .*" if login == "5m" else r"cost at API prices \w+ \d+%,"
+    assert re.fullmatch(rf"ctxpager: context down \d+%, {money} 1 fault in 2 requests.*\n", closing)
+    calls, logged = user.standin.calls, [entry for entry in log_of(user.home) if entry.get("usage")]
+    assert {each.headers["x-claude-code-request-class"] for each in calls} == {"main"}
+    assert {"safeguards" in each.json for each in calls} == {permissions == "auto"}
+    assert {ttl for each in calls for ttl in markers(each.raw)} == {login}
+    assert len(logged) == len(calls) and not any("missed" in entry for entry in logged)
+    assert all(each.usage.read >= calls[0].usage.context / 2 for each in calls[1:])  # the preamble is never lost
 
 
-def test_five_calls_cost_at_most_a_hundredth_more_than_without_us(user):
+def test_five_calls_cost_just_what_they_do_directly(user, mode, login):
     bills = []
-    for mode in ("shadow", "https"):  # the first changes no byte, and shares no cache entry with the second
-        user.session = []
-        steps = [call("Bash", f"toolu_{mode}{n}", command=f"echo {n}") for n in range(4)]
-        user.turn(steps, mode=mode)
-        bills.append(sum(each.cost for each in user.standin.calls[-5:]))
-        assert (user.standin.calls[-5].usage.read, RECALL in str(user.standin.calls[-1].json)) == (0, mode == "https")
-    assert bills[1] <= 1.01 * bills[0]
+    for flags in (["--shadow"], []):  # the first changes no byte, and gives the agent no server of ours
+        user.session, user.options = [], flags
+        user.standin.api.lose_cache()
+        steps = [call("Bash", f"toolu_{len(flags)}{n}", command=f"echo {n}") for n in range(4)]
+        closing = user.turn(steps, mode=mode)
+        calls = user.standin.calls[-5:]
+        if flags and mode == "https":  # only there does it mark a prefix as shared
+            user.standin.api.share(calls[0].json)
+            user.standin.api.lose_cache()
+            user.turn(steps, mode=mode)
+            calls = user.standin.calls[-5:]
+        assert (calls[0].usage.read > 0) == (mode == "https")
+        bills.append(sum(each.cost for each in calls))
+    assert bills[1] == bills[0] and "ctxpager" not in json.dumps(calls[-1].json["tools"])
+    assert closing.startswith("ctxpager: nothing was paged")
 
 
 def test_auto_mode_brings_every_call_back_and_leaving_it_changes_nothing(user):
@@ -96,7 +124,7 @@ def test_at_a_terminal_the_first_ctrl_c_only_warns_and_the_closing_line_comes_la
     finally:
         os.close(terminal)
         os.close(keys)  # which hangs up on whatever is left
-    assert any(RECALL in str(each.json.get("tools")) for each in user.standin.calls)
+    assert any(entry.get("conversation") for entry in log_of(user.home))
 
 
 def test_a_bare_prompt_reaches_the_users_own_base_url(user):

@@ -6,6 +6,7 @@ from pager.launch.tally import Tally
 
 
 def event(**fields):
+    fields.setdefault("edits", ["pages"] if fields.get("pages_out") else [])
     return Event(0, "/v1/messages", **{"status": 200, "usage": Usage(read=600), "context_without": 1000} | fields)
 
 
@@ -29,6 +30,12 @@ def test_savings_are_net_of_rewrites_and_recalls():
 
 def test_a_loss_is_shown_as_a_loss():
     assert "lost $0.25 net" in line(event(pages_out=1, cost=1.25, cost_without=1))
+
+
+@pytest.mark.parametrize("edit", ["pages", "tools", "cuts", "lifetime"])
+def test_any_edit_in_force_is_told_of_though_no_page_left_in_this_run(edit):
+    assert "saved $8.00 net" in line(event(edits=[edit], cost=1, cost_without=9))
+    assert line(event(edits=[edit], usage=None)).startswith("edits were in force in 1 request. The upstream reported")
 
 
 def test_a_request_that_was_not_billed_or_not_rendered_saves_nothing():

@@ -85,7 +85,7 @@ def test_a_conversation_takes_its_turns_its_index_and_its_lessons_along(start, a
     assert b"secret_column" in on_disk(agent.proxy.home)
     erase(agent, ctxpager)
     database = agent.proxy.service.store.database
-    assert database.read(lambda tables: {row[0][:1] for row in tables.rows()}) == {b"M"}
+    assert database.read(lambda tables: {row[0][:1] for row in tables.rows()}) == {b"M", b"U"}  # of no conversation
     assert b"secret_column" not in on_disk(agent.proxy.home) and learnt(start()) == 0
 
 

@@ -187,9 +187,9 @@ def faulty(upstream, tmp_path):
     script = """from pager.cli.main import main
 from pager.service import Service
 begin = Service.begin
-def faulty(self, path, headers, body):
+def faulty(self, path, headers, *rest):
     open(headers.get("x-read", "/dev/null")).read()
-    return begin(self, path, headers, body)
+    return begin(self, path, headers, *rest)
 Service.begin = faulty
 main()"""
     with Serving(tmp_path, upstream.url, program=(sys.executable, "-c", script)) as proxy:

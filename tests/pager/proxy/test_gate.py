@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 import pytest
 
 from replay.standin import StandIn
-from tests.support.network import BODY, CorporateProxy, PrivateCA, ask
+from tests.support.network import BODY, EDITED, REQUEST, CorporateProxy, PrivateCA, ask
 from tests.support.programs import Serving, execute, log_of
 
 TOKEN = "SECRET-0123456789"
@@ -138,9 +138,9 @@ print(urllib.request.urlopen(url + "/api/hello").status)"""
 
 
 def test_with_the_token_a_request_is_paged_under_any_name(upstream, shared):
-    assert ask(shared.connect(), path=f"/{TOKEN}/v1/messages?beta=true", headers={"host": "machine.test"})[0] == 200
+    assert ask(shared.connect(), EDITED, f"/{TOKEN}/v1/messages?beta=true", {"host": "machine.test"})[0] == 200
     [call] = upstream.calls
-    assert (call.path, b"mcp__ctxpager__recall" in call.raw) == ("/v1/messages?beta=true", True)
+    assert (call.path, call.json) == ("/v1/messages?beta=true", REQUEST)
 
 
 @pytest.mark.parametrize("token", ["", TOKEN[:-1], TOKEN + "0"])

@@ -41,13 +41,6 @@ def ask(client, api, stream, history=PROMPT, tools=()):
     return [event.to_dict() for event in (answer if stream else [answer])]
 
 
-def uncounted(value):
-    """The usage includes our tool."""
-    if isinstance(value, dict):
-        return {key: uncounted(item) for key, item in value.items() if key != "usage"}
-    return [*map(uncounted, value)] if isinstance(value, list) else value
-
-
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", ["responses", "chat"])
 def test_the_sdk_gets_the_same_answers_as_directly(running, api, stream):
@@ -55,8 +48,8 @@ def test_the_sdk_gets_the_same_answers_as_directly(running, api, stream):
     upstream.openai = type(upstream.openai)()
     with StandIn(model) as other:
         direct = ask(client(other.url + "/v1"), api, stream)
-    assert uncounted(ask(client(proxy.exports["OPENAI_BASE_URL"]), api, stream)) == uncounted(direct)
-    assert b"mcp__ctxpager__recall" in upstream.calls[-1].raw
+    assert ask(client(proxy.exports["OPENAI_BASE_URL"]), api, stream) == direct
+    assert upstream.calls[-1].raw == other.calls[-1].raw
     assert upstream.calls[-1].path.count("/v1/") == 1
 
 

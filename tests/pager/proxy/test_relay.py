@@ -9,7 +9,8 @@ import pytest
 
 from replay.standin import Scripted, StandIn
 from replay.standin.api import say_ok
-from tests.support.network import BODY, REQUEST, ask, send
+from replay.standin.client import no_such_tool
+from tests.support.network import BODY, EDITED, REQUEST, ask, send
 from tests.support.programs import Serving, log_of
 
 QUOTA = {"anthropic-ratelimit-unified-5h-utilization": "0.42", "Retry-After": "7", "Request-Id": "req_1"}
@@ -49,9 +50,9 @@ def test_the_sdk_gets_the_same_answer_as_directly(upstream, proxy, mode, streame
         http = anthropic.DefaultHttpxClient(trust_env=False, **transport)
         with anthropic.Anthropic(api_key="fake", base_url=base_url, http_client=http, max_retries=0) as client:
             if not streamed:
-                return client.messages.create(**REQUEST).to_dict()
+                return client.messages.create(**REQUEST).to_dict() | {"id": "each has its own"}
             with client.messages.stream(**REQUEST) as stream:
-                return stream.get_final_message().to_dict()
+                return stream.get_final_message().to_dict() | {"id": "each has its own"}
 
     upstream.model = lambda _: [
         {"type": "text", "text": "Ünïcode ☃"},
@@ -97,12 +98,18 @@ def test_a_request_keeps_its_headers_and_query_under_the_upstreams_path(upstream
 
 @pytest.mark.parametrize(
     ("body", "headers"),
-    [(BODY, {}), (gzip.compress(BODY), {"content-encoding": "gzip"}), ([BODY[:9], BODY[9:]], {})],
+    [(EDITED, {}), (gzip.compress(EDITED), {"content-encoding": "gzip"}), ([EDITED[:9], EDITED[9:]], {})],
     ids=["plain", "gzip", "chunked"],
 )
 def test_a_view_replaces_a_body_however_that_was_framed(upstream, proxy, mode, body, headers):
     assert ask(proxy.connect(mode), body, headers=headers)[0] == 200
-    assert "mcp__ctxpager__recall" in [tool["name"] for tool in upstream.calls[0].json["tools"]]
+    assert upstream.calls[0].json == REQUEST
+
+
+def test_a_request_with_no_edit_keeps_its_very_bytes_even_compressed(upstream, proxy, mode):
+    body = gzip.compress(BODY)
+    assert ask(proxy.connect(mode), body, headers={"content-encoding": "gzip"})[0] == 200
+    assert upstream.calls[0].raw == body
 
 
 @pytest.mark.parametrize(
@@ -128,11 +135,15 @@ def test_other_paths_are_relayed_on_the_same_connection(upstream, proxy, mode):
 
 
 def test_a_second_proxy_in_a_chain_leaves_the_view_as_it_is(upstream, proxy, tmp_path):
-    ask(proxy.connect())
+    asking = {"type": "tool_use", "id": "toolu_chain", "name": "mcp__ctxpager__recall", "input": {}}
+    added = [{"role": "assistant", "content": [asking]}, {"role": "user", "content": [no_such_tool(asking)]}]
+    body = json.dumps(REQUEST | {"messages": REQUEST["messages"] + added}).encode()
+    ask(proxy.connect(), body)
     with Serving(tmp_path, proxy.url) as first:
-        assert ask(first.connect())[0] == 200
+        assert ask(first.connect(), body)[0] == 200
     alone, chained = upstream.calls
-    assert chained.raw == alone.raw != BODY
+    assert chained.raw == alone.raw != body
+    assert log_of(proxy.home)[-1]["untouched"] == "another ctxpager has already rendered it"
 
 
 def test_a_plain_request_for_another_host_is_not_paged(upstream, proxy):

@@ -29,7 +29,7 @@ def results_seen(agent):
 
 def test_the_view_is_rendered_again_as_it_went_upstream(agent, folded):
     agent.recall(page=folded[1])
-    assert results_seen(agent) == [part.text for part in agent.last.view.of("result")]
+    assert results_seen(agent) == [part.text for part in agent.last.view.everything if part.kind == "result"]
 
 
 def test_a_view_with_deferred_tools_is_rendered_though_the_tools_are_not_stored(tmp_path):

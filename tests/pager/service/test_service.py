@@ -93,7 +93,8 @@ def test_a_body_that_cannot_be_read_or_is_past_a_limit_goes_on_as_it_came(agent,
 
 def test_punctuation_inside_strings_counts_towards_no_limit(agent):
     table = json.dumps('{"a\\\\",[1,2,3]}\\' * limits.MAX_OBJECTS * 2).encode()
-    assert table in begin(agent, with_input(table)).body
+    event = begin(agent, with_input(table)).event
+    assert event.conversation and not event.untouched
 
 
 def test_a_compression_bomb_is_given_up_at_the_limit(agent):
@@ -126,7 +127,7 @@ def test_recalls_past_the_limit_of_one_request_are_told_to_ask_again(agent, fold
 def test_a_client_that_we_do_not_know_is_left_alone_unless_it_opts_in(agent, headers, paged):
     body = agent.wire.body(agent.model, agent.wire.prompt("Hello."))
     trip = agent.proxy.send(body, {"user-agent": "curl/8"} | headers, [text("OK.")])
-    assert (trip.forwarded != body) == paged
+    assert (bool(trip.event.conversation), bool(trip.event.untouched)) == (paged, not paged)
 
 
 def test_no_credential_is_stored_and_an_event_holds_no_text(agent, folded):

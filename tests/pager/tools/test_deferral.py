@@ -66,7 +66,7 @@ def test_large_servers_are_deferred_behind_a_catalogue(agent):
 def test_small_servers_and_a_client_that_defers_are_left_alone(agent, tools):
     agent.wire.tools = [*TOOLS, *tools]
     agent.turn()
-    assert list(sent(agent).values())[1:] == agent.wire.tools
+    assert list(sent(agent).values()) == agent.wire.tools
 
 
 def test_a_client_that_defers_sees_our_search_tool_only_if_it_loads_it(agent):

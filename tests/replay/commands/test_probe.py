@@ -29,7 +29,7 @@ class Captured(Client):
 
     def post(self, body, now):
         transit = self.service.begin("/v1/messages", self.headers | {"x-replay-time": str(now)}, body)
-        answer = self.api.answer(json.loads(transit.body), now)
+        answer = self.api.answer(json.loads(transit.body or body), now)
         transit.respond(200, {})
         transit.feed(json.dumps(answer.message).encode())
         transit.finish()
