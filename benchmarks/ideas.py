@@ -1,10 +1,13 @@
 """What each idea in the default policy is worth: `balanced`, and then with one thing taken away or added.
 
+The conversations are played in auto mode, once as on a subscription and once as with an API key.
+
 python benchmarks/ideas.py FOLDER [MODEL]
 """
 
 import sys
 
+from pager.cache import FIVE_MINUTES, ONE_HOUR
 from pager.config import Config
 from pager.models import Models
 from replay.corpus import Corpus
@@ -15,13 +18,11 @@ from replay.simulation.script import Setting
 from traces.find import find
 
 CHANGES = {
-    "without choosing the cache's lifetime": ("retime", "none"),
     "without collections in long tool loops": ("loop_gain", 10**9),
     "without waiting for the rent": ("patience", 0),
     "without pins by the chance of a fault": ("need", 0),
-    "without the weight on names in constant use": ("habit", 0),
     "without pins after a fault": ("pin_calls", 0),
-    "with every call kept, as in `cautious`": ("keep_calls", True),
+    "with five minutes for the end of the view": ("retime", "last"),
     "with the hour after a pause, as in `frugal`": ("retime", "all"),
     "with long logs cut, as in `frugal`": ("log_tokens", 550),
 }
@@ -29,13 +30,15 @@ CHANGES = {
 
 def main(folder: str, model: str = "claude-opus-5-6") -> None:
     configs = [Config(), *[Config().setting(*change) for change in CHANGES.values()]]
-    job = Job(configs, Models(), Setting(model), clairvoyant=False)
     with LocalPool() as pool:
-        results = replay(Corpus(find([folder]), pool), job).summary.policies
-    print("| | `--set` | bill | context | faults |\n|---|---|--:|--:|--:|")
+        corpus = Corpus(find([folder]), pool)
+        settings = [Setting(model, auto_mode=True, lifetime=lifetime) for lifetime in (ONE_HOUR, FIVE_MINUTES)]
+        runs = [replay(corpus, Job(configs, Models(), each, clairvoyant=False)).summary.policies for each in settings]
+    print("| | `--set` | subscription | faults | API key | faults |\n|---|---|--:|--:|--:|--:|")
     labels = ["`balanced` |", *[f"{name} | `{key}={str(value).lower()}`" for name, (key, value) in CHANGES.items()]]
-    for label, result in zip(labels, results, strict=True):
-        print(f"| {label} | {result.bill:.3f} | {result.context:.2f} | {result.faults.per_call:.1%} |")
+    for label, *results in zip(labels, *runs, strict=True):
+        cells = [f"{result.bill:.3f} | {result.faults.per_call:.1%}" for result in results]
+        print(f"| {label} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ class Priced:
     """
 
     keep: Annotated[Count, Search(1, 8)] = 3  # the last calls' pages stay, so that the model sees real work
-    patience: Annotated[Amount, Search(0.0, 3.0)] = 1.8  # the rent must have reached the price times this
-    horizon: Annotated[Count, Search(20, 200)] = 120  # calls in which a collection must repay its price
+    patience: Annotated[Amount, Search(0.0, 3.0)] = 2.0  # the rent must have reached the price times this
+    horizon: Annotated[Count, Search(10, 200)] = 25  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
     loop_gain: Annotated[Count, Search(30_000, 150_000)] = 90_000  # the same, inside a tool loop
     pin_calls: Annotated[Count, Search(3, 20)] = 6  # for so long a fault pins its page and its file
