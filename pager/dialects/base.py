@@ -33,6 +33,7 @@ class Reply:
     tools: tuple[str, ...] = ()  # those that the model called
     looped: bool = False  # the server ran tools or compacted, and the usage of the prompt alone is unknown
     further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
+    unsplit: bool = False  # it does not say for which lifetime its writes were, so `usage` has all for five minutes
     miss_reason: str = ""  # the API's, for a miss of the cache
 
 

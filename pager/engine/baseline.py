@@ -2,19 +2,20 @@
 
 It is not quite the client's history, which has been shaped by our being there:
 
-- The model would not have called our tools, so those calls and their results are left out.
+- The model would not have called our tools, nor made a call again for a page that was out. Those calls and their
+  results are left out.
 - The client would have compacted a history that neared the window. It didn't, because it goes by the usage that the
   API reports, which is the view's. So from there on the baseline is a summary and what has come since.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import msgspec
 
 from pager.dialects.base import Dialect
 from pager.engine.markers import client_markers
-from pager.engine.plan import NO_PLAN
+from pager.engine.plan import NO_PLAN, PageKey
 from pager.engine.view import View, shared_links
 from pager.engine.wording import OUR_TOOLS
 from pager.history import Block, Kind, Link, Message, Request
@@ -47,13 +48,16 @@ class Baseline:
         self.markers: dict[int, int] = {}
         self.compaction: Compaction | None = None
         self._source: list[Link] = []  # the client's history, as far as it has been read
-        self._links: list[Link] = []  # that, less our calls
+        self._links: list[Link] = []  # that, less the calls that were made because of us
         self._after: list[tuple[int, int]] = []  # for each link of the source: len(_links), and the last marker dropped
-        self._our_calls: set[tuple[int, str]] = set()
+        self._our_calls: set[PageKey] = set()
         self._summary: Link | None = None
 
-    def render(self, request: Request, model: Model, compaction: Compaction | None) -> None:
-        self._follow(request.history)
+    def render(
+        self, request: Request, model: Model, compaction: Compaction | None, repeats: Container[PageKey]
+    ) -> None:
+        """`repeats` are the pages that only brought back one that was out."""
+        self._follow(request.history, repeats)
         self.compaction = compaction if compaction and compaction.applies_to(request.history) else None
         history = self._links.copy()
         if self.compaction:
@@ -76,13 +80,13 @@ class Baseline:
         before = self.compaction.tokens if self.compaction else 0
         return Compaction(replies[-1], history[replies[-1]].head, before + gone) if gone > 0 else None
 
-    def _follow(self, history: Sequence[Link]) -> None:
+    def _follow(self, history: Sequence[Link], repeats: Container[PageKey]) -> None:
         known = shared_links(self._source, history, len(self._source))
         del self._source[known:], self._after[known:]
         length, dropped = self._after[-1] if self._after else (0, 0)
         del self._links[length:]
         for link in history[known:]:
-            ours = self._our_blocks(link)
+            ours = self._our_blocks(link, repeats)
             dropped = max([dropped, *[ttl for block in ours for ttl in block.markers]])
             if not ours:
                 self._links.append(link)
@@ -91,10 +95,11 @@ class Baseline:
             self._after.append((len(self._links), dropped))
             self._source.append(link)
 
-    def _our_blocks(self, link: Link) -> Sequence[Block]:
-        """All of a reply that calls only our tools; else just those calls, or their results."""
+    def _our_blocks(self, link: Link, repeats: Container[PageKey]) -> Sequence[Block]:
+        """All of a reply whose calls were made only because of us; else just those calls, or their results."""
         message = link.message
-        if calls := [call for call in message.calls if call.tool.startswith(OUR_TOOLS)]:
+        calls = [c for c in message.calls if c.tool.startswith(OUR_TOOLS) or (link.replies, c.call_id) in repeats]
+        if calls:
             self._our_calls.update([(link.replies, call.call_id) for call in calls])
             return message.blocks if len(calls) == len(message.calls) else calls
         return [result for result in message.results if (link.replies, result.call_id) in self._our_calls]

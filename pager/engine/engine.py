@@ -28,9 +28,10 @@ from pager.engine.project import Memory
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
 from pager.engine.settling import settle
 from pager.engine.step import Outcome, Step
+from pager.engine.table import PageTable
 from pager.engine.upstreams import Quirk, Upstream
 from pager.engine.view import View
-from pager.engine.wording import PROJECT_WORDING, WORDING
+from pager.engine.wording import OUR_TOOLS, PROJECT_WORDING, WORDING
 from pager.history import Purpose, Request, digest
 from pager.models import Models
 from pager.projects import project_of
@@ -131,25 +132,16 @@ class Engine:
             self._dialect, self._records, options, branch, request, model, beliefs, self._memory, name in off
         )
         planner.inherit(lineage)
-        if self._live:
-            branch.baseline.render(request, model, conversation.compaction)
-        if conversation.cache is None or (self._live and conversation.baseline_cache is None):
-            planner.beliefs = dataclasses.replace(
-                beliefs, conversation=self._assuming_warm(conversation, branch, request)
-            )
-            if caller.purpose is not Purpose.COUNT:
-                self._records.note(planner.conversation)
+        if conversation.cache is None:
+            entries = _last_request(branch.view, client_markers(branch.view, request), now)
+            self._assume(planner, replace(conversation, cache=entries))
         return lineage, planner
 
-    def _assuming_warm(self, conversation: Conversation, branch: Branch, request: Request) -> Conversation:
+    def _assume(self, planner: Planner, conversation: Conversation) -> None:
         """Knowing nothing of a cache, we take it to hold the last request. To take it for empty would be to collect."""
-        if conversation.cache is None:
-            markers = client_markers(branch.view, request)
-            conversation = replace(conversation, cache=_last_request(branch.view, markers, conversation.used))
-        if self._live and conversation.baseline_cache is None:
-            entries = _last_request(branch.baseline.view, branch.baseline.markers, conversation.used)
-            conversation = replace(conversation, baseline_cache=entries)
-        return conversation
+        planner.beliefs = dataclasses.replace(planner.beliefs, conversation=conversation)
+        if planner.request.caller.purpose is not Purpose.COUNT:
+            self._records.note(conversation)
 
     def _record(self, lineage: Lineage, planner: Planner, inherited: Plan, required: Plan) -> Record:
         """If the plan can't be made durable, no page leaves, and what had to change is held in memory."""
@@ -183,13 +175,13 @@ class Engine:
         return record()
 
     def _finish(self, planner: Planner, record: Record) -> Step:
-        request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
         baseline = planner.branch.baseline if self._live else None
+        compacting = self._render_baseline(planner) if baseline else None
+        request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
         asked = client_markers(view, request)
         markers = self._markers(planner, asked)
         changed = {position: ttl for position, ttl in markers.items() if asked.get(position) != ttl and self._live}
         request, tools, messages = with_markers(self._dialect, view, request, changed)
-        compacting = _compact_baseline(planner) if baseline and not self._in_shadow else None
         return Step(
             request,
             planner.model,
@@ -207,6 +199,7 @@ class Engine:
             shared=view.shared,
             compaction=baseline.compaction if baseline else None,
             compacting=compacting,
+            follows_repeats=_follows_repeats(planner.branch.table, request) and not self._in_shadow,
             lengthened=any(markers[position] > ttl for position, ttl in asked.items()),
             in_shadow=self._in_shadow,
             off=planner.off,
@@ -224,23 +217,35 @@ class Engine:
             markers = markers | spare_marker(view, request, cache, now, retiming=retiming)
         if retiming and may_retime(self._dialect, view, request):
             pauses = planner.conversation.pauses.after(now - planner.conversation.used)
-            expires = Quirk.LONG_LIFE in beliefs.upstream.refuted
+            expires = self._in_shadow or Quirk.LONG_LIFE in beliefs.upstream.refuted
             lifetimes = Lifetimes(view, cache, now, pauses, planner.model.prices, expires)
             markers = lifetimes.choose(markers, planner.options.retime)
         return markers
 
+    def _render_baseline(self, planner: Planner) -> Usage | None:
+        """If only we have kept the client from compacting just now, returns the input of its request for that."""
+        request, model, branch, conversation = planner.request, planner.model, planner.branch, planner.conversation
+        # In shadow the history is what is sent: nothing in it is our doing, and the client compacts for itself.
+        baseline, repeats = branch.baseline, () if self._in_shadow else branch.table.faults.repeats
+        baseline.render(request, model, conversation.compaction, repeats)
+        if conversation.baseline_cache is None:
+            entries = _last_request(baseline.view, baseline.markers, conversation.used)
+            self._assume(planner, replace(conversation, baseline_cache=entries))
+        is_spared = branch.view.tokens < compaction_threshold(model) / conversation.scale < baseline.view.tokens
+        if self._in_shadow or not request.is_main or not is_spared:
+            return None
+        if not (compaction := baseline.compacted(request.history)):
+            return None
+        usage = planner.beliefs.forecast_without(baseline).usage
+        baseline.render(request, model, compaction, repeats)
+        return usage
 
-def _compact_baseline(planner: Planner) -> Usage | None:
-    """If the client would have compacted by now, and hasn't because of us. Returns its input for that."""
-    request, baseline = planner.request, planner.branch.baseline
-    threshold = compaction_threshold(planner.model) / planner.conversation.scale
-    if not request.is_main or not planner.branch.view.tokens < threshold < baseline.view.tokens:
-        return None
-    if not (compaction := baseline.compacted(request.history)):
-        return None
-    usage = planner.beliefs.forecast_without(baseline).usage
-    baseline.render(request, planner.model, compaction)
-    return usage
+
+def _follows_repeats(table: PageTable, request: Request) -> bool:
+    """Whether the newest reply did nothing but fetch pages that were out, and not only by our own tools."""
+    newest = table.since(request.history[-1].replies - 1)
+    theirs = [entry for entry in newest if not entry.tool.startswith(OUR_TOOLS)]
+    return bool(theirs) and all(entry.key in table.faults.repeats for entry in theirs)
 
 
 def _last_request(view: View, markers: Markers, time: float) -> Timed:

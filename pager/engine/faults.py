@@ -12,7 +12,7 @@ from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from pager.engine.pages import Entry, Exchange
-from pager.engine.plan import Plan
+from pager.engine.plan import PageKey, Plan
 from pager.history import Block
 
 type FaultKind = Literal["recall", "repeat", "unchanged", "use"]
@@ -38,6 +38,7 @@ class Faults:
         self._faulted_files: dict[str, int] = {}
         self.files: dict[str, list[Entry]] = {}
         self.found: list[Fault] = []
+        self.repeats: set[PageKey] = set()  # the pages that only bring back one that was out
         self.calls: list[int] = []  # those with a fault
 
     def hear(self, blocks: Iterable[Block]) -> None:
@@ -48,6 +49,8 @@ class Faults:
         for entry in exchange.entries:
             if kind := self._fault(entry, plan):
                 self.found.append(Fault(entry.born, kind))
+            if kind in ("repeat", "unchanged"):
+                self.repeats.add(entry.key)
         if self.found and self.found[-1].call == exchange.call:
             self.calls.append(exchange.call)
         for entry in exchange.entries:

@@ -29,6 +29,14 @@ class Forecast:
         usage = self.usage + Usage(**{first: self.hidden})
         return replace(self, usage=usage, preamble=self.preamble + self.hidden, hidden=0)
 
+    def with_lifetimes(self, reported: Usage) -> Usage:
+        """For a report that does not tell its writes apart: they are taken to be for as long as was asked."""
+        if self.usage.written:
+            long = round(reported.written * self.usage.write_1h / self.usage.written)
+        else:
+            long = self.written_as(reported.written).write_1h
+        return Usage(reported.uncached, reported.read, reported.written - long, long, reported.output)
+
     def written_as(self, tokens: int) -> Usage:
         """So many tokens, at the price of its last marker."""
         if not self.ttl:

@@ -45,19 +45,21 @@ class Lifetimes:
     expires: bool  # a pause has been seen to empty this upstream's cache. With the hour, we could never tell
 
     def choose(self, markers: dict[int, int], scope: Retiming) -> dict[int, int]:
-        """With `last`, the end of a view that is being paged may get five minutes. With `all`, a conversation that
-        has paused may also get the hour, on every marker."""
-        may_lengthen = scope == "all" and self.pauses.count > 0 and self.expires
-        if scope == "none" or not (may_lengthen or self.view.plan.out):
+        """Only for a conversation that is being paged, in which a collection follows each expiry.
+
+        With `last`, the end of the view may get five minutes. With `all`, what precedes it also gets the hour once
+        the conversation has paused: that survives a collection, so the next pause repays its premium.
+        """
+        if scope == "none" or not self.view.plan.out:
             return markers
+        may_lengthen = scope == "all" and self.pauses.count > 0 and self.expires
         prompt, last = self.view.prompt, max(markers)
         lasting = self.cache.find(prompt, last, 1, self.now, ONE_HOUR)
         if self.cache.find(prompt, last, 1, self.now) > lasting:
             kept = lasting if may_lengthen else max(lasting, self.view.starts[0])
             return markers | {position: FIVE_MINUTES for position in markers if position > kept}
-        if may_lengthen:
-            markers = dict.fromkeys(markers, ONE_HOUR)
-        return markers if self._hour_pays else markers | {last: FIVE_MINUTES}
+        earlier = dict.fromkeys(markers, ONE_HOUR) if may_lengthen else markers
+        return earlier | {last: markers[last] if self._hour_pays else FIVE_MINUTES}
 
     @property
     def _hour_pays(self) -> bool:

@@ -46,7 +46,7 @@ class RecallTool:
             return change
         if self.spoils_prefix(plan):
             return self.declared_plainly(plan, change)
-        return replace(change, wording=plan.wording or self.wording, loading=self._loading(before, turn_began))
+        return self._loaded(plan, change, before, turn_began)
 
     def carried(self, change: Change, turn_began: int) -> Change:
         """The first change of a new history's plan, which has the tool as the last history had it.
@@ -55,20 +55,29 @@ class RecallTool:
         """
         is_afresh = not self.request.history[-1].replies
         if change.loading and change.loading.before:
-            return replace(change, loading=self._loading(change.loading.before, turn_began))
+            return self._loaded(NO_PLAN, change, change.loading.before, turn_began)
         if change.wording and not change.loading and is_afresh and not self.spoils_prefix(NO_PLAN):
-            return replace(change, loading=self._loading(1, turn_began))
+            return self._loaded(NO_PLAN, change, 1, turn_began)
         return change
 
     def declared_plainly(self, plan: Plan, change: Change) -> Change:
         replies = self.request.history[-1].replies
         thinking = ((1, replies),) if replies and self.model.binds_thinking else change.thinking
-        return replace(change, start=0, wording=plan.wording or self.wording, loading=None, thinking=thinking)
+        return replace(change, start=0, wording=self._wording(plan, change), loading=None, thinking=thinking)
 
-    def _loading(self, before: int, turn_began: int) -> Loading:
+    def _loaded(self, plan: Plan, change: Change, before: int, turn_began: int) -> Change:
+        if self.request.manual_thinking and before == turn_began:  # a turn must open with the model's own thinking
+            if before > self.request.history[-1].replies:  # and this one may end with its first reply
+                return self.declared_plainly(plan, change)
+            before += 1
+        return replace(change, wording=self._wording(plan, change), loading=self._loading(before))
+
+    def _wording(self, plan: Plan, change: Change) -> Wording:
+        """A conversation keeps the one that it began with."""
+        return plan.wording or change.wording or self.wording
+
+    def _loading(self, before: int) -> Loading:
         """By the client's own search for tools if it has one, since that is how the model expects tools to arrive."""
-        if self.request.manual_thinking and before == turn_began:
-            before += 1  # the running turn must open with the model's own thinking
         for tool in self.request.tools:
             if (selects := traits.tool(tool.tool).selects) and not tool.deferred:
                 return Loading(before, tool.tool, {"query": selects + RECALL})

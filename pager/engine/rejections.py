@@ -18,6 +18,8 @@ REJECTIONS = (400, 422)  # gateways use the second for a field that they don't k
 
 def after_rejection(dialect: Dialect, records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
     if traits.THINKING_REJECTED.search(error):
+        if _has_spoilt_thinking(step):
+            return _step_back(dialect, records, step, conversation)
         return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
     if _is_about_deferral(step, error):
         records.note(_suspecting(conversation, Quirk.REFUSES_DEFERRED, step))
@@ -34,8 +36,10 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
 
 
 def signs_of_rejection(step: Step, error: str) -> dict[Quirk, Sign]:
-    """A collection that first declares the recall tool, deferred, may have been rejected for that."""
-    if not step.declares_deferred or traits.NOT_OURS.search(error) or traits.THINKING_REJECTED.search(error):
+    """A request that first declares the recall tool, deferred, may have been rejected for that."""
+    if traits.THINKING_REJECTED.search(error):
+        return {Quirk.BILLS_DEFERRED: Sign.PROOF} if _has_spoilt_thinking(step) else {}
+    if not step.declares_deferred or traits.NOT_OURS.search(error):
         return {}
     return {Quirk.REFUSES_DEFERRED: Sign.PROOF if traits.DEFERRAL_REJECTED.search(error) else Sign.FOR}
 
@@ -46,6 +50,11 @@ def signs_of_acceptance(step: Step) -> dict[Quirk, Sign]:
     suspected = step.conversation.suspected
     signs = {Quirk(name): Sign.PROOF for name in suspected if name in Quirk and suspected[name] == head}
     return signs | {Quirk.REFUSES_DEFERRED: Sign.AGAINST} if step.declares_deferred else signs
+
+
+def _has_spoilt_thinking(step: Step) -> bool:
+    """We kept the thinking because a deferred tool is no edit. Where that fails, the upstream ignores deferral."""
+    return step.declares_deferred and not any(change.thinking or change.earlier for change in step.untried)
 
 
 def _suspecting(conversation: Conversation, quirk: Quirk, step: Step) -> Conversation:

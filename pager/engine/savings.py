@@ -30,6 +30,13 @@ def compare(step: Step, reported: Usage, finding: Finding | None, *, is_round_tr
         unpaged = replace(scaled(baseline.usage, scale), output=reported.output)
         return Outcome(saved=max(min(foreseen, 0), -cost), unpaged=unpaged)
     unpaged = counterpart(reported, view, baseline, finding.expected, shares_miss=not missed)
+    if step.follows_repeats:  # the last call has paid for this prompt
+        return Outcome(
+            saved=model.cost(Usage(output=reported.output)) - cost,
+            tokens_saved=-reported.context,
+            missed=missed,
+            unpaged=unpaged,
+        )
     saved = model.cost(unpaged) - cost + _compaction_cost(step)
     return Outcome(saved=saved, tokens_saved=unpaged.context - reported.context, missed=missed, unpaged=unpaged)
 

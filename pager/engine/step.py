@@ -35,6 +35,7 @@ class Step:
     shared: int | None  # the key of the shared prefix, if the view has kept it
     compaction: Compaction | None = None  # the last that the client would have made without us
     compacting: Usage | None = None  # the request for its summary, if that would have come just before this one
+    follows_repeats: bool = False  # the last call only fetched pages again, so without us the two would be one
     lengthened: bool = False  # we ask for a longer time to live than the client did
     in_shadow: bool = False  # the history is sent instead, so its usage is made up
     off: bool = False  # the user has frozen its plan

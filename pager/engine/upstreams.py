@@ -44,7 +44,7 @@ _MEANINGS = {
     Quirk.NO_CACHE: _Meaning(
         3,
         (Edit.MARKER, Edit.LIFETIME),
-        "reads no conversation from a prompt cache, so the agent's cache markers are left alone",
+        "reports no conversation as read from a cache, so the agent's cache markers are left alone",
     ),
     Quirk.SHORT_LIFE: _Meaning(2, (Edit.LIFETIME,), f"keeps its cache for only five minutes, {_LIFETIMES}"),
     Quirk.LONG_LIFE: _Meaning(

@@ -142,7 +142,7 @@ class View:
         dialect, loading = self._dialect, self.plan.loading
         if not loading or not 0 < loading.before <= call or self._loaded_at is not None:
             return
-        if not self.messages or self.messages[-1].role == "assistant":  # in the middle of a reply
+        if not _may_interrupt(self.messages):
             return
         assert isinstance(dialect, Deferring)
         self._loaded_at, recall = self.prompt.end, self.tools[0]
@@ -168,8 +168,7 @@ class View:
         message, plan = link.message, self.plan
         blocks: list[Block] | None = None
         masked = False
-        # A reply that opens with something unknown may be the rest of a server's tool call, and stays beside it.
-        if message.role == "assistant" and not any(block.opaque for block in message.blocks[:1]):
+        if message.role == "assistant":
             self._load_recall(link.replies)
         if message.thinking and link.replies in plan.thoughtless:
             blocks = [block for block in message.blocks if block.kind is not Kind.THINKING]
@@ -261,6 +260,15 @@ def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, li
     if any(part.kind is Kind.OTHER for part in parts):
         return dialect.result(result.call_id, parts, like=result), appended
     return dialect.result(result.call_id, [*parts, *appended], error=answer.error, like=result), []
+
+
+def _may_interrupt(messages: Sequence[Message]) -> bool:
+    """Whether an exchange of ours may follow these. It must not depend on what comes next, or it would later move."""
+    if not messages or messages[-1].role == "assistant":
+        return False
+    # Something unknown in the last reply may be a call to a server's tool, which the next reply must finish.
+    reply = next((message for message in reversed(messages) if message.role == "assistant"), None)
+    return not (reply and any(block.opaque for block in reply.blocks))
 
 
 def _same_preamble(one: Request, other: Request) -> bool:

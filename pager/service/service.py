@@ -163,6 +163,9 @@ class Service:
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(), False
+        if reply.usage and reply.unsplit and transit.step:
+            sent = transit.step.forecast_without if self._in_shadow else transit.step.forecast
+            reply = replace(reply, usage=sent.with_lifetimes(reply.usage)) if sent else reply
         tell_usage(event, reply, self._models[transit.dialect])
         unpaged = reply.usage
         event.failures += self._capture.failures() if self._capture else []

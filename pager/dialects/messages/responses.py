@@ -30,16 +30,18 @@ def read_reply(body: bytes) -> Reply:
         match event:
             case {"error": {"message": str(message)}}:
                 error = message
-            case {"message": {"usage": dict(usage)} as whole} | ({"usage": dict(usage)} as whole):
+            case {"message": {"usage": dict(stated)} as whole} | ({"usage": dict(stated)} as whole):
                 # Later events restate totals; they don't add to them.
-                counts |= {key: value for key, value in usage.items() if value is not None}
+                counts |= {key: value for key, value in stated.items() if value is not None}
                 model = str(whole.get("model", model))[:MAX_NAME]
                 blocks += content if isinstance(content := whole.get("content"), list) else []
             case {"content_block": block}:
                 blocks.append(block)
     tools = [str(b.get("name")) for b in blocks if isinstance(b, dict) and b.get("type") == "tool_use"]
     looped = any(isinstance(b, dict) and str(b.get("type")).endswith("_tool_result") for b in blocks)
-    reply = Reply(read_usage(counts) if counts else None, model, error, tuple(tools), looped, miss_reason=reason)
+    usage = read_usage(counts) if counts else None
+    unsplit = bool(usage and usage.written) and "cache_creation" not in counts
+    reply = Reply(usage, model, error, tuple(tools), looped, unsplit=unsplit, miss_reason=reason)
     return _by_iterations(reply, counts.get("iterations"))
 
 

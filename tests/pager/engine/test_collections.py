@@ -121,8 +121,8 @@ def test_a_major_collection_shortens_old_ledgers_and_loses_no_page(agent):
 
 
 def test_in_auto_mode_every_call_stays_and_the_branch_keeps_that_form(agent, folded):
-    for agent.guarded in (True, False):
-        later = agent.turn(*reads(agent, "d"))
+    for agent.guarded, name in ((True, "d"), (False, "e")):
+        later = agent.turn(*reads(agent, name))
         trip = agent.collect()
         assert trip.view.of("call") == trip.history.of("call") and trip.out >= {*folded, *later}
 

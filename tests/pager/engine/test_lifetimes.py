@@ -101,28 +101,37 @@ def test_the_apis_own_marker_is_retimed_too(brief):
     assert (markers(sent), json.loads(sent)["cache_control"]) == (["1h"] * 3, {"type": "ephemeral"})
 
 
-def test_frugal_asks_for_the_hour_only_when_the_cache_is_cold_and_a_pause_is_known_to_empty_it(start):
+@pytest.fixture
+def pausing(start):
+    """Someone with an API key under `frugal`, who is being paged and has paused once."""
     agent = start("5m", preset="frugal")
-    reading(agent, turns=1)
-    assert markers(pause(agent).forwarded) == ["5m"] * 3
-    before = agent.last
-    assert reads_all(before, pause(agent, 0)) and markers(agent.last.forwarded) == ["5m"] * 3
-    before = pause(agent)
-    assert markers(before.forwarded) == ["1h"] * 3 and before.view.settings == before.history.settings
-    assert b'"scope":"global"' in before.forwarded and before.response.cached
-    assert reads_all(before, pause(agent))
+    reading(agent, turns=2)
+    agent.collect()
+    assert markers(pause(agent).forwarded) == ["5m"] * 4  # which shows that a pause does empty this cache
+    return agent
 
 
-def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_in_every_conversation(start):
-    agent = start("5m", preset="frugal")
-    reading(agent, turns=2, pause=600)
-    agent.say("Go on.")
-    assert agent.send(Rejected("cache_control.ttl: Extra inputs are not permitted")).retry
-    agent.use()
-    assert markers(agent.last.forwarded) == ["5m"] * 3 and "rejects an hour's cache" in agent.last.event.warnings[0]
-    other = Agent(agent.proxy, "other")
-    reading(other, turns=3, pause=600)
-    assert markers(other.last.forwarded) == ["5m"] * 3
+def test_what_survives_gets_the_hour_but_only_when_the_cache_is_cold(pausing):
+    before = pausing.last
+    assert reads_all(before, pause(pausing, 0)) and markers(pausing.last.forwarded) == ["5m"] * 4
+    lengthened = pause(pausing)
+    assert markers(lengthened.forwarded) == ["1h", "1h", "1h", "5m"]
+    assert lengthened.view.settings == lengthened.history.settings and b'"scope":"global"' in lengthened.forwarded
+    assert reads_all(lengthened, pause(pausing, 0))
+    assert pause(pausing).response.cached > 1.5 * lengthened.response.cached > 0
+
+
+def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_in_every_conversation(pausing):
+    pausing.proxy.now += 600
+    pausing.say("Go on.")
+    assert pausing.send(Rejected("cache_control.ttl: Extra inputs are not permitted")).retry
+    pausing.use()
+    assert markers(pausing.last.forwarded) == ["5m"] * 4
+    assert "rejects an hour's cache" in pausing.last.event.warnings[0]
+    other = Agent(pausing.proxy, "other")
+    reading(other, turns=2, pause=600)
+    other.collect()
+    assert markers(pause(other).forwarded) == ["5m"] * 4
 
 
 def test_a_conversation_that_was_retimed_goes_on_when_retiming_is_switched_off(brief):

@@ -28,7 +28,7 @@ def loading(trip):
 
 @pytest.mark.parametrize("guarded", [False, True])
 @pytest.mark.parametrize("lifetime", ["5m", "1h"])
-@pytest.mark.parametrize("preset", ["cautious", "balanced"])
+@pytest.mark.parametrize("preset", ["cautious", "balanced", "frugal"])
 def test_a_conversation_too_short_to_page_goes_on_byte_for_byte(tmp_path, preset, lifetime, guarded):
     def work(agent):
         agent.guarded = guarded
@@ -119,6 +119,24 @@ def test_after_the_client_has_compacted_recall_is_there_if_it_was_before(agent, 
     assert agent.last.view.offers_recall
     assert agent.last.view.loaded_tools == agent.last.history.loaded_tools
     assert listing("a") in agent.recall(page=folded[0])
+
+
+def test_a_loading_at_the_end_of_a_view_stays_put_whatever_the_reply_opens_with(agent, folded):
+    agent.history = agent.wire.prompt("A summary.")
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "x"}}
+    first = agent.send([search, *agent.wire.reply("Hmm.", "Found.", {})])
+    agent.history += first.response.added
+    agent.turn()
+    assert loading(first)
+    only_grows(first.view, agent.last.view)
+
+
+def test_with_manual_thinking_it_never_opens_a_turn(agent, folded):
+    agent.model, agent.settings = "claude-opus-4-5", {"thinking": {"type": "enabled", "budget_tokens": 2000}}
+    agent.history = []
+    for _ in range(2):
+        agent.turn(prompt="A summary.")
+        assert agent.last.view.offers_recall and not loading(agent.last)
 
 
 def test_a_compaction_of_a_conversation_that_was_never_paged_adds_nothing_and_loses_nothing(agent):

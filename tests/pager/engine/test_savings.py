@@ -84,6 +84,35 @@ def test_a_run_of_recalls_is_a_cost_and_no_saving(tmp_path, beside):
     assert both.told == near(both.bill, 0.03)
 
 
+@pytest.mark.parametrize("again", [listing("a", 300), "File unchanged since last read."], ids=["whole", "unchanged"])
+def test_so_is_reading_a_file_again_because_it_is_out(tmp_path, again):
+    def work(agent):
+        agent.turn(agent.wire.read("/a", listing("a", 300)))
+        for _ in range(5):
+            reading(agent, turns=1, files=1)
+            agent.proxy.policy.share = 1
+            agent.say("Use that file.")
+            agent.use(agent.wire.run("true", str(next(agent.proxy.numbers))))
+            agent.proxy.policy.share = 0
+            if not any("OUTPUT a línea/200" in part.text for part in agent.last.view.parts):
+                agent.use(agent.wire.read("/a", again))
+            agent.use()
+
+    both = twins(tmp_path, work, policy=Told())
+    assert len(both.paged) >= len(both.direct) + 2
+    assert both.told == near(both.bill, 0.03)
+
+
+def test_writes_whose_lifetime_is_not_reported_are_priced_as_they_were_asked(tmp_path):
+    def wire():
+        made = claude_code()
+        made.report = lambda message: message | {"usage": message["usage"] | {"cache_creation": None}}
+        return made
+
+    both = twins(tmp_path, reading, wire)
+    assert both.told == near(both.bill) and not both.warnings
+
+
 def test_a_history_past_the_window_is_priced_as_the_client_would_have_compacted_it(tmp_path):
     def work(agent):
         agent.model = "claude-opus-4-5"

@@ -10,15 +10,15 @@ import pytest
 from pager.config import Config
 from tests.support.commands import reported
 from tests.support.messages import markers
-from tests.support.paging import Agent, Proxy, Told
+from tests.support.paging import Agent, Proxy, Told, listing
 from tests.support.twins import claude_code, reading, twins, with_servers
 
 WEEK = 7 * 24 * 3600
 # The rules, the client's lifetime, our `retime`, the pause after each turn, and what the user is told.
 ODD = {
-    "caches nothing": ({"caches": False}, "1h", "all", 600, "reads no conversation from a prompt cache"),
-    "never hits": ({"hits": False}, "1h", "last", 0, "reads no conversation from a prompt cache"),
-    "hardly looks back": ({"lookback": 2}, "1h", "none", 0, "reads no conversation from a prompt cache"),
+    "caches nothing": ({"caches": False}, "1h", "all", 600, "reports no conversation as read from a cache"),
+    "never hits": ({"hits": False}, "1h", "last", 0, "reports no conversation as read from a cache"),
+    "hardly looks back": ({"lookback": 2}, "1h", "none", 0, "reports no conversation as read from a cache"),
     "the client's hour is five minutes": ({"hour": 300}, "1h", "none", 600, "only five minutes"),
     "our hour is five minutes": ({"hour": 300}, "5m", "all", 600, "only five minutes"),
     "an hour is billed as five minutes": ({"reports_hour": False}, "1h", "last", 0, "does not bill"),
@@ -90,6 +90,20 @@ def test_the_apis_reason_for_a_miss_tells_at_once_that_a_deferred_tool_is_in_the
     agent.wire.report = lambda message: message | {"diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}}
     event = agent.collect().event
     assert event.missed and "bills deferred tools" in event.warnings[0]
+
+
+def test_a_first_cut_that_spoils_thinking_where_deferral_is_ignored_is_taken_back_and_not_tried_again(agent, configure):
+    def ignoring(body, *rest, answer=agent.wire.answer):
+        return answer(body.replace(b',"defer_loading":true', b""), *rest)
+
+    configure(paging={"log_tokens": 200})
+    agent.wire.answer = ignoring
+    agent.say("Work.")
+    agent.use(agent.wire.run("make", listing("log", 300)))
+    assert agent.send(agent.wire.reply("", "Done.", {})).retry
+    agent.use()
+    assert agent.last.forwarded == agent.last.body and "bills deferred tools" in agent.last.event.warnings[0]
+    Agent(agent.proxy, "new").turn(agent.wire.run("make", listing("log", 300)))
 
 
 def test_an_upstream_that_heeds_only_three_markers_gets_none_of_ours(agent):
