@@ -31,6 +31,11 @@ class Beliefs:
     def allow(self, edit: Edit) -> bool:
         return edit not in stopped_by(self.quirks)
 
+    @property
+    def holds_lifetime(self) -> bool:
+        """Whether a stretch of five minutes that we began goes on while it is warm: to end it is to rewrite it."""
+        return self.conversation.was_retimed and self.allow(Edit.LIFETIME)
+
     def cache(self, view: View) -> PromptCache:
         return self._cache(view, self._entries, life_under(self.quirks))
 

@@ -225,8 +225,8 @@ class Collector:
 
     @cached_property
     def _ttl(self) -> int:
-        """Of the last marker. If it was ours to choose at the last call, it is likely to be the same now."""
-        if Edit.LIFETIME in self.beliefs.conversation.edits:
+        """Of the last marker after a collection. If that is ours to choose, it is likely to stay as it was."""
+        if self.options.retime != "none" and Edit.LIFETIME in self.beliefs.conversation.edits:
             return self.beliefs.conversation.ttl
         return self._markers[max(self._markers)] if self._markers else FIVE_MINUTES
 
@@ -248,8 +248,8 @@ class Collector:
         return self._found_before(position)
 
     def _found_before(self, position: int) -> int:
-        prompt = self.view.prompt
-        return prompt.tokens[self.beliefs.cache(self.view).find(prompt, position, 1, self.beliefs.now, self._ttl)]
+        prompt, asked = self.view.prompt, FIVE_MINUTES if self.beliefs.holds_lifetime else self._ttl
+        return prompt.tokens[self.beliefs.cache(self.view).find(prompt, position, 1, self.beliefs.now, asked)]
 
 
 def _folded_tokens(entry: Entry, *, masked: bool = False) -> int:

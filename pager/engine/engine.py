@@ -210,16 +210,17 @@ class Engine:
         """The client's, with ours and with our times to live."""
         request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
         markers, cache, now = asked, beliefs.cache(view), beliefs.now
-        # While the breaker is open we go on as we are: to return to the client's hour would cost a rewrite.
-        is_free = planner.may_save or (Edit.LIFETIME in planner.conversation.edits and not planner.is_frozen)
-        retiming = is_free and beliefs.allow(Edit.LIFETIME) and planner.options.retime != "none"
+        scope = planner.options.retime if planner.may_save and beliefs.allow(Edit.LIFETIME) else "none"
+        # In a frozen plan the stretch would only grow, and the next pause would cost more than to end it now.
+        is_holding = beliefs.holds_lifetime and not planner.is_frozen
+        retiming = scope != "none" or is_holding
         if planner.plan.wording and beliefs.allow(Edit.MARKER):
             markers = markers | spare_marker(view, request, cache, now, retiming=retiming)
         if retiming and may_retime(self._dialect, view, request):
             pauses = planner.conversation.pauses.after(now - planner.conversation.used)
             expires = self._in_shadow or Quirk.LONG_LIFE in beliefs.upstream.refuted
             lifetimes = Lifetimes(view, cache, now, pauses, planner.model.prices, expires)
-            markers = lifetimes.choose(markers, planner.options.retime)
+            markers = lifetimes.choose(markers, scope, is_holding=is_holding)
         return markers
 
     def _render_baseline(self, planner: Planner) -> Usage | None:

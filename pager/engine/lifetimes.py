@@ -44,20 +44,24 @@ class Lifetimes:
     prices: Prices
     expires: bool  # a pause has been seen to empty this upstream's cache. With the hour, we could never tell
 
-    def choose(self, markers: dict[int, int], scope: Retiming) -> dict[int, int]:
+    def choose(self, markers: dict[int, int], scope: Retiming, *, is_holding: bool) -> dict[int, int]:
         """Only for a conversation that is being paged, in which a collection follows each expiry.
 
         With `last`, the end of the view may get five minutes. With `all`, what precedes it also gets the hour once
         the conversation has paused: that survives a collection, so the next pause repays its premium.
+        `is_holding` keeps a warm stretch of five minutes, whatever the scope.
         """
-        if scope == "none" or not self.view.plan.out:
+        is_free = scope != "none" and bool(self.view.plan.out)
+        if not (is_free or is_holding):
             return markers
-        may_lengthen = scope == "all" and self.pauses.count > 0 and self.expires
+        may_lengthen = is_free and scope == "all" and self.pauses.count > 0 and self.expires
         prompt, last = self.view.prompt, max(markers)
         lasting = self.cache.find(prompt, last, 1, self.now, ONE_HOUR)
         if self.cache.find(prompt, last, 1, self.now) > lasting:
             kept = lasting if may_lengthen else max(lasting, self.view.starts[0])
             return markers | {position: FIVE_MINUTES for position in markers if position > kept}
+        if not is_free:
+            return markers
         earlier = dict.fromkeys(markers, ONE_HOUR) if may_lengthen else markers
         return earlier | {last: markers[last] if self._hour_pays else FIVE_MINUTES}
 

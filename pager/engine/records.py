@@ -10,6 +10,7 @@ from pager.cache import Timed
 from pager.dialects.base import Dialect
 from pager.engine.baseline import Compaction
 from pager.engine.breaker import Breaker
+from pager.engine.edits import Edit
 from pager.engine.lifetimes import Pauses
 from pager.engine.plan import Change, Plan
 from pager.engine.upstreams import Upstream
@@ -78,6 +79,12 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     settings: bytes = b""
     suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
     learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
+
+    @property
+    def was_retimed(self) -> bool:
+        """Whether its last call may have had a lifetime of our choosing. Release 0.1.0 chose them, and noted none."""
+        is_inherited = self.pauses.calls > 0 and not self.ttl
+        return is_inherited or Edit.LIFETIME in self.edits
 
 
 @dataclass(frozen=True, slots=True)

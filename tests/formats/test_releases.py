@@ -96,6 +96,14 @@ def test_the_store_is_sound_and_gives_the_same_pages(release):
     assert printed(release, "status")["conversations"] == len(kept(release, "resumed"))
 
 
+def test_status_tells_that_the_first_release_overstated_its_savings(release):
+    status = printed(release, "status")
+    assert status["overstated"] == status["total"]["requests"] > 0
+    assert (
+        "which overstated its savings" in CliRunner().invoke(main, ["status", "--home", str(release / "home")]).output
+    )
+
+
 def test_the_memory_gives_the_same_turns_and_lessons(release):
     then, turns = kept(release, "reports"), printed(release, "history")["turns"]
     keys = "id project conversation session request answer"

@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from pager.config import Config
 from replay.standin import Rejected
+from tests.support.commands import ctxpager
 from tests.support.messages import markers
 from tests.support.paging import Agent, Proxy, Told
 from tests.support.twins import claude_code, reading
@@ -134,8 +136,19 @@ def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_in_every_con
     assert markers(pause(other).forwarded) == ["5m"] * 4
 
 
-def test_a_conversation_that_was_retimed_goes_on_when_retiming_is_switched_off(brief):
+@pytest.mark.parametrize("by", ["this release", "0.1.0"])
+def test_without_retiming_a_warm_stretch_is_held_until_it_is_rewritten_anyway(brief, by):
+    before, store = brief.last, brief.proxy.service.store
+    if by == "0.1.0":  # which noted less of a conversation
+        conversation = store.conversation(before.event.conversation)
+        store.note(replace(conversation, edits=frozenset(), ttl=0, sizes={}, baseline_cache=None))
     brief.proxy.config = Config()
     brief.proxy.restart()
-    brief.turn()
-    assert markers(brief.last.forwarded) == ["1h"] * 4 and not brief.last.event.missed
+    assert reads_all(before, pause(brief, 0)) and markers(brief.last.forwarded)[-1] == "5m"
+    assert brief.last.event.cost_without < 2 * before.event.cost_without
+    assert markers(pause(brief).forwarded) == ["1h"] * 4 and not brief.last.event.missed
+
+
+def test_off_returns_to_the_clients_lifetime_at_once(brief):
+    ctxpager(brief, "off")
+    assert markers(pause(brief, 0).forwarded) == ["1h"] * 4 and not brief.last.event.missed
