@@ -12,32 +12,33 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from pager.cache import Markers, Timed, Usage
 from pager.dialects.base import Deferring, Dialect, Reply, Unpageable
-from pager.engine.baseline import compaction_threshold
 from pager.engine.beliefs import Beliefs
 from pager.engine.branch import Branch
-from pager.engine.edits import Edit, edits_in_force
-from pager.engine.lifetimes import Lifetimes
+from pager.engine.forecast import last_requests_entries
 from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
-from pager.engine.markers import client_markers, may_retime, spare_marker, with_markers
+from pager.engine.markers import client_markers
 from pager.engine.options import PLAIN, Options
-from pager.engine.plan import Plan
-from pager.engine.planner import Planner
+from pager.engine.plan import NO_PLAN, Plan
+from pager.engine.planner import Planner, naming_our_tools
 from pager.engine.project import Memory
 from pager.engine.records import Conversation, Head, Record, Records, Unwritable
+from pager.engine.sending import Sending
 from pager.engine.settling import settle
 from pager.engine.step import Outcome, Step
-from pager.engine.table import PageTable
-from pager.engine.upstreams import Quirk, Upstream
+from pager.engine.upstreams import Upstream
 from pager.engine.view import View
-from pager.engine.wording import OUR_TOOLS, PROJECT_WORDING, WORDING
-from pager.history import Purpose, Request, digest
+from pager.engine.wording import PROJECT_WORDING, WORDING
+from pager.history import Block, Purpose, Request, digest
 from pager.models import Models
 from pager.projects import project_of
 from pager.tools.finder import Finder
 from policies import Policy
 from policies.interface import is_replay_only
+
+
+class Stray(Unpageable):
+    """A side request that belongs to no conversation that we know."""
 
 
 class Engine:
@@ -82,9 +83,8 @@ class Engine:
             planner.answer(lineage)
             planner.cut(lineage)
         planner.load_tools(lineage, self._finder)
-        uncollected = (
-            planner.beliefs.forecast(branch.view, client_markers(branch.view, request)) if self._live else None
-        )
+        asked = client_markers(branch.view, request)
+        uncollected = planner.beliefs.forecast(branch.view, asked) if self._live else None
         planner.guard()
         if not self._in_place:
             planner.unbind()
@@ -111,6 +111,14 @@ class Engine:
             raise Unpageable("its tool calls could not be brought back for auto mode")
         return self._finish(planner, self._record(lineage, planner, planner.plan, planner.plan))
 
+    def clients_own_tools(self, request: Request) -> list[Block]:
+        """For a `Stray`: its tools without those of our MCP server, which would cost it the cache and its thinking."""
+        if any(block.opaque for block in naming_our_tools(request.history, 0)):  # a reference may not dangle
+            return list(request.tools)
+        view = View(self._dialect)
+        view.render(dataclasses.replace(request, history=()), NO_PLAN, self._models[request.model])
+        return view.tools
+
     def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
         return settle(self._dialect, self._records, step, status, reply)
 
@@ -119,7 +127,7 @@ class Engine:
             raise Unpageable("another ctxpager has already rendered it")
         lineage = find_lineage(self._records, request, branch.view.plan)
         if not lineage.conversation and not request.is_main:
-            raise Unpageable("it is a side request, and no part of a conversation")
+            raise Stray("it is a side request, and no part of a conversation")
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
         caller, model = request.caller, self._models[request.model]
         conversation = self._records.conversation(name) or Conversation(
@@ -133,15 +141,9 @@ class Engine:
         )
         planner.inherit(lineage)
         if conversation.cache is None:
-            entries = _last_request(branch.view, client_markers(branch.view, request), now)
-            self._assume(planner, replace(conversation, cache=entries))
+            entries = last_requests_entries(branch.view, client_markers(branch.view, request), now)
+            planner.assume(replace(conversation, cache=entries))
         return lineage, planner
-
-    def _assume(self, planner: Planner, conversation: Conversation) -> None:
-        """Knowing nothing of a cache, we take it to hold the last request. To take it for empty would be to collect."""
-        planner.beliefs = dataclasses.replace(planner.beliefs, conversation=conversation)
-        if planner.request.caller.purpose is not Purpose.COUNT:
-            self._records.note(conversation)
 
     def _record(self, lineage: Lineage, planner: Planner, inherited: Plan, required: Plan) -> Record:
         """If the plan can't be made durable, no page leaves, and what had to change is held in memory."""
@@ -175,83 +177,4 @@ class Engine:
         return record()
 
     def _finish(self, planner: Planner, record: Record) -> Step:
-        baseline = planner.branch.baseline if self._live else None
-        compacting = self._render_baseline(planner) if baseline else None
-        request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
-        asked = client_markers(view, request)
-        markers = self._markers(planner, asked)
-        changed = {position: ttl for position, ttl in markers.items() if asked.get(position) != ttl and self._live}
-        request, tools, messages = with_markers(self._dialect, view, request, changed)
-        return Step(
-            request,
-            planner.model,
-            beliefs.now,
-            planner.conversation,
-            record,
-            tools,
-            messages,
-            markers,
-            edits=edits_in_force(record.plan, asked, markers),
-            forecasts=beliefs.forecasts(view, markers, baseline),
-            view_tokens=view.tokens,
-            upstream=beliefs.upstream,
-            quirks=beliefs.quirks,
-            shared=view.shared,
-            compaction=baseline.compaction if baseline else None,
-            compacting=compacting,
-            follows_repeats=_follows_repeats(planner.branch.table, request) and not self._in_shadow,
-            lengthened=any(markers[position] > ttl for position, ttl in asked.items()),
-            in_shadow=self._in_shadow,
-            off=planner.off,
-            failures=planner.failures,
-        )
-
-    def _markers(self, planner: Planner, asked: dict[int, int]) -> dict[int, int]:
-        """The client's, with ours and with our times to live."""
-        request, beliefs, view = planner.request, planner.beliefs, planner.branch.view
-        markers, cache, now = asked, beliefs.cache(view), beliefs.now
-        scope = planner.options.retime if planner.may_save and beliefs.allow(Edit.LIFETIME) else "none"
-        # In a frozen plan the stretch would only grow, and the next pause would cost more than to end it now.
-        is_holding = beliefs.holds_lifetime and not planner.is_frozen
-        retiming = scope != "none" or is_holding
-        if planner.plan.wording and beliefs.allow(Edit.MARKER):
-            markers = markers | spare_marker(view, request, cache, now, retiming=retiming)
-        if retiming and may_retime(self._dialect, view, request):
-            pauses = planner.conversation.pauses.after(now - planner.conversation.used)
-            expires = self._in_shadow or Quirk.LONG_LIFE in beliefs.upstream.refuted
-            lifetimes = Lifetimes(view, cache, now, pauses, planner.model.prices, expires)
-            markers = lifetimes.choose(markers, scope, is_holding=is_holding)
-        return markers
-
-    def _render_baseline(self, planner: Planner) -> Usage | None:
-        """If only we have kept the client from compacting just now, returns the input of its request for that."""
-        request, model, branch, conversation = planner.request, planner.model, planner.branch, planner.conversation
-        # In shadow the history is what is sent: nothing in it is our doing, and the client compacts for itself.
-        baseline, repeats = branch.baseline, () if self._in_shadow else branch.table.faults.repeats
-        baseline.render(request, model, conversation.compaction, repeats)
-        if conversation.baseline_cache is None:
-            entries = _last_request(baseline.view, baseline.markers, conversation.used)
-            self._assume(planner, replace(conversation, baseline_cache=entries))
-        is_spared = branch.view.tokens < compaction_threshold(model) / conversation.scale < baseline.view.tokens
-        if self._in_shadow or not request.is_main or not is_spared:
-            return None
-        if not (compaction := baseline.compacted(request.history)):
-            return None
-        usage = planner.beliefs.forecast_without(baseline).usage
-        baseline.render(request, model, compaction, repeats)
-        return usage
-
-
-def _follows_repeats(table: PageTable, request: Request) -> bool:
-    """Whether the newest reply did nothing but fetch pages that were out, and not only by our own tools."""
-    newest = table.since(request.history[-1].replies - 1)
-    theirs = [entry for entry in newest if not entry.tool.startswith(OUR_TOOLS)]
-    return bool(theirs) and all(entry.key in table.faults.repeats for entry in theirs)
-
-
-def _last_request(view: View, markers: Markers, time: float) -> Timed:
-    """The entries that the request before this one would have left at `time`."""
-    if not markers or view.newest_position <= view.starts[0]:
-        return {}
-    positions = [*[marker for marker in markers if marker <= view.starts[0]], view.newest_position]
-    return {view.prompt.keys[position]: (time, min(markers.values())) for position in positions}
+        return Sending(planner, self._live, self._in_shadow).step(record)

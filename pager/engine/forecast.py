@@ -70,6 +70,14 @@ def forecast(view: View, markers: Markers, cache: PromptCache, now: float, minim
     )
 
 
+def last_requests_entries(view: View, markers: Markers, time: float) -> Timed:
+    """Knowing nothing of a cache, we take it to hold the last request. To take it for empty would be to collect."""
+    if not markers or view.newest_position <= view.starts[0]:
+        return {}
+    positions = [*[marker for marker in markers if marker <= view.starts[0]], view.newest_position]
+    return {view.prompt.keys[position]: (time, min(markers.values())) for position in positions}
+
+
 def scaled(usage: Usage, scale: float) -> Usage:
     """The input of `usage`, in tokens of another size."""
     return Usage(*[round(tokens * scale) for tokens in (usage.uncached, usage.read, usage.write_5m, usage.write_1h)])

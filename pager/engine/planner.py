@@ -1,5 +1,6 @@
 """Deciding the plan for one request: first what must change, and then what may."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -27,7 +28,7 @@ from pager.engine.records import Conversation, Records
 from pager.engine.rejections import MAX_STRIKES
 from pager.engine.upstreams import Quirk
 from pager.engine.wording import OUR_TOOLS, PROJECT_WORDING, WORDING
-from pager.history import Block, Link, Request
+from pager.history import Block, Link, Purpose, Request
 from pager.models import Model
 from pager.tools.deferral import stubs_pay
 from pager.tools.finder import Finder
@@ -78,6 +79,12 @@ class Planner:
             )
         self.branch.view.render(self.request, self.plan, self.model)
 
+    def assume(self, conversation: Conversation) -> None:
+        """Go on with this guess about the conversation's caches, and keep it for its other requests."""
+        self.beliefs = dataclasses.replace(self.beliefs, conversation=conversation)
+        if self.request.caller.purpose is not Purpose.COUNT:
+            self.records.note(conversation)
+
     def read_pages(self, *, anew: bool) -> None:
         self.branch.follow(self.request.history, self.plan, anew=anew)
 
@@ -91,7 +98,7 @@ class Planner:
             return
         elif not lineage.conversation and not replies and self._project_recall() and not self.off:
             self._apply(recall.offered(plan, change, 1, 1))
-        elif naming := _naming_our_tools(self.request.history, lineage.settled):
+        elif naming := naming_our_tools(self.request.history, lineage.settled):
             # A call can be answered without the tool, and is not worth the whole cache. A reference can't dangle.
             if lineage.conversation and recall.spoils_prefix(plan) and not any(block.opaque for block in naming):
                 return
@@ -239,7 +246,7 @@ class Planner:
         return Collector(self.request, self.model, view, table, self.beliefs, self._recall, options, in_place)
 
 
-def _naming_our_tools(history: Sequence[Link], settled: int) -> list[Block]:
+def naming_our_tools(history: Sequence[Link], settled: int) -> list[Block]:
     """The blocks of new messages that call a tool of ours or refer to one."""
     new = takewhile(lambda link: link.replies > settled or not settled, reversed(history))
     return [

@@ -16,7 +16,7 @@ from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.known import Dialects
 from pager.dialects.limits import HARMLESS, check_structure
-from pager.engine.engine import Engine
+from pager.engine.engine import Engine, Stray
 from pager.engine.lineage import NewerPlan
 from pager.engine.wording import RECALL
 from pager.events import Event
@@ -145,6 +145,10 @@ class Service:
             lane.catch_up(self.store, dialect)
             try:
                 step = engine.step(lane.branch, request, event.time, switched_off(self._home))
+            except Stray:
+                if not self._in_shadow and (tools := engine.clients_own_tools(request)) != list(request.tools):
+                    transit.body = dialect.encode(request, tools, [link.message for link in request.history])
+                raise
             except (Unpageable, NewerPlan):
                 raise
             except Exception:

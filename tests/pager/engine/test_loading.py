@@ -52,6 +52,14 @@ def test_the_tools_of_our_own_server_cost_nothing(claude):
     assert claude.last.response.cached > 5000 and RECALL not in claude.last.view.tools
 
 
+def test_nor_do_they_in_a_side_request_of_a_conversation_that_we_have_not_met(claude):
+    wire, history = claude.wire, claude.wire.prompt("Hello.")
+    direct = wire.answer(wire.body(claude.model, history), claude.proxy.now, wire.reply("Hmm.", "Hello.", {}))
+    wire.tools = [*wire.tools, *OUR_SERVER]
+    trip = claude.send(wire.reply("", "A summary.", {}), [*history, *direct.added, *wire.prompt("Sum up.")], side=True)
+    assert trip.event.untouched and trip.response.cached == direct.context
+
+
 def test_the_first_collection_keeps_the_preamble_and_loads_recall_by_the_clients_own_search(claude):
     claude.turn()
     preamble = claude.last.response.context

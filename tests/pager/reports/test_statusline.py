@@ -6,6 +6,7 @@ import sys
 from tests.support.messages import Messages
 from tests.support.programs import CTXPAGER, Serving, execute
 from tests.support.stores import eventually
+from tests.support.twins import with_servers
 
 WIRE = Messages()
 BODY = WIRE.body(WIRE.models[0], WIRE.prompt("Hello."))
@@ -31,6 +32,19 @@ def test_the_line_follows_its_own_session_and_keeps_the_users_beside_it(tmp_path
         status = execute(*CTXPAGER, "status", "--home", proxy.home, folder=tmp_path).stdout
         assert f"Running: `serve` on {proxy.url}" in status and "Failure: a request went on as it came" in status
     assert line("sound") == "ctxpager: not running\n"
+
+
+def test_the_line_and_the_metrics_tell_of_deferred_tools_though_no_page_is_out(tmp_path, standin):
+    wire = with_servers()
+    with Serving(tmp_path, standin.url, HF_HUB_OFFLINE=1) as proxy:
+        connection = proxy.connect()
+        connection.request("POST", wire.path, wire.body(wire.models[0], wire.prompt("Hello.")), wire.headers("one"))
+        connection.getresponse().read()
+        eventually(
+            lambda: "| saved 6" in execute(*CTXPAGER, "statusline", "--home", proxy.home, folder=tmp_path).stdout
+        )
+        connection.request("GET", "/metrics")
+        assert b'ctxpager_edited_requests_total{edit="tools"} 1.0' in connection.getresponse().read()
 
 
 def test_the_line_imports_nothing_heavy_and_takes_any_input(tmp_path):
