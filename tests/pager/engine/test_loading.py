@@ -135,7 +135,7 @@ def test_a_loading_at_the_end_of_a_view_stays_put_whatever_the_reply_opens_with(
     first = agent.send([search, *agent.wire.reply("Hmm.", "Found.", {})])
     agent.history += first.response.added
     agent.turn()
-    assert loading(first)
+    assert loading(first) and 0 < first.response.context - agent.last.response.cached < 250
     only_grows(first.view, agent.last.view)
 
 
