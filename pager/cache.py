@@ -17,7 +17,7 @@ An automatic cache follows the same rules, with markers that nobody sets: see `C
 from bisect import bisect_left
 from collections.abc import Mapping
 from operator import add
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
@@ -60,6 +60,13 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
     def unread(self) -> int:
         """The input that did not come from the cache."""
         return self.uncached + self.written
+
+
+class Pass(NamedTuple):
+    """A further pass of the server over a call's prompt, such as an advisor's or a compaction. It is billed too."""
+
+    model: str  # empty for the call's own
+    usage: Usage
 
 
 class Prompt:

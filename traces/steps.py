@@ -13,9 +13,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pager.cache import FIVE_MINUTES, Usage
+from pager.cache import FIVE_MINUTES, Pass, Usage
 from traces.fields import text
-from traces.trace import Call, Json, Pass, Preamble
+from traces.trace import Call, Json, Preamble
 from traces.usage import written_ttl
 
 NOT_RECORDED = "(not recorded)"

@@ -6,9 +6,9 @@ Messages are in the Messages API's form, and each is held once: a call says how 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from pager.cache import FIVE_MINUTES, Usage
+from pager.cache import FIVE_MINUTES, Pass, Usage
 
 type Json = dict[str, Any]
 
@@ -19,13 +19,6 @@ class Preamble:
 
     system: list[Json]
     tools: list[Json]
-
-
-class Pass(NamedTuple):
-    """A further pass of the server over a call's prompt, such as an advisor's or a compaction. It is billed too."""
-
-    model: str  # empty for the call's own
-    usage: Usage
 
 
 @dataclass(slots=True)

@@ -7,10 +7,9 @@ others, so it is neither the size of the context nor the bill.
 
 from msgspec.structs import replace
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
 from traces.fields import tokens
 from traces.records import dig
-from traces.trace import Pass
 
 _REPLYING = ("message", "fallback_message")  # the passes that write the reply
 

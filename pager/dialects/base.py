@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from pager.cache import Usage
+from pager.cache import Pass, Usage
 from pager.history import Block, Caller, Message, Purpose, Request, Role
 
 
@@ -16,13 +16,6 @@ class Unpageable(Exception):
     """A sound request that holds no conversation for us to page. The message says why."""
 
 
-class Iteration(NamedTuple):
-    """One of several runs of a model that went into a response."""
-
-    model: str  # empty for the request's own
-    usage: Usage
-
-
 @dataclass(frozen=True, slots=True)
 class Reply:
     """What a copy of the response says."""
@@ -32,7 +25,7 @@ class Reply:
     error: str = ""
     tools: tuple[str, ...] = ()  # those that the model called
     looped: bool = False  # the server ran tools or compacted, and the usage of the prompt alone is unknown
-    further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
+    further: tuple[Pass, ...] = ()  # what was billed besides `usage`
     unsplit: bool = False  # it does not say for which lifetime its writes were, so `usage` has all for five minutes
     miss_reason: str = ""  # the API's, for a miss of the cache
 

@@ -1,6 +1,6 @@
 """Edits: the ways in which what we send can differ from what the client sent.
 
-A step lists those that are in force. Accounting, the breaker and the reports read that list, and not the plan.
+A step lists those that are in force. The breaker and the reports read that list, as does the blame for a miss.
 """
 
 import enum

@@ -83,8 +83,9 @@ class Engine:
             planner.answer(lineage)
             planner.cut(lineage)
         planner.load_tools(lineage, self._finder)
-        asked = client_markers(branch.view, request)
-        uncollected = planner.beliefs.forecast(branch.view, asked) if self._live else None
+        uncollected = None
+        if self._live:
+            uncollected = planner.beliefs.forecast(branch.view, client_markers(branch.view, request))
         planner.guard()
         if not self._in_place:
             planner.unbind()

@@ -44,7 +44,7 @@ class Finding:
 def examine(step: Step, reported: Usage, reason: str) -> Finding | None:
     """`reason` is the API's for a miss, if it gave one. None if the usage is not that of the view's prompt."""
     if step.in_shadow:
-        return Finding(next(iter(step.forecasts.values())), reported.read)
+        return Finding(step.believed, reported.read)
     return _Examination(step, reported, reason).finding()
 
 

@@ -73,10 +73,9 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     baseline_cache: Timed | None = None  # and what it would hold without us
     sizes: dict[int, int] = {}  # the reported tokens of those entries of `cache` for which the API has told them
     compaction: Compaction | None = None  # the last that the client would have made without us
-    # Of its last call:
-    edits: frozenset[str] = frozenset()
-    ttl: int = 0  # of the last marker
-    settings: bytes = b""
+    edits: frozenset[str] = frozenset()  # of its last call
+    ttl: int = 0  # of that call's last marker
+    settings: bytes = b""  # of that call
     suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
     learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
 

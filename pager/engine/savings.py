@@ -21,13 +21,13 @@ def compare(step: Step, reported: Usage, finding: Finding | None, *, is_round_tr
     model, cost, missed = step.model, step.model.cost(reported), finding.missed if finding else 0
     if is_round_trip:
         return Outcome(saved=-cost, tokens_saved=-reported.context, is_round_trip=True, missed=missed)
-    view, baseline = finding.forecasts if finding else (step.forecast, step.forecast_without)
+    view, baseline = finding.forecasts if finding else step.believed
     if not baseline:
         return Outcome(missed=missed)
     if not finding:  # nothing confirms the forecast, so it may show a loss and no saving
-        scale = step.conversation.scale
-        foreseen = model.cost(scaled(baseline.usage, scale)) - model.cost(scaled(view.usage, scale))
-        unpaged = replace(scaled(baseline.usage, scale), output=reported.output)
+        without = scaled(baseline.usage, step.conversation.scale)
+        foreseen = model.cost(without) - model.cost(scaled(view.usage, step.conversation.scale))
+        unpaged = replace(without, output=reported.output)
         return Outcome(saved=max(min(foreseen, 0), -cost), unpaged=unpaged)
     unpaged = counterpart(reported, view, baseline, finding.expected, shares_miss=not missed)
     if step.follows_repeats:  # the last call has paid for this prompt

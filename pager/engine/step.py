@@ -47,12 +47,17 @@ class Step:
     failures: list[str] = field(default_factory=list)
 
     @property
+    def believed(self) -> Forecasts:
+        """The forecasts for the life that we believe in."""
+        return next(iter(self.forecasts.values()))
+
+    @property
     def forecast(self) -> Forecast:
-        return next(iter(self.forecasts.values())).view
+        return self.believed.view
 
     @property
     def forecast_without(self) -> Forecast | None:
-        return next(iter(self.forecasts.values())).baseline
+        return self.believed.baseline
 
     @property
     def untried(self) -> list[Change]:

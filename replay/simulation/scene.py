@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from pager.cache import Pass
 from pager.history import Block, Message
-from traces.trace import Pass
 
 
 @dataclass(slots=True, eq=False)

@@ -1,8 +1,7 @@
 import pytest
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
 from tests.traces.formats.test_claude_code import reply, text, user
-from traces.trace import Pass
 from traces.usage import call_usage
 
 
