@@ -9,7 +9,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from replay.standin import StandIn
+from pager.doctor.standin import StandIn
 from tests.support.network import CorporateProxy
 from tests.support.programs import CTXPAGER, execute
 

@@ -11,7 +11,7 @@ No config is written. After Ctrl-C, the same command resumes.
 import click
 
 from pager.cli.choices import choice_options
-from pager.home import prepare_home
+from pager.home.folder import prepare_home
 from replay.commands.options import scheduler_option, selection_options, simulation_options
 from replay.measures.conversation import Job
 from replay.simulation.script import Setting

@@ -7,9 +7,9 @@ python benchmarks/ideas.py FOLDER [MODEL]
 
 import sys
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR
-from pager.config import Config
-from pager.models import Models
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR
+from pager.core.models import Models
+from pager.home.config import Config
 from replay.corpus import Corpus
 from replay.executor import LocalPool
 from replay.measures.conversation import Job

@@ -17,7 +17,7 @@ from pager.dialects import rawjson
 from pager.memory.reading import Reader
 from pager.memory.search import search
 from pager.reports.stored import DIALECTS
-from pager.store.database import Database
+from pager.store.lmdb.database import Database
 from replay.importing import import_trace
 from traces.find import find
 from traces.read import read

@@ -16,16 +16,16 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.store_speed import show, timed
-from pager.config import Config
-from pager.engine.records import Conversation
-from pager.history import chain
+from pager.core.history import chain
+from pager.engine.state.records import Conversation
+from pager.home.config import Config
 from pager.memory import index
-from pager.memory.history import turn_record
 from pager.memory.journal import Sighting, record
 from pager.memory.reading import Reader
+from pager.reports.history import turn_record
 from pager.reports.stored import DIALECTS
-from pager.service import Service
-from pager.store.database import Database
+from pager.service.service import Service
+from pager.store.lmdb.database import Database
 from tests.support.stores import DIALECT, name, requests, through
 from traces.generate import generate
 

@@ -17,7 +17,7 @@ from statistics import median
 from proxy_dialects import BODIES
 from proxy_rig import PATIENCE, Contender, Sink, commands, started
 
-from replay.standin.reading import encode
+from pager.doctor.standin.reading import encode
 from traces.generate import generate
 from traces.trace import Trace
 

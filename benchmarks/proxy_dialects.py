@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from replay.standin.client import request_body
-from replay.standin.openai import OpenAiApi, stream
-from replay.standin.reading import encode
-from traces.trace import Json, Preamble
+from pager.core.plain import Json, Preamble
+from pager.doctor.standin.client import request_body
+from pager.doctor.standin.openai import OpenAiApi, stream
+from pager.doctor.standin.reading import encode
 
 PATHS = {"messages": "/v1/messages?beta=true", "responses": "/v1/responses", "chat": "/v1/chat/completions"}
 MODEL = "gpt-6.1-sol"

@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 
 from proxy_dialects import PATHS, openai_stream
 
-from replay.standin.api import events
-from replay.standin.client import USER_AGENT
+from pager.doctor.standin.api import events
+from pager.doctor.standin.client import USER_AGENT
 
 BIN = Path(sys.executable).parent
 TICKS = "x-ticks"  # asks the upstream for a stream of timestamps, for so many seconds at most

@@ -13,8 +13,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from pager.config import Config
-from pager.models import Models
+from pager.core.models import Models
+from pager.home.config import Config
 from replay.executor import LocalPool
 from replay.measures.conversation import Job
 from replay.simulation.bounds import bounds

@@ -15,15 +15,15 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from pager.cache import Usage
-from pager.engine.pages import handle_of
-from pager.engine.plan import NO_PLAN, RENDERING, Change, Out
-from pager.engine.records import Conversation, Head, Record
-from pager.engine.wording import WORDING
-from pager.events import Event
-from pager.history import chain
+from pager.core.cache import Usage
+from pager.core.events import Event
+from pager.core.history import chain
+from pager.engine.pages.entry import handle_of
+from pager.engine.plan.plan import NO_PLAN, RENDERING, Change, Out
+from pager.engine.plan.wording import WORDING
+from pager.engine.state.records import Conversation, Head, Record
 from pager.store.backlog import Backlog
-from pager.store.database import Database
+from pager.store.lmdb.database import Database
 from tests.support.browser import chromium
 from tests.support.stores import DIALECT, name, noise
 

@@ -14,13 +14,13 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from pager.store import Store
-from pager.store.folder import Folder
-from pager.store.salvage import check
+from pager.doctor.standin import StandIn
+from pager.doctor.standin.client import Client
+from pager.store.lmdb.folder import Folder
+from pager.store.lmdb.salvage import check
+from pager.store.store import Store
 from pager.store.tables import MessageRecord
 from replay.demo.model import ScriptedModel
-from replay.standin import StandIn
-from replay.standin.client import Client
 from tests.support.programs import Serving
 from traces.fields import unmarked
 from traces.generate import generate

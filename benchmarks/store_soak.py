@@ -14,14 +14,14 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from benchmarks.store_kills import results_in, stored_results
-from pager.store.folder import Folder
-from pager.store.salvage import check
+from pager.core.plain import Preamble
+from pager.doctor.standin import StandIn
+from pager.doctor.standin.client import Client
+from pager.store.lmdb.folder import Folder
+from pager.store.lmdb.salvage import check
 from replay.demo.model import ScriptedModel
-from replay.standin import StandIn
-from replay.standin.client import Client
 from tests.support.programs import Serving, log_of
 from traces.generate import generate
-from traces.trace import Preamble
 
 PROXIES, CONVERSATIONS = 4, 32
 PAUSE = 2.5  # seconds between one conversation's calls, on average

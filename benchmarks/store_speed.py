@@ -10,13 +10,13 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from pager.engine.plan import NO_PLAN
-from pager.engine.recall import Recall
-from pager.engine.table import PageTable
-from pager.history import Caller
-from pager.service import Service
-from replay.standin.client import request_body
-from replay.standin.reading import encode
+from pager.core.history import Caller
+from pager.doctor.standin.client import request_body
+from pager.doctor.standin.reading import encode
+from pager.engine.pages.recall import Recall
+from pager.engine.pages.table import PageTable
+from pager.engine.plan.plan import NO_PLAN
+from pager.service.service import Service
 from tests.support.stores import DIALECT, requests, through
 from traces.generate import generate
 

@@ -15,9 +15,9 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from pager.engine.wording import FIND_TOOLS
-from pager.service import Service
-from replay.standin.client import no_such_tool
+from pager.doctor.standin.client import no_such_tool
+from pager.engine.plan.wording import FIND_TOOLS
+from pager.service.service import Service
 
 DEFERRING, STUBBED = "claude-opus-5-6", "claude-opus-4-1"
 HEADERS = {"x-ctxpager-session": "benchmark"}
@@ -89,7 +89,7 @@ def main(tools_file, queries_file):
     with mock.patch("pager.service.service.installed_model", lambda _: None):
         prompts(tools)
         searches("by words alone", tools, queries)
-    with mock.patch("pager.tools.finder.PATIENCE", 600):  # so that a busy machine finds the same tools
+    with mock.patch("pager.search.tools.finder.PATIENCE", 600):  # so that a busy machine finds the same tools
         searches("as installed", tools, queries)
 
 

@@ -10,17 +10,17 @@ from pathlib import Path
 import brotli
 import zstandard
 
+from pager.core.history import Caller
+from pager.core.models import bundled_models
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.messages import Messages
 from pager.dialects.openai import Chat, Responses
-from pager.engine.branch import Branch
+from pager.doctor.standin import Api, events
 from pager.engine.engine import Engine
-from pager.engine.in_memory import MemoryRecords
-from pager.history import Caller
-from pager.models import bundled_models
+from pager.engine.state.branch import Branch
+from pager.engine.state.volatile import MemoryRecords
 from policies import Decision
-from replay.standin import Api, events
 from tests.support import messages, openai
 from traces.read import NotATrace, parse
 

@@ -16,7 +16,7 @@ from uuid import uuid4
 from distributed import Client, Future, KilledWorker
 
 from pager.cli.output import say
-from pager.errors import UserError
+from pager.core.errors import UserError
 from replay.executor import Source
 from traces.read import parent_modes
 

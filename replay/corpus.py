@@ -12,9 +12,9 @@ from functools import partial
 from itertools import tee
 from pathlib import Path
 
+from pager.core.errors import UserError
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
-from pager.errors import UserError
 from replay.executor import Executor, Source
 from traces.read import NotATrace, repeats
 from traces.trace import Call, Trace

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
-from pager.errors import UserError
+from pager.core.errors import UserError
 from traces.modes import Modes
 from traces.read import parse, read
 from traces.trace import Trace

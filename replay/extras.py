@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 _MODULES = {"api": ("anthropic",), "cluster": ("distributed",), "tune": ("optuna", "tomlkit")}
 

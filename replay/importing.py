@@ -4,18 +4,19 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pager.core.history import Link, Message, chain, digest
+from pager.core.plain import Json
+from pager.core.projects import project_folder
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
-from pager.engine.records import Conversation
-from pager.history import Link, Message, chain, digest
+from pager.engine.state.records import Conversation
 from pager.memory import index
 from pager.memory.journal import Sighting, record
 from pager.memory.turns import drafts
-from pager.projects import project_folder
-from pager.store.database import Database
-from pager.store.expiry import tick
+from pager.store.lmdb.database import Database
+from pager.store.lmdb.expiry import tick
 from pager.store.tables import Tables, prefix
-from traces.trace import Json, Trace
+from traces.trace import Trace
 
 
 @dataclass(frozen=True, slots=True)

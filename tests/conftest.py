@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from replay.standin import StandIn
+from pager.doctor.standin import StandIn
 from tests.support.claude_code import CLAUDE, User
 from tests.support.network import CorporateProxy
 from tests.support.programs import missing

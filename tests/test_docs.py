@@ -14,9 +14,9 @@ from markdown_it import MarkdownIt
 
 import policies
 from pager.cli.main import main
-from pager.config import Config
-from pager.models import Model, Prices
-from pager.plugins import BUILT_IN
+from pager.core.models import Model, Prices
+from pager.home.config import Config
+from pager.home.plugins import BUILT_IN
 from tests.support.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]

@@ -47,7 +47,7 @@ def test_only_the_proxy_knows_mitmproxy():
 
 def test_the_stand_in_shares_only_the_record_of_usage_and_the_prices_with_the_engine():
     names = set()
-    for path in (ROOT / "replay" / "standin").rglob("*.py"):
+    for path in (ROOT / "pager" / "doctor" / "standin").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             match node:
                 case ast.Import(names=aliases):
@@ -55,8 +55,8 @@ def test_the_stand_in_shares_only_the_record_of_usage_and_the_prices_with_the_en
                 case ast.ImportFrom(module=module, names=aliases, level=level):
                     assert not level, f"{path} has a relative import"
                     names |= {f"{module}.{alias.name}" for alias in aliases}
-    ours = {name for name in names if name.partition(".")[0] in LAYERS and not name.startswith("replay.standin.")}
+    ours = {name for name in names if name.partition(".")[0] in LAYERS and not name.startswith("pager.doctor.standin.")}
     assert ours == {
-        *("pager.cache.Usage", "pager.models.Model", "pager.models.bundled_models"),
-        *("traces.trace.Json", "traces.trace.Preamble"),
+        *("pager.core.cache.Usage", "pager.core.models.Model", "pager.core.models.bundled_models"),
+        *("pager.core.plain.Json", "pager.core.plain.Preamble"),
     }

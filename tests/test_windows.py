@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.store.folder import Folder
+from pager.store.lmdb.folder import Folder
 from tests.support.programs import CTXPAGER, execute
 
 
@@ -21,14 +21,14 @@ def on_windows(monkeypatch):
 
 @pytest.mark.parametrize("command", ["run -- true", "install", "doctor"])
 def test_a_command_that_needs_posix_says_so(on_windows, tmp_path, command):
-    on_windows("pager.errors")
+    on_windows("pager.core.errors")
     name, *rest = command.split()
     result = CliRunner().invoke(main, [name, "--home", str(tmp_path), *rest], catch_exceptions=False)
     assert result.exit_code == 1 and f"`{name}` needs Linux, macOS or WSL" in result.stderr
 
 
 def test_one_writer_at_a_time_holds_the_store(on_windows, tmp_path):
-    on_windows("pager.store.folder")
+    on_windows("pager.store.lmdb.folder")
     with Folder(tmp_path).locked(1), pytest.raises(TimeoutError, match="Another"), Folder(tmp_path).locked(0):
         pass
     with Folder(tmp_path).locked(0):

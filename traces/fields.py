@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
+from pager.core.plain import Json
 from traces.records import dig, unquoted
-from traces.trace import Json
 
 _REQUIRED: dict[str, dict[str, type]] = {
     "text": {"text": str},

@@ -7,12 +7,12 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from pager.errors import UserError
-from pager.home import expanded
-from pager.projects import project_name
+from pager.core.errors import UserError
+from pager.core.plain import Json
+from pager.core.projects import project_name
+from pager.home.folder import expanded
 from traces.read import read
 from traces.records import NotATrace, dig, objects, records
-from traces.trace import Json
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj")
 # What clients, git and macOS keep beside traces.

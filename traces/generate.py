@@ -8,12 +8,13 @@ from itertools import islice
 from random import Random
 from uuid import UUID
 
-from pager.cache import ONE_HOUR
+from pager.core.cache import ONE_HOUR
+from pager.core.plain import Json
 from traces.fields import text
 from traces.invented.agent import Action, Agent
 from traces.invented.code import ROOT
 from traces.invented.prose import preamble, remarks, skewed
-from traces.trace import Call, Json, Trace
+from traces.trace import Call, Trace
 
 _START = 1_790_000_000
 _REMINDER = "The list of tasks has not changed for a while. Bring it up to date if that would help."

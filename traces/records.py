@@ -19,8 +19,8 @@ from typing import Any, BinaryIO, Self
 
 import msgspec
 
-from pager.errors import UserError
-from traces.trace import Json
+from pager.core.errors import UserError
+from pager.core.plain import Json
 
 _GZIP = b"\x1f\x8b"
 _PADDING = " \t\r\n\0\ufeff"  # a crash leaves zeros behind, and joining files leaves byte order marks inside

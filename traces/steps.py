@@ -13,9 +13,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pager.cache import FIVE_MINUTES, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, Pass, Usage
+from pager.core.plain import Json, Preamble
 from traces.fields import text
-from traces.trace import Call, Json, Preamble
+from traces.trace import Call
 from traces.usage import written_ttl
 
 NOT_RECORDED = "(not recorded)"

@@ -6,19 +6,9 @@ Messages are in the Messages API's form, and each is held once: a call says how 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from pager.cache import FIVE_MINUTES, Pass, Usage
-
-type Json = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Preamble:
-    """What a request holds before its messages."""
-
-    system: list[Json]
-    tools: list[Json]
+from pager.core.cache import FIVE_MINUTES, Pass, Usage
+from pager.core.plain import Json, Preamble
 
 
 @dataclass(slots=True)

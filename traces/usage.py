@@ -7,7 +7,7 @@ others, so it is neither the size of the context nor the bill.
 
 from msgspec.structs import replace
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
 from traces.fields import tokens
 from traces.records import dig
 

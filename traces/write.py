@@ -6,8 +6,9 @@ from uuid import NAMESPACE_OID, uuid5
 
 import msgspec
 
-from pager.cache import Usage
-from traces.trace import Call, Json, Trace
+from pager.core.cache import Usage
+from pager.core.plain import Json
+from traces.trace import Call, Trace
 
 
 def transcript(trace: Trace) -> bytes:

@@ -5,10 +5,10 @@ import click
 
 from pager.cli.options import home_option, json_option
 from pager.cli.output import FORMAT, print_json
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 if TYPE_CHECKING:
-    from pager.store.salvage import Report
+    from pager.store.lmdb.salvage import Report
 
 
 @click.command()
@@ -21,10 +21,10 @@ def check(home: Path | None, as_json: bool) -> None:
     """
     import msgspec
 
-    from pager.home import locate_home
-    from pager.store import salvage
-    from pager.store.database import FAILURES, reason
-    from pager.store.folder import Folder, store_path
+    from pager.home.folder import locate_home
+    from pager.store.lmdb import salvage
+    from pager.store.lmdb.database import FAILURES, reason
+    from pager.store.lmdb.folder import Folder, store_path
 
     folder = Folder(store_path(locate_home(home)))
     try:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 if TYPE_CHECKING:
-    from pager.config import Config
+    from pager.home.config import Config
 
 _OPTIONS = [
     click.option(
@@ -43,14 +43,14 @@ class Choices:
     settings: tuple[str, ...] = ()
 
     def path(self, home: Path | None) -> Path:
-        from pager.config import FILE_NAME
-        from pager.home import default_home, expanded
+        from pager.home.config import FILE_NAME
+        from pager.home.folder import default_home, expanded
 
         return expanded(self.file or (home or default_home()) / FILE_NAME)
 
     def configs(self, home: Path | None = None) -> "list[Config]":
         """One for each --policy, and at least one."""
-        from pager.config import read_config
+        from pager.home.config import read_config
 
         config = read_config(self.path(home), required=bool(self.file))
         if self.preset is not None:
@@ -58,18 +58,12 @@ class Choices:
         return [self._overridden(chosen) for chosen in [config.choosing(name) for name in self.policies] or [config]]
 
     def for_proxy(self, home: Path) -> "Config":
-        from pager.models import users_models
-        from policies.interface import is_replay_only
+        from pager.home.settings import check_for_proxy
 
-        users_models(home)  # a mistake in the prices is reported now, and not by a proxy in the background
         config, *others = self.configs(home)
         if others:
             raise UserError("A proxy runs one policy. Give --policy once, or compare several with `ctxpager replay`.")
-        if is_replay_only(config.make_policy()):
-            raise UserError(
-                f"The policy {config.policy!r} is for replay only: it edits what comes before the model's thinking, "
-                f"which the API rejects. Try `ctxpager replay --policy {config.policy}`."
-            )
+        check_for_proxy(config, home)
         return config
 
     def sources(self, home: Path | None) -> dict[str, tuple[Any, str]]:
@@ -88,7 +82,7 @@ class Choices:
         return config
 
     def _overrides(self) -> Iterator[tuple[str, Any]]:
-        from pager.config import parse_value
+        from pager.home.config import parse_value
 
         flags = {"max_context": self.max_context, "pins.paths": self.paths or None, "pins.tools": self.tools or None}
         yield from ((key, value) for key, value in flags.items() if value is not None)

@@ -6,7 +6,7 @@ import click
 from pager.cli.choices import Choices, choice_options
 from pager.cli.options import home_option, json_option
 from pager.cli.output import print_json
-from pager.reports.wording import printable
+from pager.core.formatting import printable
 
 
 @click.command()
@@ -21,10 +21,10 @@ def config(home: Path | None, choices: Choices, template: bool, as_json: bool) -
     """
     import os
 
-    from pager.cli.options import choose_upstream
-    from pager.config import TEMPLATE
-    from pager.home import locate_home
+    from pager.home.config import TEMPLATE
+    from pager.home.folder import locate_home
     from pager.proxy.routes import Endpoint
+    from pager.proxy.upstream import choose_upstream
 
     if template:
         click.echo(TEMPLATE.read_text("utf-8"), nl=False)

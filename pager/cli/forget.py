@@ -7,11 +7,11 @@ import click
 
 from pager.cli.options import home_option, json_option, yes_option
 from pager.cli.output import confirm, print_json
-from pager.errors import UserError
-from pager.reports.wording import columns, count, printable
+from pager.core.errors import UserError
+from pager.core.formatting import columns, count, printable
 
 if TYPE_CHECKING:
-    from pager.reports.archive import Listed
+    from pager.reports.inventory import Listed
 
 _SHOWN = 20
 _ELSEWHERE = "The agent's own transcript still holds the text, and so do any captures, exports and backups."
@@ -34,9 +34,9 @@ def forget(
 
     It shows what will go, and asks. `ctxpager pages conversations` lists the ids.
     """
-    from pager.reports.archive import Archive
+    from pager.home.running import running
+    from pager.reports.inventory import Archive
     from pager.reports.stored import DIALECTS
-    from pager.running import running
     from pager.store import removal
 
     if [conversation, project, text].count(None) != 2:

@@ -8,11 +8,11 @@ import click
 
 from pager.cli.options import home_option
 from pager.cli.output import FORMAT, print_json, show
-from pager.errors import UserError
-from pager.reports.wording import count, printable
+from pager.core.errors import UserError
+from pager.core.formatting import count, printable
 
 if TYPE_CHECKING:
-    from pager.memory.history import TurnRecord
+    from pager.reports.history import TurnRecord
 
 _TURN_ID = re.compile(r"([0-9a-fA-F]+):([1-9]\d{0,8})")
 _LISTED = 20
@@ -54,7 +54,7 @@ def history(
 
     An ID is that of a turn, a conversation or a session.
     """
-    from pager.memory import exports
+    from pager.reports import history_text
 
     brief = brief or budget is not None
     if markdown + as_json + brief > 1 or (brief and query is not None):
@@ -68,9 +68,9 @@ def history(
     elif not records:
         click.echo(f"No turn matches. Try fewer words{'' if everywhere else ', or --all'}." if query else _NOTHING)
     elif brief:
-        show(exports.brief(records, budget or _BUDGET))
+        show(history_text.brief(records, budget or _BUDGET))
     elif markdown or (name and len(records) == 1 and not query):
-        show("\n".join(map(exports.markdown, records)))
+        show("\n".join(map(history_text.markdown, records)))
     else:
         show("\n".join(_listing(records)))
 
@@ -86,9 +86,9 @@ def _read(
 ) -> "list[TurnRecord]":
     from contextlib import closing
 
-    from pager.memory import history
     from pager.memory.reading import Reader
-    from pager.reports.archive import Archive
+    from pager.reports import history
+    from pager.reports.inventory import Archive
     from pager.reports.stored import DIALECTS
     from pager.store.tables import Tables
 
@@ -119,8 +119,8 @@ def _read(
 
 
 def _listing(records: "list[TurnRecord]") -> Iterable[str]:
-    from pager.memory.exports import clip, minute
-    from pager.projects import project_name
+    from pager.core.projects import project_name
+    from pager.reports.history_text import clip, minute
 
     several = len({record.project for record in records}) > 1
     for record in records:

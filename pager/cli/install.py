@@ -5,8 +5,8 @@ import click
 
 from pager.cli.options import base_url_option, home_option, yes_option
 from pager.cli.output import confirm
-from pager.errors import require_posix
-from pager.reports.wording import printable
+from pager.core.errors import require_posix
+from pager.core.formatting import printable
 
 
 @click.command()
@@ -20,7 +20,7 @@ def install(base_url: bool, home: Path | None, yes: bool) -> None:
     """
     require_posix("install")
 
-    from pager.home import locate_home
+    from pager.home.folder import locate_home
     from pager.install import edits, places, scripts
 
     folder = places.scripts_folder(os.environ)

@@ -14,6 +14,7 @@ import click
 from pager.cli.check import check
 from pager.cli.completion import completion
 from pager.cli.config import config
+from pager.cli.doctor import doctor
 from pager.cli.examples import with_examples
 from pager.cli.forget import forget
 from pager.cli.history import history
@@ -27,7 +28,7 @@ from pager.cli.serve import serve
 from pager.cli.status import dashboard, status, statusline
 from pager.cli.switch import off, on
 from pager.cli.tools import tools
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 PLUGINS = "ctxpager.commands"
 
@@ -100,6 +101,7 @@ def _in_one_line(ctx: click.Context) -> Iterator[None]:
         tools,
         config,
         check,
+        doctor,
         completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -7,10 +7,10 @@ import click
 from pager.cli.history import project_option
 from pager.cli.options import home_option, json_option
 from pager.cli.output import FORMAT, print_json, say, show
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 if TYPE_CHECKING:
-    from pager.memory.lint.report import Report
+    from pager.reports.lint.report import Report
 
 _NOTHING = "Nothing to suggest. A file is proposed once it has faulted in several conversations, and rarely changes."
 
@@ -33,9 +33,9 @@ def lint(paths: tuple[Path, ...], home: Path | None, as_json: bool) -> None:
     from contextlib import closing
     from datetime import date
 
-    from pager.memory.lint import costs, report
-    from pager.models import users_models
-    from pager.reports.archive import Archive
+    from pager.home.prices import users_models
+    from pager.reports.inventory import Archive
+    from pager.reports.lint import costs, report
 
     try:
         models = users_models(home)
@@ -69,10 +69,10 @@ def suggest(project: str | None, home: Path | None, as_json: bool) -> None:
     from contextlib import closing
     from itertools import groupby
 
-    from pager.memory import history
     from pager.memory.reading import Reader
     from pager.memory.suggestions import Suggestion, suggestions
-    from pager.reports.archive import Archive
+    from pager.reports import history
+    from pager.reports.inventory import Archive
     from pager.reports.stored import DIALECTS
     from pager.store.tables import Tables
 
@@ -93,8 +93,8 @@ def suggest(project: str | None, home: Path | None, as_json: bool) -> None:
 
 
 def _lines(report: "Report") -> Iterator[str]:
-    from pager.memory.lint.costs import USUAL_CALLS, USUAL_CONVERSATIONS, USUAL_MODEL
-    from pager.reports.wording import count, dollars
+    from pager.core.formatting import count, dollars
+    from pager.reports.lint.costs import USUAL_CALLS, USUAL_CONVERSATIONS, USUAL_MODEL
 
     for file in report.files:
         path = Path(file.path)

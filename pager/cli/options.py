@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-import os
-from collections.abc import Collection
 from pathlib import Path
 
 import click
@@ -29,21 +27,3 @@ upstream_option = click.option(
     metavar="URL",
     help="Where API requests go.  [default: $ANTHROPIC_BASE_URL and $OPENAI_BASE_URL, else the public APIs]",
 )
-
-
-def choose_upstream(given: str | None, own_ports: Collection[int | None] = ()) -> str:
-    from pager.proxy.routes import Endpoint
-    from pager.settings import PUBLIC_API
-
-    if given is not None:
-        Endpoint.parse(given, "--upstream")
-        return given
-    return inherited_url("ANTHROPIC_BASE_URL", own_ports) or PUBLIC_API
-
-
-def inherited_url(variable: str, own_ports: Collection[int | None]) -> str:
-    """Empty if the shell still holds what an earlier `serve` printed."""
-    from pager.proxy.routes import Endpoint
-
-    url = os.environ.get(variable, "")
-    return url if url and not Endpoint.parse(url, variable).is_local(own_ports) else ""

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import click
 
-from pager.errors import UserError
-from pager.reports.wording import printable, visible
+from pager.core.errors import UserError
+from pager.core.formatting import printable, visible
 
 FORMAT = 1  # of the JSON that commands print
 INTERRUPTED = 130  # the exit status after Ctrl-C

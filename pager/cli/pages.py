@@ -8,11 +8,11 @@ import click
 
 from pager.cli.options import home_option, json_option
 from pager.cli.output import json_text, print_json, say
-from pager.errors import UserError
-from pager.reports.wording import columns, count, printable, visible
+from pager.core.errors import UserError
+from pager.core.formatting import columns, count, printable, visible
 
 if TYPE_CHECKING:
-    from pager.reports.archive import Archive, Listed
+    from pager.reports.inventory import Archive, Listed
 
 limit_option = click.option(
     "--limit", type=click.IntRange(0, 10**9), default=50, metavar="N", help="The most to show; 0 is all.  [default: 50]"
@@ -29,7 +29,7 @@ def scope_options[F: Callable[..., None]](command: F) -> F:
 
 @contextmanager
 def _opened(scope: dict[str, Any]) -> Iterator[tuple["Archive", list["Listed"]]]:
-    from pager.reports.archive import Archive
+    from pager.reports.inventory import Archive
 
     with closing(Archive(scope["home"])) as archive:
         yield archive, archive.select(scope["conversation"], scope["project"])
@@ -89,7 +89,7 @@ def search(text: str, limit: int, as_json: bool, **scope: Any) -> None:
 @scope_options
 def show(page: str, as_json: bool, **scope: Any) -> None:
     """Show a page whole, by its handle or its tool call's id."""
-    from pager.engine.recall import spelt_arguments
+    from pager.engine.pages.recall import spelt_arguments
     from pager.reports.pages import find_page
 
     with _opened(scope) as (archive, listed):
@@ -114,7 +114,7 @@ def show(page: str, as_json: bool, **scope: Any) -> None:
 @scope_options
 def export(output: Path | None, as_json: bool, **scope: Any) -> None:
     """Write pages whole, as JSON lines; with --json, as one array."""
-    from pager.home import creating
+    from pager.home.folder import creating
     from pager.reports.pages import all_pages
 
     with _opened(scope) as (archive, listed):

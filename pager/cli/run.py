@@ -3,16 +3,9 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import (
-    base_url_option,
-    capture_option,
-    choose_upstream,
-    home_option,
-    shadow_option,
-    upstream_option,
-)
+from pager.cli.options import base_url_option, capture_option, home_option, shadow_option, upstream_option
 from pager.cli.output import say
-from pager.errors import require_posix
+from pager.core.errors import require_posix
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -47,11 +40,12 @@ def run(
         raise click.UsageError("No agent was given. Name it last, as in: ctxpager run -- claude")
     require_posix("run")
 
-    from pager.capture.files import prepare_captures
-    from pager.home import prepare_home
+    from pager.home.folder import prepare_home
+    from pager.home.settings import Settings
     from pager.launch.launcher import launch
     from pager.launch.report import prepare_report
-    from pager.settings import Settings
+    from pager.proxy.upstream import choose_upstream
+    from pager.service.capture.files import prepare_captures
 
     home = prepare_home(home)
     settings = Settings(

@@ -6,14 +6,7 @@ from pathlib import Path
 import click
 
 from pager.cli.choices import Choices, choice_options
-from pager.cli.options import (
-    capture_option,
-    choose_upstream,
-    home_option,
-    inherited_url,
-    shadow_option,
-    upstream_option,
-)
+from pager.cli.options import capture_option, home_option, shadow_option, upstream_option
 from pager.cli.output import say
 
 PORT = click.IntRange(0, 65535)
@@ -44,14 +37,15 @@ def serve(
     replay_clock: bool,
 ) -> None:
     """Run the proxy in the foreground, and print what to export."""
-    from pager import logs
-    from pager.capture.files import prepare_captures
-    from pager.home import prepare_home
+    from pager.home import logs
+    from pager.home.folder import prepare_home
+    from pager.home.settings import LOOPBACK, MOUNT, OPENAI_MOUNT, TOKEN_USER, TOKEN_VARIABLE, Settings
     from pager.launch import environment
     from pager.launch.tally import Tally
     from pager.proxy.listeners import Listeners, authority_of
     from pager.proxy.routes import Endpoint
-    from pager.settings import LOOPBACK, MOUNT, OPENAI_MOUNT, TOKEN_USER, TOKEN_VARIABLE, Settings
+    from pager.proxy.upstream import choose_upstream, inherited_url
+    from pager.service.capture.files import prepare_captures
 
     home = prepare_home(home)
     openai = inherited_url("OPENAI_BASE_URL", (port, https_port))

@@ -16,7 +16,7 @@ def status(home: Path | None, as_json: bool) -> None:
     from msgspec.structs import asdict
 
     from pager.reports import screen
-    from pager.reports.archive import Archive
+    from pager.reports.inventory import Archive
     from pager.reports.status import status_of
 
     with closing(Archive(home)) as archive:
@@ -52,8 +52,8 @@ def dashboard(port: int, home: Path | None, as_json: bool) -> None:
 
     It listens on loopback. The address that it prints holds its token, and shows your conversations to whoever has it.
     """
-    from pager.dashboard.server import Dashboard
-    from pager.reports.archive import Archive
+    from pager.reports.dashboard.server import Dashboard
+    from pager.reports.inventory import Archive
 
     with closing(Archive(home)) as archive, Dashboard(archive, port) as server:
         if as_json:

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from pager.cli.options import home_option
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 conversation_argument = click.argument("conversation", required=False)
 
@@ -17,8 +17,8 @@ def off(conversation: str | None, home: Path | None) -> None:
     It takes effect at the next request, in every proxy. The plan is frozen: nothing more leaves, and what is out stays
     out and can be recalled. CONVERSATION is the start of an id from `ctxpager pages conversations`, or a session id.
     """
-    from pager.home import locate_home
-    from pager.switch import ALL, switch_off
+    from pager.home.folder import locate_home
+    from pager.home.switch import ALL, switch_off
 
     home = locate_home(home)
     names = [ALL] if conversation is None else _find(home, conversation)
@@ -32,8 +32,8 @@ def off(conversation: str | None, home: Path | None) -> None:
 @home_option
 def on(conversation: str | None, home: Path | None) -> None:
     """Start paging again, for one conversation or for all."""
-    from pager.home import locate_home
-    from pager.switch import ALL, switch_on, switched_off
+    from pager.home.folder import locate_home
+    from pager.home.switch import ALL, switch_on, switched_off
 
     home = locate_home(home)
     names = [ALL] if conversation is None else _find(home, conversation)
@@ -44,7 +44,7 @@ def on(conversation: str | None, home: Path | None) -> None:
 
 
 def _list(names: list[str]) -> str:
-    from pager.switch import ALL
+    from pager.home.switch import ALL
 
     return "all conversations" if names == [ALL] else ", ".join(names)
 
@@ -53,7 +53,7 @@ def _find(home: Path, name: str) -> list[str]:
     """One conversation, or those of one session: the agent's and its subagents'."""
     from contextlib import closing
 
-    from pager.reports.archive import Archive
+    from pager.reports.inventory import Archive
 
     with closing(Archive(home)) as archive:
         return [each.id for each in archive.select(name)]

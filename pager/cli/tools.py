@@ -5,10 +5,10 @@ import click
 
 from pager.cli.options import home_option, json_option
 from pager.cli.output import print_json
-from pager.reports.wording import printable
+from pager.core.formatting import printable
 
 if TYPE_CHECKING:
-    from pager.tools.report import Report
+    from pager.reports.tools import Report
 
 
 @click.command()
@@ -31,13 +31,13 @@ def tools(home: Path | None, as_json: bool) -> None:
 def _read(home: Path | None) -> "Report":
     from contextlib import closing
 
-    from pager.engine.records import Conversation
-    from pager.events import Event
-    from pager.models import users_models
-    from pager.reports.archive import Archive
+    from pager.core.events import Event
+    from pager.engine.state.records import Conversation
+    from pager.engine.state.tool_usage import ToolUse
+    from pager.home.prices import users_models
+    from pager.reports.inventory import Archive
+    from pager.reports.tools import report
     from pager.store.tables import Tables
-    from pager.tools.report import report
-    from pager.tools.usage import ToolUse
 
     def measure(tables: Tables) -> "Report":
         scales = {each.id: each.scale for _, each in tables.scan("conversations", Conversation)}

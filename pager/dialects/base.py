@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from pager.cache import Pass, Usage
-from pager.history import Block, Caller, Message, Purpose, Request, Role
+from pager.core.cache import Pass, Usage
+from pager.core.history import Block, Caller, Message, Purpose, Request, Role
 
 
 class Undecodable(Exception):

@@ -1,9 +1,9 @@
 """The dialects that there are, and which one a request or a stored block is in."""
 
+from pager.core.models import Models
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.openai import Chat, Responses
-from pager.models import Models
 
 
 class Dialects:

@@ -3,7 +3,7 @@
 from collections.abc import Buffer, Mapping
 from typing import Any
 
-from pager import sizes
+from pager.core import sizes
 from pager.dialects import rawjson
 from pager.dialects.limits import MAX_DEPTH
 

@@ -12,27 +12,27 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
+from pager.core.history import Block, Purpose, Request, digest
+from pager.core.models import Models
+from pager.core.projects import project_of
 from pager.dialects.base import Deferring, Dialect, Reply, Unpageable
-from pager.engine.beliefs import Beliefs
-from pager.engine.branch import Branch
-from pager.engine.forecast import last_requests_entries
-from pager.engine.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
-from pager.engine.markers import client_markers
-from pager.engine.options import PLAIN, Options
-from pager.engine.plan import NO_PLAN, Plan
-from pager.engine.planner import Planner, naming_our_tools
-from pager.engine.project import Memory
-from pager.engine.records import Conversation, Head, Record, Records, Unwritable
+from pager.engine.accounts.settling import settle
+from pager.engine.accounts.step import Outcome, Step
+from pager.engine.plan.plan import NO_PLAN, Plan
+from pager.engine.plan.wording import PROJECT_WORDING, WORDING
+from pager.engine.planning.options import PLAIN, Options
+from pager.engine.planning.planner import Planner, naming_our_tools
+from pager.engine.render.markers import client_markers
+from pager.engine.render.view import View
 from pager.engine.sending import Sending
-from pager.engine.settling import settle
-from pager.engine.step import Outcome, Step
-from pager.engine.upstreams import Upstream
-from pager.engine.view import View
-from pager.engine.wording import PROJECT_WORDING, WORDING
-from pager.history import Block, Purpose, Request, digest
-from pager.models import Models
-from pager.projects import project_of
-from pager.tools.finder import Finder
+from pager.engine.state.beliefs import Beliefs
+from pager.engine.state.branch import Branch
+from pager.engine.state.forecast import last_requests_entries
+from pager.engine.state.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
+from pager.engine.state.project import Memory
+from pager.engine.state.records import Conversation, Head, Record, Records, Unwritable
+from pager.engine.state.upstreams import Upstream
+from pager.search.tools.finder import Finder
 from policies import Policy
 from policies.interface import is_replay_only
 

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pager.cache import Usage
-from pager.engine.baseline import compaction_threshold
-from pager.engine.edits import Edit, edits_in_force
-from pager.engine.forecast import last_requests_entries
-from pager.engine.lifetimes import Lifetimes
-from pager.engine.markers import client_markers, may_retime, spare_marker, with_markers
-from pager.engine.planner import Planner
-from pager.engine.records import Record
-from pager.engine.step import Step
-from pager.engine.upstreams import Quirk
-from pager.engine.wording import OUR_TOOLS
+from pager.core.cache import Usage
+from pager.engine.accounts.step import Step
+from pager.engine.passes.choose_lifetimes import Lifetimes
+from pager.engine.plan.edits import Edit, edits_in_force
+from pager.engine.plan.wording import OUR_TOOLS
+from pager.engine.planning.planner import Planner
+from pager.engine.render.baseline import compaction_threshold
+from pager.engine.render.markers import client_markers, may_retime, spare_marker, with_markers
+from pager.engine.state.forecast import last_requests_entries
+from pager.engine.state.records import Record
+from pager.engine.state.upstreams import Quirk
 
 
 @dataclass(frozen=True, slots=True)

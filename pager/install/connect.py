@@ -10,16 +10,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from pager.cli.choices import Choices
-from pager.cli.options import choose_upstream
-from pager.errors import UserError
-from pager.home import prepare_home
+from pager.core.errors import UserError
+from pager.core.formatting import printable
+from pager.home.folder import prepare_home
+from pager.home.settings import LOOPBACK, Settings, config_for_proxy
 from pager.launch import environment, shared
 from pager.launch.agents import CLAUDE_CODE, recognise
 from pager.launch.launcher import can_use_https
 from pager.launch.obstacles import obstacles
-from pager.reports.wording import printable
-from pager.settings import LOOPBACK, Settings
+from pager.proxy.upstream import choose_upstream
 
 REPLACED = "CTXPAGER_REPLACED"  # each variable that we set, with its value before and after
 
@@ -60,7 +59,7 @@ def _connect(home: Path, pid: int, arguments: list[str], *, base_url: bool) -> d
     if obstacle := next(obstacles(CLAUDE_CODE, arguments, environ, https=https), None):
         raise UserError(f"The reason: {obstacle.reason}.")
     home = prepare_home(home)
-    settings = Settings(home=home, upstream=choose_upstream(None), config=Choices().for_proxy(home), command="install")
+    settings = Settings(home=home, upstream=choose_upstream(None), config=config_for_proxy(home), command="install")
     settings = settings.on_one_port(https=https)
     url = f"http://{LOOPBACK}:{shared.join(settings, pid, environ)}"
     return environment.leading_to(url, settings, environ)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from pager.errors import UserError
-from pager.home import write_private
+from pager.core.errors import UserError
+from pager.home.folder import write_private
 from pager.launch import jsonc
 
 FORMAT = 1

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pager.home import expanded
+from pager.home.folder import expanded
 from pager.install.edits import Edit, read
 from pager.launch import jsonc
 from pager.launch.agents import CLAUDE_CODE

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pager.home import write_private
+from pager.home.folder import write_private
 from pager.install.edits import Edit, changing
 
 _DATA = Path(__file__).parents[1] / "data"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from pager.home.settings import ALL_HOSTS, API_HOST, CHATGPT_HOST, OPENAI_HOST
 from pager.launch import codex, opencode, recall_server
 from pager.launch.redirection import Redirection
-from pager.settings import ALL_HOSTS, API_HOST, CHATGPT_HOST, OPENAI_HOST
 
 
 class Agent(msgspec.Struct, frozen=True, kw_only=True):

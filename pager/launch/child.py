@@ -14,9 +14,9 @@ from contextlib import suppress
 
 import msgspec
 
-from pager.errors import UserError
-from pager.events import Event
-from pager.settings import Settings
+from pager.core.errors import UserError
+from pager.core.events import Event
+from pager.home.settings import Settings
 
 
 class Message(msgspec.Struct, omit_defaults=True):
@@ -26,7 +26,7 @@ class Message(msgspec.Struct, omit_defaults=True):
 
 
 def main(lifeline: int, *listening: int) -> None:
-    from pager import logs
+    from pager.home import logs
     from pager.proxy import server
     from pager.proxy.listeners import Listeners
 

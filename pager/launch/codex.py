@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pager.home import expanded
+from pager.home.folder import expanded
+from pager.home.settings import OPENAI_MOUNT, PUBLIC_OPENAI
 from pager.launch.redirection import Redirection
-from pager.settings import OPENAI_MOUNT, PUBLIC_OPENAI
 
 _NO_DAEMON = "--no-daemon"
 _HELP_SECONDS = 10

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from pager.home.settings import Settings
 from pager.launch.agents import AGENTS
 from pager.proxy.authority import ensure_authority
 from pager.proxy.routes import proxy_variable
 from pager.proxy.trust import trusting
-from pager.settings import Settings
 
 # Every agent's, because any program may start one.
 FOR_AGENTS = {name: value for agent in AGENTS for name, value in agent.variables.items()}

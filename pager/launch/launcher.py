@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.home.settings import ALL_HOSTS, OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI, Settings
 from pager.launch import environment, foreground, shared
 from pager.launch.agents import CLAUDE_CODE, Agent, recognise
 from pager.launch.background import left_running
@@ -20,7 +21,6 @@ from pager.launch.supervisor import Supervisor
 from pager.launch.tally import Tally
 from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.routes import is_public_api, proxy_variable
-from pager.settings import ALL_HOSTS, OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI, Settings
 
 UNDER_RUN = "CTXPAGER_RUN"  # tells the scripts of `install` that the agent has a proxy already
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|uv|poetry|.*\.(?:py|[cm]?js|ts)")

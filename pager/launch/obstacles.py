@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from pager.home import expanded
+from pager.home.folder import expanded
 from pager.launch.agents import Agent
 from pager.proxy.routes import is_exempt, is_public_api, proxy_variable
 

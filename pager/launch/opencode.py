@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pager.home import expanded
+from pager.home.folder import expanded
+from pager.home.settings import OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI
 from pager.launch import jsonc, recall_server
 from pager.launch.redirection import Redirection
-from pager.settings import OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 _SERVER = "mcp__ctxpager_"  # opencode puts one underscore between this and a tool's name

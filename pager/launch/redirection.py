@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pager.home.settings import MOUNT
 from pager.proxy.routes import Endpoint
-from pager.settings import MOUNT
 
 
 @dataclass

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from pager.errors import UserError
-from pager.home import expanded, private_opener
+from pager.core.errors import UserError
+from pager.home.folder import expanded, private_opener
 from pager.launch.tally import Tally
 
 FORMAT = 1

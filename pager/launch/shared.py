@@ -21,14 +21,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
 
-from pager.errors import UserError
-from pager.history import digest
-from pager.home import private_directory
+from pager.core.errors import UserError
+from pager.core.history import digest
+from pager.home.folder import private_directory
+from pager.home.settings import LOOPBACK, Settings
 from pager.launch.supervisor import Supervisor
 from pager.launch.tally import Tally
 from pager.proxy.listeners import Listeners
 from pager.proxy.trust import BUNDLE_VARIABLES
-from pager.settings import LOOPBACK, Settings
 
 START_SECONDS = 20
 LINGER_SECONDS = 60  # so that a script's next `claude -p` need not wait for a new one

@@ -14,11 +14,11 @@ from typing import Self
 
 import msgspec
 
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.home.settings import Settings
 from pager.launch.child import Message
 from pager.launch.tally import Tally
 from pager.proxy.listeners import Listeners
-from pager.settings import Settings
 
 RETRY_SECONDS = 1  # between attempts, while the proxy does not come up
 STOP_SECONDS = 10  # for the proxy to finish its writes

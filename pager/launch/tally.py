@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from pager.events import Event
-from pager.quotas import Quota
-from pager.reports.wording import count, dollars
-from pager.totals import Totals
+from pager.core.events import Event
+from pager.core.formatting import count, dollars
+from pager.core.quotas import Quota
+from pager.core.totals import Totals
 
 
 @dataclass

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pager import traits
-from pager.engine.pages import Entry, is_whole
-from pager.engine.records import Conversation
-from pager.history import Block, digest
-from pager.memory.records import FileNote, Part, file_key, project_key
-from pager.store.expiry import DAY
+from pager.core import traits
+from pager.core.history import Block, digest
+from pager.engine.pages.entry import Entry, is_whole
+from pager.engine.state.records import Conversation
+from pager.store.lmdb.expiry import DAY
 from pager.store.tables import PREFIX, Tables, prefix
+from pager.store.turns import FileNote, Part, file_key, project_key
 
 HALF_LIFE = 14 * DAY
 _LEAST = 1.25  # more than one conversation could give

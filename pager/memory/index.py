@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from pager.engine.wording import OUR_TOOLS
+from pager.engine.plan.wording import OUR_TOOLS
 from pager.memory.reading import DialectNamed, Passage, Reader, numbered, seconds
-from pager.memory.records import Journal, Segment, project_key
-from pager.memory.terms import hash_of, hashes
-from pager.store.database import Database
-from pager.store.frames import Row
+from pager.search.terms import hash_of, hashes
+from pager.store.lmdb.database import Database
+from pager.store.lmdb.frames import Row
 from pager.store.tables import LETTERS, PREFIX, Tables, decode, prefix
+from pager.store.turns import Journal, Segment, project_key
 
 PATIENCE = 60.0  # seconds that a command waits for the store: other imports may be running
 _SEGMENT = 256

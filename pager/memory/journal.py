@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from pager.engine.pages import handle_of
-from pager.engine.records import Conversation, stored
-from pager.history import Link
+from pager.core.history import Link
+from pager.engine.pages.entry import handle_of
+from pager.engine.state.records import Conversation, stored
 from pager.memory import files
 from pager.memory.reading import journals, numbered
-from pager.memory.records import FORMAT, Journal, Part, Turn
 from pager.memory.turns import Draft, Step, drafts, words
 from pager.store.tables import Tables, prefix
+from pager.store.turns import FORMAT, Journal, Part, Turn
 
 _TICK = 1e-6  # seconds: keeps parts in order that were first seen together
 

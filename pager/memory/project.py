@@ -7,20 +7,20 @@ from functools import partial
 
 import structlog
 
+from pager.core.history import chain
 from pager.dialects.base import Dialect
-from pager.engine.recall import Recall, Recalled, window
-from pager.engine.records import Conversation
-from pager.engine.search import MAX_PAGES
-from pager.engine.step import Step
-from pager.engine.table import PageTable
-from pager.history import chain
+from pager.engine.accounts.step import Step
+from pager.engine.pages.recall import Recall, Recalled, window
+from pager.engine.pages.search import MAX_PAGES
+from pager.engine.pages.table import PageTable
+from pager.engine.state.records import Conversation
 from pager.memory import files, index, search
 from pager.memory.journal import Sighting, record
 from pager.memory.reading import DialectNamed, Reader, journals
-from pager.memory.records import file_key
-from pager.store.database import FAILURES, Database
-from pager.store.expiry import tick
+from pager.store.lmdb.database import FAILURES, Database
+from pager.store.lmdb.expiry import tick
 from pager.store.tables import Tables, prefix
+from pager.store.turns import file_key
 
 _DELAY = 0.25  # seconds before what was seen is written
 _FRESH = 60.0  # for which lessons, and the knowledge that a project is indexed, are trusted

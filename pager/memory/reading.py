@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
+from pager.core.history import Block, Kind
 from pager.dialects.base import Dialect
-from pager.engine.pages import Entry, Exchange
-from pager.history import Block, Kind
-from pager.memory.records import FORMAT, Journal, Part, Turn
+from pager.engine.pages.entry import Entry, Exchange
 from pager.memory.turns import words
 from pager.store.tables import MessageRecord, Tables, prefix
+from pager.store.turns import FORMAT, Journal, Part, Turn
 
 type DialectNamed = Callable[[str], Dialect]
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from pager.engine import ledger
-from pager.engine.pages import handle_of
-from pager.engine.search import excerpts
+from pager.engine.pages import ledger
+from pager.engine.pages.entry import handle_of
+from pager.engine.pages.search import excerpts
 from pager.memory import files
 from pager.memory.index import Lookup, handle_term
 from pager.memory.reading import Passage, Reader, date, turn_id
-from pager.memory.terms import MAX_TEXT, names, terms
+from pager.search.terms import MAX_TEXT, names, terms
 
 _CANDIDATES = 32
 _MAX_TERMS = 8

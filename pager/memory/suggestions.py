@@ -7,8 +7,8 @@ import msgspec
 
 from pager.memory import files
 from pager.memory.reading import Reader
-from pager.memory.records import file_key
-from pager.memory.terms import names
+from pager.search.terms import names
+from pager.store.turns import file_key
 
 LENGTH = 120
 _HOOKS = 3

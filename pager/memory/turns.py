@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pager import traits
-from pager.history import Block, Kind, Link, Message, digest
+from pager.core import traits
+from pager.core.history import Block, Kind, Link, Message, digest
 
 _UNIQUE = 20  # characters: a shorter tool-use id may be a counter, which other conversations repeat
 

@@ -14,14 +14,15 @@ from concurrent.futures import Executor
 import msgspec
 from mitmproxy import connection, http, tcp
 
-from pager import traits
-from pager.engine.rejections import REJECTIONS
-from pager.events import Event
-from pager.logs import log_request
+from pager.core import traits
+from pager.core.events import Event
+from pager.engine.accounts.rejections import REJECTIONS
+from pager.home.logs import log_request
 from pager.proxy.failures import api_error, failing_closed, logging_errors
 from pager.proxy.layers import UNREACHABLE, is_api, is_by_base_url, via
 from pager.proxy.routes import Endpoint, Routes
-from pager.service import Service, Transit
+from pager.service.service import Service
+from pager.service.transit import Transit
 
 
 class _Call(msgspec.Struct):

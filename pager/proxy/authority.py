@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from pager.errors import UserError
-from pager.history import digest
-from pager.home import write_private, writing_to
-from pager.settings import API_HOST
+from pager.core.errors import UserError
+from pager.core.history import digest
+from pager.home.folder import write_private, writing_to
+from pager.home.settings import API_HOST
 
 KEY_FILE = "mitmproxy-ca.pem"  # the key, then the certificate, under the name that mitmproxy looks for
 CERTIFICATE_FILE = "ca.pem"

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 from mitmproxy import http
 
+from pager.home.settings import TOKEN_USER, TOKEN_VARIABLE
 from pager.proxy.failures import api_error, failing_closed
 from pager.proxy.layers import STRANGER, is_api, is_by_base_url
 from pager.proxy.peers import is_another_user
 from pager.proxy.routes import is_loopback
-from pager.settings import TOKEN_USER, TOKEN_VARIABLE
 
 _NOT_YOURS = f"this proxy is another user's. Start your own, or share this one by setting {TOKEN_VARIABLE}."
 

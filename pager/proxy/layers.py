@@ -30,9 +30,9 @@ from mitmproxy.proxy.layers.http._http1 import Http1Server
 from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 from mitmproxy.proxy.mode_specs import ProxyMode
 
+from pager.home.settings import LOOPBACK
 from pager.proxy.failures import api_error
 from pager.proxy.routes import Routes, is_loopback
-from pager.settings import LOOPBACK
 
 UNREACHABLE = "unreachable"  # in a flow's metadata: no connection was made, so nothing was sent
 STRANGER = "stranger"  # likewise: the client is another user's

@@ -6,9 +6,9 @@ import re
 import socket
 from typing import NamedTuple, Self
 
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.home.settings import TOKEN_VARIABLE, Settings
 from pager.proxy.routes import is_loopback
-from pager.settings import TOKEN_VARIABLE, Settings
 
 _TOKEN = re.compile(r"[\w-]{16,}", re.ASCII)  # hard to guess, and needs no escaping in a URL
 

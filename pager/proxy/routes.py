@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 import msgspec
 
-from pager.errors import UserError
-from pager.settings import API_HOST, CHATGPT_HOST, MOUNT, OPENAI_HOST, OPENAI_MOUNT, PUBLIC_OPENAI, Settings
+from pager.core.errors import UserError
+from pager.home.settings import API_HOST, CHATGPT_HOST, MOUNT, OPENAI_HOST, OPENAI_MOUNT, PUBLIC_OPENAI, Settings
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 _OPENAI_PATHS = ("/v1/responses", "/v1/chat/completions")

@@ -21,9 +21,11 @@ from mitmproxy.options import Options
 from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
+from pager.core.events import Event
 from pager.dialects.limits import MAX_BODY
-from pager.events import Event
-from pager.logs import log_request
+from pager.home.logs import log_request
+from pager.home.running import Running, registered
+from pager.home.settings import Settings
 from pager.proxy.addon import Pager
 from pager.proxy.authority import ensure_authority
 from pager.proxy.gate import Gate
@@ -34,11 +36,9 @@ from pager.proxy.metrics import Metrics
 from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
-from pager.reports.board import Board
-from pager.running import Running, registered
-from pager.service import Service
-from pager.settings import Settings
-from pager.store.crashes import watch_for_crashes
+from pager.service.service import Service
+from pager.service.session_status import Board
+from pager.store.lmdb.crashes import watch_for_crashes
 
 WORKERS = 32  # requests in the engine at once: a slow one must not hold up the others
 IDLE_SECONDS = 7 * 24 * 3600  # when to give up on a silent connection is for its two ends to decide

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import certifi
 
-from pager.home import write_private, writing_to
+from pager.home.folder import write_private, writing_to
 
 BUNDLE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 CODEX_BUNDLE = "CODEX_CA_CERTIFICATE"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from pager.errors import UserError
-from pager.reports.archive import Archive, Listed, not_found
+from pager.core.errors import UserError
+from pager.reports.inventory import Archive, Listed, not_found
 from pager.reports.stored import Stored, StoredPage
 from pager.store.tables import Tables, prefix
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from pager.reports.archive import Listed
+from pager.core.formatting import ESTIMATE, columns, count, dollars, percent, printable, saving
+from pager.core.totals import Figures
+from pager.reports.inventory import Listed
 from pager.reports.status import Note, Status
-from pager.reports.wording import ESTIMATE, columns, count, dollars, percent, printable, saving
-from pager.totals import Figures
 
 _MAX_PROJECTS = 12
 _MAX_NOTES = 6

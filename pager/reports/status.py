@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from pager.quotas import Quota
-from pager.reports.archive import Archive, Listed
-from pager.running import running, sessions
+from pager.core.quotas import Quota
+from pager.core.totals import Figures, Totals
+from pager.home.running import running, sessions
+from pager.home.switch import switched_off
+from pager.reports.inventory import Archive, Listed
 from pager.store.summaries import Notes, Summary, day_of
 from pager.store.tables import SHADOW, UNTOUCHED
-from pager.switch import switched_off
-from pager.totals import Figures, Totals
 
 DAYS = 30
 RECENT = 7 * 24 * 3600  # for so long a failure or a warning is shown

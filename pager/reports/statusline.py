@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pager.home import locate_home
-from pager.reports.wording import count, printable, saving
-from pager.running import running, sessions
+from pager.core.formatting import count, printable, saving
+from pager.home.folder import locate_home
+from pager.home.running import running, sessions
 
 _NOTE_LENGTH = 70
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from pager.core.errors import UserError
+from pager.core.events import Event
+from pager.core.history import Link
+from pager.core.models import bundled_models
 from pager.dialects import rawjson
 from pager.dialects.known import Dialects
-from pager.engine import ledger
-from pager.engine.lineage import NewerPlan, load_plan
-from pager.engine.pages import Entry, handle_of
-from pager.engine.plan import NO_PLAN, Change, Plan
-from pager.engine.recall import source_of
-from pager.engine.records import read_back
-from pager.engine.table import PageTable
-from pager.errors import UserError
-from pager.events import Event
-from pager.history import Link
-from pager.models import bundled_models
-from pager.reports.archive import Listed
+from pager.engine.pages import ledger
+from pager.engine.pages.entry import Entry, handle_of
+from pager.engine.pages.recall import source_of
+from pager.engine.pages.table import PageTable
+from pager.engine.plan.plan import NO_PLAN, Change, Plan
+from pager.engine.state.lineage import NewerPlan, load_plan
+from pager.engine.state.records import read_back
+from pager.reports.inventory import Listed
 from pager.store.tables import PREFIX, LinkRecord, MessageRecord, Tables, prefix
 
 type State = Literal["resident", "held", "pinned", "out", "earlier"]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pager.engine.recall import spelt_arguments
-from pager.engine.view import View
-from pager.events import Event
-from pager.history import Block, Kind, Message, Request
-from pager.models import bundled_models
+from pager.core.events import Event
+from pager.core.history import Block, Kind, Message, Request
+from pager.core.models import bundled_models
+from pager.engine.pages.recall import spelt_arguments
+from pager.engine.render.view import View
 from pager.reports.stored import Stored
 
 _MAX_CHARACTERS = 20_000  # of one block

@@ -9,29 +9,29 @@ from pathlib import Path
 import structlog
 from msgspec import structs
 
-from pager import traits
-from pager.capture.writer import Capture, Passed
-from pager.config import Config
+from pager.core import traits
+from pager.core.events import Event
+from pager.core.history import Caller, Purpose
+from pager.core.quotas import is_subscription
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.known import Dialects
 from pager.dialects.limits import HARMLESS, check_structure
 from pager.engine.engine import Engine, Stray
-from pager.engine.lineage import NewerPlan
-from pager.engine.wording import RECALL
-from pager.events import Event
-from pager.history import Caller, Purpose
+from pager.engine.plan.wording import RECALL
+from pager.engine.state.lineage import NewerPlan
+from pager.home.config import Config
+from pager.home.prices import users_models
+from pager.home.switch import switched_off
 from pager.memory.project import ProjectMemory
-from pager.models import users_models
-from pager.quotas import is_subscription
+from pager.search.tools.finder import EagerFinder, installed_model
 from pager.service import shadow
-from pager.service.lanes import Lanes
-from pager.service.telling import tell_outcome, tell_step, tell_usage
+from pager.service.branches import Lanes
+from pager.service.capture.writer import Capture, Passed
+from pager.service.event_fields import tell_outcome, tell_step, tell_usage
 from pager.service.transit import Transit
 from pager.service.watchdog import Watched
-from pager.store import Store
-from pager.switch import switched_off
-from pager.tools.finder import EagerFinder, installed_model
+from pager.store.store import Store
 from policies import Policy
 
 CLOCK_HEADER = "x-replay-time"

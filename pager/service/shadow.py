@@ -6,15 +6,15 @@ The API then reports the usage without us, and the usage with us is the estimate
 import threading
 from dataclasses import replace
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.events import Estimate
 from pager.dialects.base import Reply
+from pager.engine.accounts.savings import counterpart
+from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
-from pager.engine.forecast import scaled
-from pager.engine.in_memory import MemoryRecords
-from pager.engine.records import Noted
-from pager.engine.savings import counterpart
-from pager.engine.step import Step
-from pager.events import Estimate
+from pager.engine.state.forecast import scaled
+from pager.engine.state.records import Noted
+from pager.engine.state.volatile import MemoryRecords
 
 _RECALL_OUTPUT = 80  # tokens
 _NOISE = 0.25  # a read that is within this share of the forecast is the one that was foreseen

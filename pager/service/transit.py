@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
+from pager.core.events import Event
+from pager.core.quotas import is_subscription, quotas
 from pager.dialects.base import Dialect, Reply, Undecodable
 from pager.dialects.compression import decompress
 from pager.dialects.limits import MAX_BODY
-from pager.engine.step import Step
-from pager.events import Event
-from pager.quotas import is_subscription, quotas
+from pager.engine.accounts.step import Step
 
 
 class Transit:

@@ -1,5 +1,1 @@
 """The page store: the engine's records and one copy of each message, in LMDB."""
-
-from pager.store.store import Store
-
-__all__ = ["Store"]

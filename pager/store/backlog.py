@@ -4,13 +4,13 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from pager.engine.plan import Plan
-from pager.engine.records import Conversation, Head, Latest, Noted
-from pager.engine.upstreams import Upstream
-from pager.events import Event
-from pager.history import Link
+from pager.core.events import Event
+from pager.core.history import Link
+from pager.engine.plan.plan import Plan
+from pager.engine.state.records import Conversation, Head, Latest, Noted
+from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.upstreams import Upstream
 from pager.store.tables import Tables, prefix
-from pager.tools.usage import ToolUse
 
 # What is dropped past these limits changes no view, and the client still has it.
 _MAX_HISTORIES = 64

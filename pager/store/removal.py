@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
-from pager.engine.plan import Change
-from pager.memory.records import FileNote, Turn
-from pager.store.database import Database
-from pager.store.frames import Row, unpack
+from pager.engine.plan.plan import Change
+from pager.store.lmdb.database import Database
+from pager.store.lmdb.frames import Row, unpack
 from pager.store.summaries import Summary
 from pager.store.tables import LETTERS, PREFIX, MessageRecord, Tables, decode, new_row, owner, prefix
+from pager.store.turns import FileNote, Turn
 
 FORGOTTEN = "(forgotten at the user's request)"
 _PATIENCE = 60.0

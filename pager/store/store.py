@@ -11,19 +11,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from pager.config import StoreLimits
-from pager.engine.plan import Change
-from pager.engine.records import Conversation, Head, Latest, Noted, Record, StoredMessage, Unwritable, stored
-from pager.engine.upstreams import Upstream
-from pager.errors import UserError
-from pager.events import Event
+from pager.core.errors import UserError
+from pager.core.events import Event
+from pager.engine.plan.plan import Change
+from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, StoredMessage, Unwritable, stored
+from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.upstreams import Upstream
+from pager.home.config import StoreLimits
 from pager.store.backlog import Backlog
-from pager.store.database import DAMAGE, FAILURES, Database, reason
-from pager.store.expiry import Upkeep, tick
-from pager.store.folder import store_path
-from pager.store.salvage import salvage
+from pager.store.lmdb.database import DAMAGE, FAILURES, Database, reason
+from pager.store.lmdb.expiry import Upkeep, tick
+from pager.store.lmdb.folder import store_path
+from pager.store.lmdb.salvage import salvage
 from pager.store.tables import Tables
-from pager.tools.usage import ToolUse
 
 _DELAY = 0.05  # seconds before the backlog is written
 _RETRY = 2.0  # before that is tried again, and between an idle proxy's looks at the folder

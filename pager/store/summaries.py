@@ -4,9 +4,9 @@ from datetime import date
 
 import msgspec
 
-from pager.events import Event
-from pager.quotas import Quota
-from pager.totals import Totals
+from pager.core.events import Event
+from pager.core.quotas import Quota
+from pager.core.totals import Totals
 
 _MAX_DAYS = 400  # older ones are added to the oldest that is kept
 _MAX_NOTES = 16

@@ -16,7 +16,7 @@
     pins            conversation                 the handles of the pages that the user pinned
     tools           conversation + its start     ToolUse, compressed
 
-Those of turn records and their index are listed in pager/memory/records.py.
+Those of turn records and their index are listed in pager/store/turns.py.
 
 All share one tree, in which a key starts with its table's letter: a small one if a conversation comes next. Values
 are MessagePack, in frames. A reader ignores fields that it doesn't know and copies tables that it doesn't know, so
@@ -36,13 +36,13 @@ import lmdb
 import msgspec
 import zstandard
 
-from pager.engine.plan import Change, Plan
-from pager.engine.records import Conversation, Head, Latest, StoredMessage, stored
-from pager.events import Event
-from pager.history import Link, Role
-from pager.store.frames import Damaged, Frame, Row, unpack
+from pager.core.events import Event
+from pager.core.history import Link, Role
+from pager.engine.plan.plan import Change, Plan
+from pager.engine.state.records import Conversation, Head, Latest, StoredMessage, stored
+from pager.engine.state.tool_usage import ToolUse
+from pager.store.lmdb.frames import Damaged, Frame, Row, unpack
 from pager.store.summaries import Summary
-from pager.tools.usage import ToolUse
 
 LETTERS = {
     "heads": b"H",

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from pager.core.errors import UserError
+from pager.core.history import Kind
+from pager.core.models import Models
 from pager.dialects.base import Undecodable
-from pager.errors import UserError
-from pager.history import Kind
-from pager.models import Models
 from replay.extras import require
 from replay.simulation.counting import COUNTED, Counting, text_of
 from replay.simulation.preambles import UNRECORDED

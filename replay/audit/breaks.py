@@ -2,9 +2,9 @@
 
 import msgspec
 
-from pager.cache import LOOKBACK, Usage
-from pager.history import Kind
-from pager.models import Model
+from pager.core.cache import LOOKBACK, Usage
+from pager.core.history import Kind
+from pager.core.models import Model
 from replay.simulation.scene import Scene
 
 _NOISE = 0.1  # a read may fall short by this share, and by a cache's minimum, without being a break

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pager.engine.options import Options
-from pager.engine.plan import Deferral
-from pager.history import Block, Kind, Message, Request
-from pager.models import Model
-from pager.tools.deferral import decide
-from pager.tools.usage import Habits
+from pager.core.history import Block, Kind, Message, Request
+from pager.core.models import Model
+from pager.engine.passes.tools.defer import decide
+from pager.engine.plan.plan import Deferral
+from pager.engine.planning.options import Options
+from pager.engine.state.tool_usage import Habits
 from replay.simulation.preambles import UNRECORDED
 from replay.simulation.scene import Scene
 

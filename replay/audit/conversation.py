@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pager.cache import Usage
-from pager.engine.forecast import scaled
-from pager.models import Model, Models
+from pager.core.cache import Usage
+from pager.core.models import Model, Models
+from pager.engine.state.forecast import scaled
 from replay.audit.breaks import Break, likely_cause, lost_tokens, surcharge
 from replay.audit.contents import RESULTS, Contents, Part
 from replay.measures.conversation import UNNAMED, unknown_models

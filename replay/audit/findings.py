@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
-from pager.tools.names import split_name
+from pager.core.tool_names import split_name
 from replay.audit.breaks import Break
 from replay.audit.contents import INPUTS, RESULTS, TOOLS, Part
 from replay.audit.conversation import Account, Audit

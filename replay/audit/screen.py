@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from pager.reports.wording import count
+from pager.core.formatting import count
 from replay.audit.contents import RESULTS
 from replay.audit.findings import Findings, Share
 from replay.measures.tally import ratio

@@ -6,8 +6,8 @@ import click
 
 from pager.cli.options import home_option
 from pager.cli.output import show
-from pager.errors import UserError
-from pager.reports.wording import count
+from pager.core.errors import UserError
+from pager.core.formatting import count
 from replay.commands.options import file_options, warn
 
 
@@ -29,9 +29,9 @@ def import_(
 
     from pager.dialects.base import Undecodable
     from pager.dialects.messages import Messages
-    from pager.home import expanded, prepare_home
-    from pager.models import users_models
-    from pager.reports.archive import Archive
+    from pager.home.folder import expanded, prepare_home
+    from pager.home.prices import users_models
+    from pager.reports.inventory import Archive
     from replay.importing import import_trace
     from traces.find import find
     from traces.read import NotATrace, read

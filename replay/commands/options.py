@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR
 from pager.cli.options import home_option
 from pager.cli.output import say
-from pager.errors import UserError, unknown
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR
+from pager.core.errors import UserError, unknown
 from replay.extras import require
 
 if TYPE_CHECKING:
-    from pager.models import Models
+    from pager.core.models import Models
     from replay.corpus import Corpus
     from replay.executor import Executor
 
@@ -66,8 +66,9 @@ class Selection:
     home: Path | None
 
     def models(self) -> "Models":
-        from pager.home import expanded
-        from pager.models import Models, users_models
+        from pager.core.models import Models
+        from pager.home.folder import expanded
+        from pager.home.prices import users_models
 
         models = Models(expanded(self.prices)) if self.prices else users_models(self.home)
         if self.model is not None and models[self.model].assumed:

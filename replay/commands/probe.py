@@ -6,7 +6,7 @@ import click
 
 from pager.cli.options import home_option, json_option, yes_option
 from pager.cli.output import INTERRUPTED, confirm, say
-from pager.errors import UserError
+from pager.core.errors import UserError
 from replay.commands.options import warn
 from replay.extras import require
 
@@ -40,8 +40,8 @@ def probe(
     if not math.isfinite(max_cost):
         raise click.UsageError("--max-cost must be a number of dollars.")
     require("api", "`ctxpager probe`")
-    from pager.models import users_models
-    from pager.reports.wording import count
+    from pager.core.formatting import count
+    from pager.home.prices import users_models
     from replay.probe import result as results
     from replay.probe.asking import connect, expected_cost
     from replay.probe.samples import Sampler

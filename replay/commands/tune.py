@@ -8,7 +8,7 @@ import click
 
 from pager.cli.choices import Choices, choice_options
 from pager.cli.output import INTERRUPTED, say
-from pager.errors import UserError
+from pager.core.errors import UserError
 from replay.commands.options import (
     Selection,
     scheduler_option,
@@ -61,7 +61,7 @@ def tune(
     if max_fault_rate is not None and math.isnan(max_fault_rate):
         raise click.UsageError("--max-fault-rate must be a number from 0 to 1.")
     require("tune", "`ctxpager tune`")
-    from pager.home import prepare_home
+    from pager.home.folder import prepare_home
     from replay.measures.conversation import Job
     from replay.reports import page, rows, tuning
     from replay.simulation.script import Setting
@@ -97,7 +97,7 @@ def tune(
 def _tune(
     corpus: "Corpus", job: "Job", space: "Space", selection: Selection, home: Path, limit: float | None, trials: int
 ) -> "Verdict":
-    from pager.home import expanded
+    from pager.home.folder import expanded
     from replay.tuning.journal import FILE_NAME, Journal
     from replay.tuning.search import Goal
     from replay.tuning.split import split
@@ -119,7 +119,7 @@ def _tune(
 
 def _search(corpus: "Corpus", journal: "Journal", space: "Space", goal: "Goal", trials: int) -> "Sequence[Trial]":
     """With a bar for the trials in hand, and a line for each batch that had to be played."""
-    from pager.reports.wording import count
+    from pager.core.formatting import count
     from replay.tuning.search import search
 
     done: Sequence[Trial] = ()

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from replay.standin.shape import blocks, inner_blocks
-from traces.trace import Json
+from pager.core.plain import Json
+from pager.doctor.standin.shape import blocks, inner_blocks
 
 RECALL = "mcp__ctxpager__recall"
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)

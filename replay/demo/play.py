@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.doctor.standin import StandIn
+from pager.doctor.standin.client import Client
 from replay.demo.model import Fault, ScriptedModel
 from replay.demo.proxy import start_proxy
-from replay.standin import StandIn
-from replay.standin.client import Client
 from traces.trace import Trace
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pager.errors import UserError
+from pager.core.errors import UserError
 
 _EXPORT = re.compile(r"ANTHROPIC_BASE_URL\W+(http://[\d.:]+)")
 _USERS_OWN = re.compile(r"(ANTHROPIC|CLAUDE|CTXPAGER)_.*|.*_PROXY", re.IGNORECASE)

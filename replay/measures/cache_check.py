@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import msgspec
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
-from pager.models import Model
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.core.models import Model
 from replay.simulation.bounds import unpaged_calls
 from replay.simulation.script import Script
 from traces.trace import Trace

@@ -7,8 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from pager.config import DEFAULT_POLICY, Config
-from pager.models import Models
+from pager.core.models import Models
+from pager.home.config import DEFAULT_POLICY, Config
 from replay.measures.cache_check import Pairs, check_cache
 from replay.measures.tally import Tally
 from replay.simulation.bounds import bounds

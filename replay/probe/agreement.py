@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import msgspec
 
-from pager import traits
+from pager.core import traits
+from pager.core.plain import Json
 from pager.dialects import rawjson
-from traces.trace import Json
 
 type Reply = Sequence[Json]
 

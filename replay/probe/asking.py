@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import anthropic
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.errors import UserError
+from pager.core.plain import Json
 from pager.dialects import rawjson
 from pager.dialects.messages.responses import read_usage
-from pager.errors import UserError
+from pager.doctor.standin.shape import THINKING
 from replay.probe.bodies import is_ours, to_ask, without_recalls
 from replay.probe.samples import Sample
-from replay.standin.shape import THINKING
-from traces.trace import Json
 
 MAX_RECALLS = 3  # round trips
 _MARGIN = 1.2  # for sizes that are estimates

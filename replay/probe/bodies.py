@@ -4,9 +4,9 @@ Both ways of asking lose all earlier thinking. It is bound to the view that it w
 carry it; and if only the view did, the comparison would be of two changes at once.
 """
 
-from pager.engine.wording import OUR_TOOLS, WORDING
-from replay.standin.shape import THINKING, blocks
-from traces.trace import Json
+from pager.core.plain import Json
+from pager.doctor.standin.shape import THINKING, blocks
+from pager.engine.plan.wording import OUR_TOOLS, WORDING
 
 MAX_OUTPUT = 16_000  # tokens
 _KEPT = ("model", "system", "tools", "tool_choice", "thinking", "output_config", "temperature", "top_p", "top_k")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from pager.errors import UserError
-from pager.reports.wording import count
+from pager.core.errors import UserError
+from pager.core.formatting import count
 from replay.probe.agreement import Agreement, Estimate, agreements
 from replay.probe.asking import Asker, AtTheCap, Replies, Unusable
 from replay.probe.samples import Sample

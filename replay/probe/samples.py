@@ -9,25 +9,25 @@ from pathlib import Path
 from random import Random
 from typing import Self
 
-from pager import traits
-from pager.capture.format import Line, Unpacker
-from pager.config import Config
+from pager.core import traits
+from pager.core.errors import UserError
+from pager.core.history import Caller, Request
+from pager.core.models import Model, Models
+from pager.core.plain import Json
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.messages import Messages
-from pager.engine.branch import Branch
+from pager.doctor.standin.client import no_such_tool
+from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
-from pager.engine.in_memory import MemoryRecords
-from pager.engine.step import Step
-from pager.errors import UserError
-from pager.history import Caller, Request
-from pager.models import Model, Models
+from pager.engine.state.branch import Branch
+from pager.engine.state.volatile import MemoryRecords
+from pager.home.config import Config
+from pager.service.capture.format import Line, Unpacker
 from policies.none import NoPaging
 from replay.probe.bodies import answers_recall, runs_tools
-from replay.standin.client import no_such_tool
 from traces.formats import capture
 from traces.records import NotATrace, objects, records
-from traces.trace import Json
 
 _SEED = 0
 

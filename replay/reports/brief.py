@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from pager.cli.output import say
-from pager.reports.wording import printable
+from pager.core.formatting import printable
 from replay.reports import page, screen, wording
 
 _TEMPLATE = Path(__file__).with_name("brief.html")

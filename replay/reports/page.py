@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pager.errors import UserError
-from pager.home import expanded, write_private
-from pager.reports.wording import count
+from pager.core.errors import UserError
+from pager.core.formatting import count
+from pager.home.folder import expanded, write_private
 from replay.measures.conversation import Measured
 from replay.measures.figures import costs, group
 from replay.measures.report import Report
@@ -53,7 +53,7 @@ def fill(path: Path, **values: object) -> str:
     """The template at `path`, which is also given the charts' `style` and `script`."""
     from jinja2 import Environment, StrictUndefined
 
-    from pager import charts
+    from pager.reports import charts
 
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(path.read_text("utf-8"))
     return template.render(values, style=charts.style(), script=charts.script())
@@ -76,7 +76,7 @@ def render(report: Report) -> str:
 
 
 def _figures(report: Report, listed: Report) -> Iterator[tuple[str, object]]:
-    from pager.charts import plots
+    from pager.reports.charts import plots
 
     summary, priced = report.summary, report.summary.bounds.unpaged.dollars is not None
     bills = [(way.name, costs(report.conversations, pick)) for way, pick in report.ways]

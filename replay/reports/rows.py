@@ -7,7 +7,7 @@ from typing import TextIO
 
 import msgspec
 
-from pager.reports.wording import printable
+from pager.core.formatting import printable
 from replay.measures.cache_check import lifetime_name
 from replay.measures.figures import group
 from replay.measures.report import Report, policy

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pager.reports.wording import printable
+from pager.core.formatting import printable
 from replay.measures.report import Report
 from replay.reports import wording
 

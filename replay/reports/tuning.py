@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pager.reports.wording import count
+from pager.core.formatting import count
 from replay.reports.brief import Brief
 from replay.tuning.verdict import Side, Verdict
 
@@ -30,7 +30,7 @@ def brief(verdict: Verdict) -> Brief:
 
 
 def figures(verdict: Verdict) -> dict[str, object]:
-    from pager.charts import plots
+    from pager.reports.charts import plots
 
     def marks(side: Side) -> list[tuple[str, float, float]]:
         return [(name, way.fault_rate, way.bill) for name, way in (("present", side.present), ("best", side.best))]

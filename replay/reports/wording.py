@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from pager.reports.wording import count
+from pager.core.formatting import count
 from replay.measures.calibration import TOLERANCE, Calibration
 from replay.measures.figures import Figures, Group
 from replay.measures.report import Report, Summary

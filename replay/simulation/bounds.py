@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from pager.cache import FIVE_MINUTES, Usage
-from pager.engine.markers import client_markers
-from pager.engine.plan import NO_PLAN
-from pager.engine.view import View
+from pager.core.cache import FIVE_MINUTES, Usage
+from pager.engine.plan.plan import NO_PLAN
+from pager.engine.render.markers import client_markers
+from pager.engine.render.view import View
 from replay.simulation.runs import Run
 from replay.simulation.scene import Scene
 from replay.simulation.script import Script

@@ -13,10 +13,10 @@
 from collections.abc import Sequence
 from statistics import median
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.history import Kind, Message
+from pager.core.models import Model
 from pager.dialects.base import Dialect
-from pager.history import Kind, Message
-from pager.models import Model
 from replay.simulation.preambles import STRETCH, filler, size_preambles
 from replay.simulation.recorded_cache import follow_cache
 from replay.simulation.scene import Scene, tokens_of

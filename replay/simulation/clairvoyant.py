@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pager.engine.options import Options
-from pager.engine.pages import Entry
+from pager.engine.pages.entry import Entry
+from pager.engine.planning.options import Options
 from policies import Decision, Moment, Page
 from policies.priced import Priced
 from replay.simulation.play import Play

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pager.history import Block, Kind
-from pager.sizes import text_tokens
+from pager.core.history import Block, Kind
+from pager.core.sizes import text_tokens
 
 # tiktoken downloads a vocabulary that is not in its cache, or is damaged, with no timeout. So we look first.
 _ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/{}.tiktoken"

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pager.history import Block, Kind
+from pager.core.history import Block, Kind
 from replay.simulation.scene import Scene
 
 type Reading = Literal["lenient", "default", "strict"]

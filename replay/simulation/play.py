@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.history import Block, Message
+from pager.core.tool_names import words
 from pager.dialects.base import Reply
-from pager.engine.branch import Branch
+from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
-from pager.engine.forecast import scaled
-from pager.engine.in_memory import MemoryRecords
-from pager.engine.options import Options
-from pager.engine.step import Step
-from pager.engine.wording import FIND_TOOLS, RECALL
-from pager.history import Block, Message
-from pager.tools.names import words
+from pager.engine.plan.wording import FIND_TOOLS, RECALL
+from pager.engine.planning.options import Options
+from pager.engine.state.branch import Branch
+from pager.engine.state.forecast import scaled
+from pager.engine.state.volatile import MemoryRecords
 from policies import Policy
 from replay.simulation.compactions import spared
 from replay.simulation.readable import Readable

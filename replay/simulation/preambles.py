@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 from itertools import groupby
 
-from pager.cache import ONE_HOUR, Usage
+from pager.core.cache import ONE_HOUR, Usage
+from pager.core.history import Block
 from pager.dialects.base import Dialect
-from pager.history import Block
 from replay.simulation.scene import Scene, tokens_of
 from traces.formats import claude_code
 from traces.trace import Trace

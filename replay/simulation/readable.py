@@ -1,8 +1,8 @@
 """The text that the model can read in a view. It is kept from call to call, so that a search costs one scan."""
 
-from pager.engine.view import View
-from pager.engine.wording import RECALL
-from pager.history import Kind
+from pager.core.history import Kind
+from pager.engine.plan.wording import RECALL
+from pager.engine.render.view import View
 
 
 class Readable:

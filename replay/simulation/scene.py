@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from pager.cache import Pass
-from pager.history import Block, Message
+from pager.core.cache import Pass
+from pager.core.history import Block, Message
 
 
 @dataclass(slots=True, eq=False)

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.history import Block
+from pager.core.models import Model, Models, Prices
+from pager.core.plain import Json, Preamble
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.messages.blocks import read_tool
-from pager.history import Block
-from pager.models import Model, Models, Prices
 from replay.simulation.calibration import calibrate
 from replay.simulation.needs import Reading, find_needs
 from replay.simulation.preambles import mark_preambles
 from replay.simulation.scene import Scene
-from traces.trace import Json, Preamble, Trace
+from traces.trace import Trace
 
 type Size = Callable[[Block], int]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from pager.cache import Markers, PromptCache, Timed, Usage
-from pager.engine.plan import NO_PLAN
-from pager.engine.view import View
-from pager.history import Caller, Link, Message, Request, chain
+from pager.core.cache import Markers, PromptCache, Timed, Usage
+from pager.core.history import Caller, Link, Message, Request, chain
+from pager.engine.plan.plan import NO_PLAN
+from pager.engine.render.view import View
 from replay.simulation.scene import Scene
 from replay.simulation.script import Script
 

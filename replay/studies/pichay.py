@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pager.reports.wording import count
+from pager.core.formatting import count
 from replay.corpus import Corpus
 from replay.measures.conversation import Conversation, Job
 from replay.measures.figures import Figures, figures

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from pager.config import parse_value
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.home.config import parse_value
 from replay.corpus import Corpus
 from replay.measures.conversation import Job
 from replay.measures.figures import Figures
@@ -86,7 +86,7 @@ class Sweep:
             yield f"{label:{width}.{width}}  {1 - point.bill:6.1%} {saved:{_BAR}}  {point.fault_rate:5.1%} {faults}"
 
     def _figures(self, points: Sequence[Point]) -> dict[str, object]:
-        from pager.charts.plots import over_values
+        from pager.reports.charts.plots import over_values
 
         ratios = {"bill": [point.bill for point in points], "context": [point.context for point in points]}
         faults = {"faults": [point.fault_rate for point in points]}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from pager.errors import UserError
-from pager.home import write_private, writing_to
+from pager.core.errors import UserError
+from pager.home.folder import write_private, writing_to
 from replay.corpus import Corpus
 from replay.measures.conversation import Job
 from replay.tuning.scores import Parameters, Score, Scores, Scoring, Subject, Survey, configured

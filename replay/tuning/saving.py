@@ -9,9 +9,9 @@ import msgspec
 import tomlkit
 from msgspec.structs import replace
 
-from pager.config import Config, read_config
-from pager.errors import UserError
-from pager.home import write_private
+from pager.core.errors import UserError
+from pager.home.config import Config, read_config
+from pager.home.folder import write_private
 from replay.tuning.scores import Parameters, configured
 
 COPY_NAME = "tuned.toml"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pager.config import Config
+from pager.home.config import Config
 from replay.measures.conversation import Job
 from replay.measures.tally import ratio
 from replay.simulation.play import Play

@@ -15,8 +15,8 @@ import optuna
 from msgspec.structs import replace
 from optuna.distributions import FloatDistribution, IntDistribution
 
-from pager.config import Config
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.home.config import Config
 from policies.parameters import search_ranges
 from replay.tuning.scores import Parameters, Scores, Standing, Subject, configured, standing
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pager.errors import UserError
-from pager.reports.wording import count
+from pager.core.errors import UserError
+from pager.core.formatting import count
 from replay.tuning.scores import Subject
 
 FEWEST = 2  # sessions on each side

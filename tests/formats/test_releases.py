@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from pager.capture.format import Unpacker
 from pager.cli.main import main
-from pager.config import read_config
-from pager.models import users_models
+from pager.home.config import read_config
+from pager.home.prices import users_models
+from pager.service.capture.format import Unpacker
 from pager.service.service import Service
 from tests.support.messages import Messages
 from tests.support.openai import Chat, Responses

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from pager.config import Config
+from pager.home.config import Config
 from tests.support.messages import Messages
 from tests.support.paging import Agent, Proxy, Told, listing
 

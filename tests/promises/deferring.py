@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from hypothesis.stateful import rule
 
-from pager.config import Config
+from pager.home.config import Config
 from tests.promises.machine import ANY, SHARES, Conversations
 from tests.support.tools import THINGS, find, server
 from tests.support.wire import FIND_TOOLS, Use

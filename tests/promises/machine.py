@@ -12,7 +12,7 @@ from pathlib import Path
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from replay.standin import Rejected
+from pager.doctor.standin import Rejected
 from tests.promises import checks
 from tests.support.paging import Agent, Proxy, Told, listing
 from tests.support.wire import LOADING

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replay.standin import Scripted, StandIn
+from pager.doctor.standin import Scripted, StandIn
 from tests.support.network import EDITED, send
 from tests.support.programs import Serving
 

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 from distributed import Client
 
-from pager.errors import UserError
+from pager.core.errors import UserError
 from replay import cluster
 from replay.executor import Source
 from tests.support.programs import environment

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from pager.config import Config
-from pager.errors import UserError
-from pager.models import bundled_models
+from pager.core.errors import UserError
+from pager.core.models import bundled_models
+from pager.home.config import Config
 from replay.corpus import Corpus
 from replay.executor import LocalPool, Source
 from replay.measures.conversation import Job

@@ -4,7 +4,7 @@ import json
 import uuid
 from pathlib import Path
 
-from replay.standin.shape import blocks, inner_blocks
+from pager.doctor.standin.shape import blocks, inner_blocks
 from tests.support.programs import CTXPAGER, execute
 
 CLAUDE = Path(__file__).parents[1] / "clients" / "node_modules" / ".bin" / "claude"

@@ -5,11 +5,11 @@ import re
 import struct
 from base64 import b64encode
 
-from replay.standin import Api, Rejected, events
-from replay.standin.client import USER_AGENT, no_such_tool, request_body
-from replay.standin.shape import THINKING, blocks
+from pager.core.plain import Preamble
+from pager.doctor.standin import Api, Rejected, events
+from pager.doctor.standin.client import USER_AGENT, no_such_tool, request_body
+from pager.doctor.standin.shape import THINKING, blocks
 from tests.support.wire import RECALL, Part, Response, Seen, Use
-from traces.trace import Preamble
 
 KEY = "sk-ant-fake-0123456789"
 TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("Read", "Edit", "Bash", "TodoWrite")]

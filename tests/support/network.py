@@ -12,7 +12,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import trustme
 
-from replay.standin.client import USER_AGENT
+from pager.doctor.standin.client import USER_AGENT
 from tests.support.programs import PATIENCE
 from tests.support.wire import RECALL
 

@@ -2,9 +2,9 @@
 
 import json
 
-from replay.standin import Rejected
-from replay.standin.openai import OpenAiApi, error_body, stream
-from replay.standin.openai.shape import items_of, tools_of
+from pager.doctor.standin import Rejected
+from pager.doctor.standin.openai import OpenAiApi, error_body, stream
+from pager.doctor.standin.openai.shape import items_of, tools_of
 from tests.support.messages import as_spelt
 from tests.support.wire import RECALL, Part, Response, Seen, Use
 

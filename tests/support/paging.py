@@ -6,8 +6,8 @@ import random
 from dataclasses import dataclass
 from functools import cached_property
 
-from pager.events import Event
-from pager.service import CLOCK_HEADER, Service
+from pager.core.events import Event
+from pager.service.service import CLOCK_HEADER, Service
 from policies import Decision
 from tests.support.wire import Response
 

@@ -6,16 +6,16 @@ from functools import cache
 
 from click.testing import CliRunner
 
-from pager.cache import ONE_HOUR, Usage
 from pager.cli.main import main
-from pager.engine.options import Options
-from pager.models import bundled_models
+from pager.core.cache import ONE_HOUR, Usage
+from pager.core.models import bundled_models
+from pager.doctor.standin import Api
+from pager.doctor.standin.client import request_body
+from pager.engine.planning.options import Options
 from policies import Decision
 from replay.simulation.bounds import bounds
 from replay.simulation.play import Play
 from replay.simulation.script import Setting, prepare
-from replay.standin import Api
-from replay.standin.client import request_body
 from traces.fields import text
 from traces.generate import generate
 from traces.trace import Call, Trace

@@ -6,13 +6,13 @@ from random import Random
 
 import zstandard
 
+from pager.core.history import chain
+from pager.core.models import bundled_models
 from pager.dialects.messages import Messages
-from pager.engine.plan import NO_PLAN, RENDERING, Change, Out
-from pager.engine.records import Head, Record
-from pager.history import chain
-from pager.models import bundled_models
-from replay.standin.client import USER_AGENT, request_body
-from replay.standin.reading import encode
+from pager.doctor.standin.client import USER_AGENT, request_body
+from pager.doctor.standin.reading import encode
+from pager.engine.plan.plan import NO_PLAN, RENDERING, Change, Out
+from pager.engine.state.records import Head, Record
 from tests.support.programs import PATIENCE
 
 DIALECT = Messages(bundled_models())

@@ -3,9 +3,9 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from pager.config import Config
-from pager.totals import Totals
-from replay.standin import CacheRules
+from pager.core.totals import Totals
+from pager.doctor.standin import CacheRules
+from pager.home.config import Config
 from tests.support.messages import TOOLS, Messages, text
 from tests.support.paging import Agent, Proxy, Trip, listing
 from tests.support.tools import servers, tool

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from replay.standin.shape import check_shape
+from pager.doctor.standin.shape import check_shape
 from traces.read import parse
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pager.errors import UserError
+from pager.core.errors import UserError
 from traces.find import find
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.pager.capture.test_capture import capturing, send
+from tests.pager.service.test_capture import capturing, send
 from tests.support.stores import requests
 from tests.traces.formats.test_claude_code import reply, text, user
 from traces.generate import generate

@@ -1,6 +1,6 @@
 import pytest
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
 from tests.traces.formats.test_claude_code import reply, text, user
 from traces.usage import call_usage
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pager.cache import Usage
+from pager.core.cache import Usage
 from traces.generate import generate
 from traces.read import parse
 from traces.write import transcript

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Protocol
 
+from pager.core.plain import Json
 from traces.formats import capture, claude_code, codex, messages, openhands, swe_agent
-from traces.trace import Json, Trace
+from traces.trace import Trace
 
 
 class Format(Protocol):

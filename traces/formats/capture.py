@@ -13,19 +13,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pager import traits
-from pager.capture.format import FORMAT, MARK, Line, Unpacker
+from pager.core import traits
+from pager.core.history import Caller, Purpose
+from pager.core.plain import Json, Preamble
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
 from pager.dialects.messages.blocks import marker_ttl
-from pager.engine.wording import OUR_TOOLS
-from pager.history import Caller, Purpose
+from pager.engine.plan.wording import OUR_TOOLS
+from pager.service.capture.format import FORMAT, MARK, Line, Unpacker
 from traces.fields import blocks
 from traces.formats import openai
 from traces.formats.messages import ending_of, last_marker, preamble_of
 from traces.records import NotATrace, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
-from traces.trace import Json, Preamble, Trace
+from traces.trace import Trace
 
 NAME = "capture"
 _MESSAGES = "messages"

@@ -15,12 +15,13 @@ from typing import Any
 
 import msgspec
 
-from pager.projects import project_name
+from pager.core.plain import Json
+from pager.core.projects import project_name
 from traces.fields import blocks, seconds
 from traces.modes import inherit, modes_of
 from traces.records import decoded, dig, shaped
 from traces.steps import Mark, Recorder, Step, to_calls
-from traces.trace import Json, Trace
+from traces.trace import Trace
 from traces.usage import call_usage
 
 NAME = "claude-code"

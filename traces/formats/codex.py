@@ -10,17 +10,18 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.history import digest
+from pager.core.plain import Json
+from pager.core.projects import project_name
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
 from pager.dialects.openai.items import place_of, read_item
-from pager.history import digest
-from pager.projects import project_name
 from traces.fields import seconds, text, tokens
 from traces.formats.openai import PROVIDER, as_blocks
 from traces.records import dig, objects
 from traces.steps import Mark, Recorder, Step, to_calls
-from traces.trace import Json, Trace
+from traces.trace import Trace
 
 NAME = "codex"
 

@@ -16,12 +16,13 @@ from typing import Any, Literal
 
 import msgspec
 
+from pager.core.plain import Json, Preamble
 from pager.dialects.messages.blocks import marker_ttl
 from pager.dialects.messages.requests import ATTRIBUTION
 from traces.fields import blocks, seconds, unmarked
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
-from traces.trace import Json, Preamble, Trace
+from traces.trace import Trace
 from traces.usage import call_usage
 
 NAME = "messages"

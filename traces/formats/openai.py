@@ -1,12 +1,12 @@
 """The items of OpenAI's APIs as a trace's blocks. The proxy's own dialects read them, so both see the same."""
 
+from pager.core.history import Block, Kind
+from pager.core.plain import Json
+from pager.core.sizes import BYTES_PER_TOKEN
 from pager.dialects import rawjson
 from pager.dialects.openai import chat
 from pager.dialects.openai.items import place_of, read_item
-from pager.history import Block, Kind
-from pager.sizes import BYTES_PER_TOKEN
 from traces.fields import text
-from traces.trace import Json
 
 PROVIDER = "openai"
 _UNKNOWN = "unknown"  # as a type or a field, it keeps an exchange in the view

@@ -10,12 +10,13 @@ from typing import Any
 
 import msgspec
 
-from pager.cache import Usage
-from pager.projects import project_name
+from pager.core.cache import Usage
+from pager.core.plain import Json, Preamble
+from pager.core.projects import project_name
 from traces.fields import blocks, chat_reply, seconds, tokens
 from traces.records import dig, digest, objects, shaped
 from traces.steps import Recorder, Step, to_calls
-from traces.trace import Json, Preamble, Trace
+from traces.trace import Trace
 from traces.usage import cache_hits
 
 NAME = "openhands"

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from pager.projects import project_name
+from pager.core.plain import Json, Preamble
+from pager.core.projects import project_name
 from traces.fields import blocks, chat_reply
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Recorder, Step, to_calls
-from traces.trace import Json, Preamble, Trace
+from traces.trace import Trace
 
 NAME = "swe-agent"
 

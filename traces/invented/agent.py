@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
+from pager.core.plain import Json
 from traces.invented.code import ROOT, CodeBase, Module
 from traces.invented.prose import PROMPTS, TASKS, remarks, skewed
-from traces.trace import Json
 
 _GOES_BACK = 0.03  # the share of steps that edit, from memory, a module which was read turns ago
 _OLD = slice(-40, -6)  # of the modules read in earlier turns, those that it may go back to

@@ -3,7 +3,7 @@
 import math
 from random import Random
 
-from traces.trace import Json, Preamble
+from pager.core.plain import Json, Preamble
 
 PROMPTS = (
     "`{name}` gives the wrong total when a crossing is cancelled. Can you find out why and fix it?",

@@ -3,12 +3,12 @@
 from collections.abc import Buffer
 from typing import Any
 
-from pager import sizes
-from pager.cache import FIVE_MINUTES, ONE_HOUR
+from pager.core import sizes
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR
+from pager.core.history import Block, Kind, Message, digest
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
 from pager.dialects.reading import Json, strings_in, wire_tokens
-from pager.history import Block, Kind, Message, digest
 
 _FIELDS = {
     "text": {"type", "text"},

@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Buffer, Mapping, Sequence
 from typing import Any
 
-from pager.cache import ONE_HOUR
+from pager.core.cache import ONE_HOUR
+from pager.core.history import Block, Caller, Kind, Message, Purpose, Request, Role
+from pager.core.models import Models
 from pager.dialects import rawjson
 from pager.dialects.base import Definition, Reply
 from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
 from pager.dialects.messages.requests import is_attribution, read_request
 from pager.dialects.messages.responses import read_answer, read_reply, whole_reply
-from pager.history import Block, Caller, Kind, Message, Purpose, Request, Role
-from pager.models import Models
 
 _MARKER = "cache_control"
 

@@ -5,14 +5,14 @@ from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pager.core.history import Block, Caller, Link, Purpose, Request, chain, digest
+from pager.core.models import Models
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.messages.blocks import content_parts, marker_ttl, read_block, read_message, read_tool
 from pager.dialects.prefix import members_beside
 from pager.dialects.reading import member
-from pager.history import Block, Caller, Link, Purpose, Request, chain, digest
-from pager.models import Models
 
 ATTRIBUTION = "x-anthropic-billing-header"  # a system block that the API takes out of the prompt
 _CLIENT_RUN = ("bash", "text_editor", "computer", "memory")  # tools that the API defines and the client runs

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pager.cache import Pass, Usage
+from pager.core.cache import Pass, Usage
 from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME

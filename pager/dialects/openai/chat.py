@@ -3,7 +3,8 @@
 from collections.abc import Buffer, Mapping, Sequence
 from typing import Any
 
-from pager import sizes
+from pager.core import sizes
+from pager.core.history import Block, Kind, Message, Purpose, Request, Role
 from pager.dialects import rawjson
 from pager.dialects.base import Reply
 from pager.dialects.openai import replies
@@ -23,7 +24,6 @@ from pager.dialects.openai.content import (
 from pager.dialects.openai.dialect import OpenAI, read_tool, tools_in
 from pager.dialects.openai.requests import Grammar, Place, Read
 from pager.dialects.reading import Json, member
-from pager.history import Block, Kind, Message, Purpose, Request, Role
 
 _PLACES: dict[str, Place] = {
     "user": "prompt",

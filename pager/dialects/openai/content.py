@@ -4,11 +4,11 @@ from collections.abc import Buffer, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
-from pager import sizes, traits
+from pager.core import sizes, traits
+from pager.core.history import Block, Kind, digest
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
 from pager.dialects.reading import Json, strings_in, wire_tokens
-from pager.history import Block, Kind, digest
 
 TEXT_PARTS = ("text", "input_text", "output_text")
 MEDIA_PARTS = ("input_image", "input_file", "image_url", "file")

@@ -4,13 +4,13 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Buffer, Mapping, Sequence
 
+from pager.core.history import Block, Caller, Kind, Request
+from pager.core.models import Models
 from pager.dialects import rawjson
 from pager.dialects.base import Definition, Unpageable
 from pager.dialects.openai.content import load_object, meaning, text_part
 from pager.dialects.openai.requests import Grammar, Read, request_of
 from pager.dialects.reading import wire_tokens
-from pager.history import Block, Caller, Kind, Request
-from pager.models import Models
 
 _CLIENT_RUN = ("function", "custom", "namespace", "shell", "local_shell", "apply_patch")
 

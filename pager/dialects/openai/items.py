@@ -3,7 +3,8 @@
 from collections.abc import Buffer
 from typing import Any
 
-from pager import sizes
+from pager.core import sizes
+from pager.core.history import Block, Kind
 from pager.dialects import rawjson
 from pager.dialects.openai.content import (
     MEDIA_PARTS,
@@ -20,7 +21,6 @@ from pager.dialects.openai.content import (
 )
 from pager.dialects.openai.requests import Place
 from pager.dialects.reading import Json
-from pager.history import Block, Kind
 
 _BOOKKEEPING = {"type", "id", "status", "internal_chat_message_metadata_passthrough"}
 _MESSAGE = _BOOKKEEPING | {"role", "content", "phase"}

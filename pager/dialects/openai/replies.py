@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pager.cache import Usage
+from pager.core.cache import Usage
 from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME

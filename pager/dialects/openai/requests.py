@@ -11,14 +11,14 @@ from collections.abc import Buffer, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pager.cache import FIVE_MINUTES
+from pager.core.cache import FIVE_MINUTES
+from pager.core.history import Block, Caller, Kind, Link, Message, Request, Role, chain
+from pager.core.models import Models
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable, Unpageable
 from pager.dialects.limits import MAX_MESSAGES, MAX_NAME
 from pager.dialects.prefix import members_after
 from pager.dialects.reading import member
-from pager.history import Block, Caller, Kind, Link, Message, Request, Role, chain
-from pager.models import Models
 
 type Place = Literal["prompt", "instruction", "reply", "results", "unknown"]
 

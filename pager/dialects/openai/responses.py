@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Buffer, Mapping, Sequence
 from typing import Any
 
+from pager.core.history import Block, Caller, Kind, Message, Purpose, Request, Role
 from pager.dialects import rawjson
 from pager.dialects.base import Reply
 from pager.dialects.openai import replies
@@ -12,7 +13,6 @@ from pager.dialects.openai.dialect import OpenAI, read_tool, tools_in
 from pager.dialects.openai.items import place_of, read_item
 from pager.dialects.openai.requests import Grammar, Read
 from pager.dialects.reading import member
-from pager.history import Block, Caller, Kind, Message, Purpose, Request, Role
 
 _SECRETS = ("authorization", "headers", "domain_secrets")  # in the definition of a tool that the server runs
 

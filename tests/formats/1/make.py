@@ -12,9 +12,9 @@ from contextlib import closing
 from pathlib import Path
 
 from click.testing import CliRunner
+from pager.config import TEMPLATE, read_config
 
 from pager.cli.main import main
-from pager.config import TEMPLATE, read_config
 from pager.service.service import Service
 from tests.support.messages import TOOLS, Messages
 from tests.support.openai import Chat, Responses

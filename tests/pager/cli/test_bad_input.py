@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from pager.store import Store
+from pager.store.store import Store
 from tests.support.programs import CTXPAGER, execute
 
 RUN = ("run", "--", "touch", "started")

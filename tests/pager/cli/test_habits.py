@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.config import Config
+from pager.home.config import Config
 from tests.support.commands import COMMANDS
 from tests.support.programs import CTXPAGER, environment, execute
 

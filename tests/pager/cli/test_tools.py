@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.models import bundled_models
+from pager.core.models import bundled_models
 from tests.support.messages import TOOLS
 from tests.support.tools import find, servers
 from tests.support.wire import Use

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.core.history import Caller
+from pager.core.models import bundled_models
 from pager.dialects.base import Reply
 from pager.dialects.messages import Messages
-from pager.history import Caller
-from pager.models import bundled_models
 from tests.support.messages import TOOLS, picture, text
 
 DIALECT = Messages(bundled_models())

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from pager.cache import Usage
-from pager.config import Config
+from pager.core.cache import Usage
+from pager.core.history import Caller
+from pager.core.models import bundled_models
 from pager.dialects.openai import Chat as ChatDialect
 from pager.dialects.openai import Responses as ResponsesDialect
-from pager.history import Caller
-from pager.models import bundled_models
-from replay.standin.openai import OpenAiApi, stream
+from pager.doctor.standin.openai import OpenAiApi, stream
+from pager.home.config import Config
 from tests.support.messages import picture
 from tests.support.openai import Chat, Responses, ToolsAsAnItem
 from tests.support.paging import Agent, Proxy, Told, listing

@@ -8,10 +8,10 @@ import threading
 import pytest
 from structlog.testing import capture_logs
 
-from pager.engine.planner import Planner
-from pager.store.database import Database
+from pager.doctor.standin import Rejected
+from pager.engine.planning.planner import Planner
+from pager.store.lmdb.database import Database
 from policies import Decision, Page
-from replay.standin import Rejected
 from tests.promises.checks import only_grows
 from tests.support.messages import text
 from tests.support.paging import listing

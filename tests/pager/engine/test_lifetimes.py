@@ -5,8 +5,8 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from pager.config import Config
-from replay.standin import Rejected
+from pager.doctor.standin import Rejected
+from pager.home.config import Config
 from tests.support.commands import ctxpager
 from tests.support.messages import markers
 from tests.support.paging import Agent, Proxy, Told

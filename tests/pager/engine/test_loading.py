@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from replay.standin import Rejected
+from pager.doctor.standin import Rejected
 from tests.promises.checks import only_grows
 from tests.support.openai import Chat, Responses
 from tests.support.paging import Agent, Proxy, Told, listing

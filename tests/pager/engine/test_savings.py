@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
-from pager.engine.baseline import SUMMARY_TOKENS
-from pager.models import bundled_models
-from pager.totals import Totals
-from replay.standin import Rejected
+from pager.core.models import bundled_models
+from pager.core.totals import Totals
+from pager.doctor.standin import Rejected
+from pager.engine.render.baseline import SUMMARY_TOKENS
 from tests.support.commands import ctxpager, reported
 from tests.support.openai import Chat
 from tests.support.paging import Agent, Proxy, Told, listing

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from pager.config import Config
+from pager.home.config import Config
 from tests.support.commands import reported
 from tests.support.messages import markers
 from tests.support.paging import Agent, Proxy, Told, listing

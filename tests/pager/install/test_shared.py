@@ -13,9 +13,9 @@ from contextlib import suppress
 
 import pytest
 
+from pager.doctor.standin import StandIn
+from pager.home.running import running
 from pager.launch.shared import wait_until_unused
-from pager.running import running
-from replay.standin import StandIn
 from tests.promises.checks import only_grows
 from tests.support.claude_code import CLAUDE, call
 from tests.support.messages import Messages

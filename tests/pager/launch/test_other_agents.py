@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from replay.standin import StandIn
+from pager.doctor.standin import StandIn
 from tests.support.network import CorporateProxy, PrivateCA
 from tests.support.programs import CTXPAGER, execute, missing
 from tests.support.scripted import Reader

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from replay.standin import StandIn
+from pager.doctor.standin import StandIn
 from tests.support.network import BODY, CorporateProxy, PrivateCA
 from tests.support.programs import CTXPAGER, PATIENCE, environment, execute
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pager.cache import Usage
-from pager.events import Event
+from pager.core.cache import Usage
+from pager.core.events import Event
 from pager.launch.tally import Tally
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from pager.memory.records import FORMAT, Journal
-from pager.sizes import text_tokens
+from pager.core.sizes import text_tokens
 from pager.store.tables import prefix
+from pager.store.turns import FORMAT, Journal
 from tests.support.messages import Messages
 from tests.support.openai import Chat, Responses
 from tests.support.paging import Agent, Proxy, Told, listing
@@ -130,7 +130,7 @@ def test_records_of_a_newer_format_are_neither_read_nor_changed(agent, ctxpager)
 WRITER = """
 import sys
 from pathlib import Path
-from pager.config import Config
+from pager.home.config import Config
 from tests.support.messages import Messages
 from tests.support.paging import Agent, Proxy, Told
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pager.config import StoreLimits
-from pager.memory.terms import hash_of
-from pager.store.expiry import DAY, Upkeep
+from pager.home.config import StoreLimits
+from pager.search.terms import hash_of
+from pager.store.lmdb.expiry import DAY, Upkeep
 from pager.store.tables import owner
 from policies import Decision
 from tests.support.paging import listing

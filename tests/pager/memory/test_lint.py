@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pager.memory.lint.costs import USUAL_MODEL
-from pager.models import bundled_models
+from pager.core.models import bundled_models
+from pager.reports.lint.costs import USUAL_MODEL
 
 ENTRY = "- [Taxes](taxes.md): before you change rounding\n"
 INDEX = ".claude/memory/MEMORY.md"

@@ -185,7 +185,7 @@ def test_stalled_uploads_hold_nobody_up(upstream, proxy, mode):
 def faulty(upstream, tmp_path):
     """A proxy whose engine first reads the file that a request names: it fails on a missing one and waits on a pipe."""
     script = """from pager.cli.main import main
-from pager.service import Service
+from pager.service.service import Service
 begin = Service.begin
 def faulty(self, path, headers, *rest):
     open(headers.get("x-read", "/dev/null")).read()

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from replay.standin import StandIn
+from pager.doctor.standin import StandIn
 from tests.support.network import BODY, EDITED, REQUEST, CorporateProxy, PrivateCA, ask
 from tests.support.programs import Serving, execute, log_of
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import openai
 import pytest
 
-from replay.standin import StandIn
+from pager.doctor.standin import StandIn
 from tests.support.programs import CTXPAGER, Serving, execute
 from traces.read import read
 

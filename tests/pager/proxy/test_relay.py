@@ -7,9 +7,9 @@ from http.client import HTTPConnection
 import brotli
 import pytest
 
-from replay.standin import Scripted, StandIn
-from replay.standin.api import say_ok
-from replay.standin.client import no_such_tool
+from pager.doctor.standin import Scripted, StandIn
+from pager.doctor.standin.api import say_ok
+from pager.doctor.standin.client import no_such_tool
 from tests.support.network import BODY, EDITED, REQUEST, ask, send
 from tests.support.programs import Serving, log_of
 

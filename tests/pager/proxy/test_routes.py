@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.home.settings import Settings
 from pager.proxy.routes import Endpoint, Routes, is_exempt
-from pager.settings import Settings
 
 
 def to(upstream, **more):

@@ -13,10 +13,10 @@ import pytest
 import trustme
 from cryptography import x509
 
-from pager.errors import UserError
+from pager.core.errors import UserError
+from pager.doctor.standin import Scripted, StandIn
 from pager.proxy.authority import KEY_FILE, ensure_authority
 from pager.proxy.trust import trusting
-from replay.standin import Scripted, StandIn
 from tests.support.network import BODY, REQUEST, CorporateProxy, PrivateCA, ask
 from tests.support.programs import Serving, log_of
 

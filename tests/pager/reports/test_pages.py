@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.engine.pages import handle_of
-from pager.store.frames import unpack
+from pager.engine.pages.entry import handle_of
+from pager.store.lmdb.frames import unpack
 from pager.store.tables import decode
 from tests.support.commands import ctxpager, reported
 from tests.support.paging import Agent, listing

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from pager.models import bundled_models
-from pager.service import Transit
+from pager.core.models import bundled_models
+from pager.service.transit import Transit
 from tests.support.commands import ctxpager, reported
 from tests.support.paging import Agent, listing
 
@@ -67,7 +67,7 @@ def test_a_collections_price_is_what_it_added_to_the_call(agent):
 
 
 def test_a_subscriber_sees_shares_and_limits_but_no_dollars(agent, monkeypatch):
-    monkeypatch.setattr("pager.service.Transit.respond", respond_with(LIMITS))
+    monkeypatch.setattr("pager.service.transit.Transit.respond", respond_with(LIMITS))
     work(agent, "/src/shop")
     status, screen = reported(agent, "status"), ctxpager(agent, "status").stdout
     assert status["total"]["dollars"] is None and status["total"]["saved"]

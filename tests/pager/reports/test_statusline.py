@@ -50,7 +50,7 @@ def test_the_line_and_the_metrics_tell_of_deferred_tools_though_no_page_is_out(t
 def test_the_line_imports_nothing_heavy_and_takes_any_input(tmp_path):
     done = execute(sys.executable, "-X", "importtime", *CTXPAGER[1:], "statusline", folder=tmp_path, stdin="[not JSON")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.stdout == "ctxpager: not running\n" and "pager.running" in imported and not imported & HEAVY
+    assert done.stdout == "ctxpager: not running\n" and "pager.home.running" in imported and not imported & HEAVY
 
 
 def test_a_runs_report_has_its_figures_and_the_agents_status(tmp_path, standin):

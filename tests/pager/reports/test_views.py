@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from pager.dashboard import content
-from pager.reports.archive import Archive
+from pager.reports.dashboard import content
+from pager.reports.inventory import Archive
 from tests.support.commands import ctxpager, reported
 from tests.support.messages import TOOLS, Messages
 from tests.support.openai import Chat, Responses

@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 from pager.dialects import limits
-from pager.engine.answers import MAX_ANSWERS
+from pager.engine.passes.answer_faults import MAX_ANSWERS
 from tests.promises.checks import only_grows
 from tests.support.messages import KEY, text
 from tests.support.paging import Agent, listing

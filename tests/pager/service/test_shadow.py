@@ -6,11 +6,11 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pager.engine.records import Conversation
+from pager.doctor.standin import StandIn
+from pager.doctor.standin.shape import Rejected
+from pager.engine.state.records import Conversation
 from pager.service.shadow import KEPT, ShadowRecords
 from replay.demo.play import play
-from replay.standin import StandIn
-from replay.standin.shape import Rejected
 from tests.support.network import BODY, ask
 from tests.support.programs import Serving, log_of
 from traces.generate import generate

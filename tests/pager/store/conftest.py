@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from pager.store import Store
+from pager.store.store import Store
 
 
 @pytest.fixture

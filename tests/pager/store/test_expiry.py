@@ -4,10 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from pager.config import StoreLimits
-from pager.store import Store, expiry
+from pager.home.config import StoreLimits
 from pager.store import store as store_module
-from pager.store.expiry import DAY, Upkeep
+from pager.store.lmdb import expiry
+from pager.store.lmdb.expiry import DAY, Upkeep
+from pager.store.store import Store
 from pager.store.tables import owner
 from tests.support.stores import data_file, eventually, holds, name, noise, record
 

@@ -12,10 +12,10 @@ import pytest
 
 from benchmarks import store_kills
 from benchmarks.store_kills import blocks_of, results_in, stored_results
-from pager.events import Event
-from pager.store import Store
+from pager.core.events import Event
+from pager.doctor.standin.client import Client
+from pager.store.store import Store
 from replay.demo.model import RECALL, ScriptedModel
-from replay.standin.client import Client
 from tests.support.programs import CTXPAGER, Serving, execute, log_of, missing
 from tests.support.stores import data_file, record
 from traces.generate import generate

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from pager.engine.plan import RENDERING, Answer, Change
-from pager.engine.records import Head
+from pager.engine.plan.plan import RENDERING, Answer, Change
+from pager.engine.state.records import Head
 from pager.reports.stored import DIALECTS
-from pager.service import Service
-from pager.store import Store
+from pager.service.service import Service
+from pager.store.lmdb.salvage import salvage
 from pager.store.removal import FORGOTTEN, forget_conversations, forget_text
-from pager.store.salvage import salvage
+from pager.store.store import Store
 from tests.support.paging import listing
 from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
 from traces.generate import generate

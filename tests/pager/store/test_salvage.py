@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
-from pager.store import Store
-from pager.store.folder import Folder
-from pager.store.frames import Frame, carve
-from pager.store.salvage import check
+from pager.store.lmdb.folder import Folder
+from pager.store.lmdb.frames import Frame, carve
+from pager.store.lmdb.salvage import check
+from pager.store.store import Store
 from tests.support.programs import CTXPAGER, execute
 from tests.support.stores import data_file, holds, name, noise, record
 

@@ -8,17 +8,18 @@ from dataclasses import replace
 
 import pytest
 
-from pager.engine.records import Conversation, Head, Unwritable
-from pager.errors import UserError
-from pager.events import Event
-from pager.store import Store, database
-from pager.store.folder import Folder
+from pager.core.errors import UserError
+from pager.core.events import Event
+from pager.engine.state.records import Conversation, Head, Unwritable
+from pager.store.lmdb import database
+from pager.store.lmdb.folder import Folder
+from pager.store.store import Store
 from tests.support.stores import data_file, eventually, holds, name, noise, record
 
 WRITER = """
 import sys
 from pathlib import Path
-from pager.store import Store
+from pager.store.store import Store
 from pager.store.removal import forget_conversations
 from tests.support.stores import holds, noise, record
 

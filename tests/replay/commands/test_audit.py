@@ -4,14 +4,14 @@ from unittest.mock import Mock
 
 import pytest
 
-from pager.cache import ONE_HOUR
-from pager.models import bundled_models
+from pager.core.cache import ONE_HOUR
+from pager.core.models import bundled_models
+from pager.core.plain import Preamble
+from pager.doctor.standin import Rejected
 from replay.audit.conversation import Audit
-from replay.standin import Rejected
 from tests.support.programs import missing
 from tests.support.recordings import PROSE, Recording, billed, cached, ctxpager, figures, save
 from traces.fields import text
-from traces.trace import Preamble
 
 VOCABULARIES = Path(__file__).parents[3] / ".tools/vocabularies/llama_index/core/_static/tiktoken_cache"
 REQUESTS = Path(__file__).parents[2] / "traces/samples/messages.jsonl"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from pager.cache import Usage
+from pager.core.cache import Usage
 from tests.support.recordings import PROSE, Recording, billed, cached, cached_briefly, ctxpager, figures, save
 from traces.generate import generate
 

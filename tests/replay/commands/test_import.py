@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.service import Service
+from pager.service.service import Service
 from tests.support.stores import requests, through
 from traces.generate import generate
 from traces.write import transcript

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from pager.config import Config
-from pager.service import Service
+from pager.home.config import Config
+from pager.service.service import Service
 from tests.support.messages import TOOLS, Messages
 from tests.support.paging import Agent, Proxy, Told
 from tests.support.recordings import ctxpager, figures

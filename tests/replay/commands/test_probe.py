@@ -8,16 +8,16 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.config import Config
-from pager.engine.wording import RECALL
-from pager.models import bundled_models
-from pager.service import Service
+from pager.core.models import bundled_models
+from pager.doctor.standin import Api, Rejected, Scripted, events
+from pager.doctor.standin.client import Client
+from pager.engine.plan.wording import RECALL
+from pager.home.config import Config
+from pager.service.service import Service
 from replay.demo.model import ScriptedModel
 from replay.probe.agreement import paired_difference, wilson
 from replay.probe.bodies import runs_tools, to_ask, without_recalls
 from replay.probe.samples import Sampler
-from replay.standin import Api, Rejected, Scripted, events
-from replay.standin.client import Client
 from tests.support.recordings import ctxpager, figures, save
 from traces.generate import generate
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from pager.config import read_config
+from pager.home.config import read_config
 from replay.tuning import scores
 from tests.support.programs import CTXPAGER, PATIENCE, environment
 from tests.support.recordings import PROSE, Recording, ctxpager, figures, save

@@ -7,11 +7,11 @@ import sys
 import pytest
 from rich.console import Console
 
-from pager.cache import Usage
+from pager.core.cache import Usage
+from pager.doctor.standin import StandIn
 from replay.demo.model import Fault
 from replay.demo.play import Run
 from replay.demo.show import show
-from replay.standin import StandIn
 
 
 def test_the_demo_pages_serves_a_fault_and_touches_nothing_of_the_users(tmp_path):

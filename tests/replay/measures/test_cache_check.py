@@ -1,7 +1,7 @@
 from msgspec.structs import astuple
 
-from pager import cache
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.core import cache
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Usage
 from replay.measures.cache_check import check_cache
 from tests.support.recordings import Recording, cached, cached_briefly, script_of
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from pager.cache import ONE_HOUR
-from pager.models import bundled_models
+from pager.core.cache import ONE_HOUR
+from pager.core.models import bundled_models
 from replay.simulation.bounds import bounds
 from tests.support.recordings import MODEL, PROSE, Recording, billed, cached, script_of
 from traces.read import parse

@@ -1,7 +1,7 @@
 import pytest
 
-from pager.config import Config
-from pager.engine.options import Options
+from pager.engine.planning.options import Options
+from pager.home.config import Config
 from replay.simulation.bounds import bounds
 from replay.simulation.compactions import spared
 from replay.simulation.play import Play

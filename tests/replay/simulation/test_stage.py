@@ -1,9 +1,9 @@
 import pytest
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
-from pager.engine.markers import client_markers
-from pager.engine.plan import NO_PLAN
-from pager.engine.view import View
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.engine.plan.plan import NO_PLAN
+from pager.engine.render.markers import client_markers
+from pager.engine.render.view import View
 from replay.simulation.bounds import unpaged_calls
 from replay.simulation.stage import Stage
 from tests.support.recordings import MODEL, PROSE, Recording, cached, cached_briefly, script_of

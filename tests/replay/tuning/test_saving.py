@@ -1,7 +1,7 @@
 import pytest
 
-from pager import config as configs
-from pager.config import read_config
+from pager.home import config as configs
+from pager.home.config import read_config
 from replay.tuning.saving import save
 
 TEMPLATE = (configs._DATA / "config.toml").read_text()

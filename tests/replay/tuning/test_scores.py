@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from pager.config import Config
-from pager.models import bundled_models
+from pager.core.models import bundled_models
+from pager.home.config import Config
 from replay.measures import conversation
 from replay.simulation.counting import Counting
 from replay.simulation.script import Setting

@@ -1,6 +1,6 @@
 import pytest
 
-from pager.config import Config
+from pager.home.config import Config
 from replay.tuning.scores import Score, Subject
 from replay.tuning.search import Goal, Space, search
 from replay.tuning.split import split

@@ -1,6 +1,6 @@
 import pytest
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Usage
 
 
 def text(words):

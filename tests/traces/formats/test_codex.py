@@ -1,6 +1,6 @@
 import json
 
-from pager.cache import Usage
+from pager.core.cache import Usage
 from traces.find import find
 from traces.read import parse
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from pager.cache import FIVE_MINUTES, ONE_HOUR, Usage
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Usage
 from traces.generate import generate
 from traces.read import read
 

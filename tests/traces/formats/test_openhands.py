@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pager.cache import Usage
+from pager.core.cache import Usage
 from traces.read import NotATrace, parse, read
 
 PROMPT = {"id": 0, "source": "user", "action": "message", "args": {"content": "Fix it."}}

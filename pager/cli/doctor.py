@@ -1,0 +1,81 @@
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pager.cli.options import home_option, json_option, upstream_option, yes_option
+from pager.cli.output import FORMAT, confirm, print_json
+from pager.core.errors import UserError, require_posix
+from pager.core.formatting import printable
+
+if TYPE_CHECKING:
+    from pager.doctor.finding import Finding
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Also send the canary to the real API. This costs some cents, and asks.")
+@click.option("--model", metavar="MODEL", help="The model for --live.")
+@yes_option
+@upstream_option
+@home_option
+@json_option
+def doctor(live: bool, model: str | None, yes: bool, upstream: str | None, home: Path | None, as_json: bool) -> None:
+    """Check the set-up, and fold and recall a canary page.
+
+    Each failure comes with its remedy, and makes the exit status 1. --live uses the anthropic SDK if ANTHROPIC_API_KEY
+    is set, and otherwise your own `claude -p`.
+    """
+    require_posix("doctor", "use `ctxpager demo` and `ctxpager check`")
+
+    from pager.home.folder import locate_home
+    from pager.install.connect import restore_variables
+    from pager.proxy.upstream import choose_upstream
+
+    restore_variables()
+    upstream = choose_upstream(upstream)
+    last = _agreed_live_check(upstream, model, yes) if live else list
+    findings = []
+    for finding in _findings(locate_home(home), upstream, last):
+        findings.append(finding)
+        if not as_json:
+            status = click.style(f"{finding.status:8}", fg=_COLOURS[finding.status])
+            click.echo(f"{status} {finding.check:9} {printable(finding.detail)}")
+    failed = any(finding.status == "failure" for finding in findings)
+    if as_json:
+        print_json({"format": FORMAT, "ok": not failed, "findings": findings})
+    raise SystemExit(failed)
+
+
+def _findings(home: Path, upstream: str, last: "Callable[[], Iterable[Finding]]") -> "Iterator[Finding]":
+    from pager.doctor import canary, checks
+
+    yield checks.examine("agent", checks.agent)
+    yield checks.examine("settings", checks.settings)
+    yield checks.examine("install", checks.installation)
+    yield checks.examine("config", partial(checks.config, home))
+    yield checks.examine("CA", partial(checks.authority, home))
+    yield checks.examine("store", partial(checks.store, home))
+    yield checks.examine("canary", canary.rehearse)
+    yield (reached := checks.examine("upstream", partial(checks.upstream, upstream)))
+    if reached.status == "ok":
+        yield from last()
+
+
+def _agreed_live_check(upstream: str, model: str | None, yes: bool) -> "Callable[[], Iterable[Finding]]":
+    from pager.doctor import canary, live
+
+    model = model or canary.MODEL
+    if os.environ.get("ANTHROPIC_API_KEY") and find_spec("anthropic"):
+        confirm(f"Send about two requests to {model} with your API key? That costs some cents.", yes, "sent")
+        return partial(live.through_sdk, upstream, model)
+    if program := shutil.which("claude"):
+        confirm(f"Run `claude -p` twice, for about eight small requests to {model} on your account?", yes, "sent")
+        return partial(live.through_claude, program, upstream, model)
+    raise UserError("--live needs Claude Code, or ANTHROPIC_API_KEY and the extra ctxpager[api]. Install either.")

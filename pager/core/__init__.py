@@ -1,0 +1,1 @@
+"""What every other folder speaks of: requests, caches, models, clients and events."""

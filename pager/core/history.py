@@ -1,0 +1,151 @@
+"""A request as the engine sees it, in no particular wire format.
+
+Everything here keeps the bytes that it came in, and is never changed once made. Objects compare by identity: a
+dialect hands back the same `Link` for a prefix whose bytes it has seen, so `is` says that a whole prefix is unchanged.
+"""
+
+import enum
+import hashlib
+import re
+from collections.abc import Buffer, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pager.core.cache import Caching
+
+type Role = Literal["user", "assistant", "system"]
+
+_WORD = re.compile(r"[A-Za-z_][\w-]{7,}", re.ASCII)
+_LOOKS_LIKE_CODE = re.compile(r"[\d_-]|[a-z][A-Z]").search
+_NAMES_SCANNED = 1 << 18  # characters of one block
+
+
+def digest(*parts: bytes | str) -> bytes:
+    hasher = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        hasher.update(b"%d:" % len(data))
+        hasher.update(data)
+    return hasher.digest()[:16]
+
+
+def code_names(text: str) -> frozenset[str]:
+    """The identifiers in `text` that a model is unlikely to guess: long, and not plain words."""
+    return frozenset(filter(_LOOKS_LIKE_CODE, set(_WORD.findall(text, 0, _NAMES_SCANNED))))
+
+
+class Kind(enum.IntEnum):
+    TEXT = 1
+    THINKING = 2
+    CALL = 3
+    RESULT = 4
+    MEDIA = 5
+    TOOL = 6  # a tool's definition
+    OTHER = 7
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    kind: Kind
+    wire: Buffer
+    digest: bytes  # of what it means: blind to cache markers and to how it was spelt
+    tokens: int  # an estimate
+    text: str = ""  # of a call: the strings in its arguments
+    call_id: str = ""
+    tool: str = ""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    error: bool = False
+    media: tuple["Block", ...] = ()  # the images and documents in a result
+    markers: tuple[int, ...] = ()  # the time to live of each cache marker on or in it
+    opaque: bool = False  # it holds something that we don't understand, or that the API acts on
+    deferred: bool = False  # a tool that is outside the prompt until something refers to it
+    fingerprint: int = field(init=False)
+    _names: frozenset[str] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.fingerprint = int.from_bytes(self.digest[:7])
+
+    @property
+    def names(self) -> frozenset[str]:
+        if self._names is None:
+            self._names = code_names(self.text)
+        return self._names
+
+
+@dataclass(slots=True, eq=False)
+class Message:
+    role: Role
+    blocks: tuple[Block, ...]
+    wire: bytes
+    opaque: bool = False  # it has fields besides its role and content
+    digest: bytes = field(init=False)  # blind to thinking too, which clients strip after some errors
+    calls: tuple[Block, ...] = field(init=False)
+    results: tuple[Block, ...] = field(init=False)
+    thinking: int = field(init=False)  # tokens
+
+    def __post_init__(self) -> None:
+        blocks = self.blocks
+        self.digest = digest(self.role, b"".join([b.digest for b in blocks if b.kind is not Kind.THINKING]))
+        self.calls = tuple([b for b in blocks if b.kind is Kind.CALL])
+        self.results = tuple([b for b in blocks if b.kind is Kind.RESULT])
+        self.thinking = sum([b.tokens for b in blocks if b.kind is Kind.THINKING])
+
+
+@dataclass(slots=True, eq=False)
+class Link:
+    """A message in its place in the chain."""
+
+    message: Message
+    head: bytes  # the digest of the history up to and including it
+    parent: bytes
+    replies: int  # assistant messages so far; so for an assistant message, the number of its call
+    calls: int  # tool calls so far
+
+
+def chain(history: list[Link], message: Message) -> None:
+    """Append `message` to `history`."""
+    parent, replies, calls = (history[-1].head, history[-1].replies, history[-1].calls) if history else (b"", 0, 0)
+    head = hashlib.sha256(parent + message.digest).digest()[:16]
+    history.append(Link(message, head, parent, replies + (message.role == "assistant"), calls + len(message.calls)))
+
+
+class Purpose(enum.StrEnum):
+    MAIN = "main"
+    SIDE = "side"  # a compaction or an auxiliary request: rendered, and never collects
+    COUNT = "count"  # rendered, and changes nothing
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """What the headers say about who is asking."""
+
+    session: str = ""
+    agent: str = ""
+    purpose: Purpose = Purpose.MAIN
+    folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
+    upstream: str = field(default="", kw_only=True)  # the scheme, host and port to which it goes
+    dialect: str = ""  # unless it is the first. A plan holds wire blocks, so none may pass to another dialect
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    model: str
+    tools: tuple[Block, ...]
+    system: tuple[Block, ...]  # those that are part of the prompt
+    history: Sequence[Link]
+    caller: Caller = Caller()
+    guarded: bool = False  # the server judges the calls in the messages, so all of them must stay
+    forced: bool = False  # the model must call a tool, as in a classifier's request
+    manual_thinking: bool = False  # the running turn must open with its thinking
+    pruned: bool = False  # the server may clear or compact the old messages by itself
+    auto_marker: int = 0  # the time to live of a marker that the API itself puts on the last block
+    caching: Caching = "marked"
+    max_output: int = 0
+    shared: int = 0  # so many of its system blocks, behind its tools, are the prefix that other users keep warm
+    settings: bytes = b""  # a digest of what is outside the prompt, and yet spoils the cache when it changes
+    envelope: Mapping[str, Buffer] = field(default_factory=dict)  # the body's members, for the dialect
+
+    @property
+    def is_main(self) -> bool:
+        """It is a step of the conversation itself."""
+        return self.caller.purpose is Purpose.MAIN and not self.forced

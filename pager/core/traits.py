@@ -1,0 +1,109 @@
+"""The table of client traits (data/clients.toml), and who a request's headers say is calling."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from pager.core.history import Caller, Purpose
+from policies import Action
+
+OPT_IN_HEADER = "x-ctxpager-session"
+
+
+class Client(msgspec.Struct, frozen=True):
+    name: str
+    user_agent: str
+    session_header: str
+    unknown_tool: Literal["answers", "renames"] = "answers"
+    own_header: str = ""  # one that no other client sends, if the session's is not such a one
+    agent_header: str = ""
+    class_header: str = ""
+    side_classes: tuple[str, ...] = ()
+
+
+class Tool(msgspec.Struct, frozen=True):
+    action: Action = "other"
+    target: str = ""
+    hook: str = ""  # the argument that says more than the result
+    partial: tuple[str, ...] = ()  # arguments that ask for only a part of the file
+    holds: Literal["", "always", "newest", "task", "instructions"] = ""
+    within: str = ""  # finds the target in its argument
+    selects: str = ""  # with this and a tool's name as its `query`, it loads that tool
+
+    def target_in(self, arguments: Mapping[str, Any]) -> str:
+        target = arguments.get(self.target)
+        if not isinstance(target, str):
+            return ""
+        return "".join(re.findall(self.within, target)[:1]) if self.within else target
+
+
+class _Table(msgspec.Struct):
+    clients: list[Client]
+    tools: dict[str, Tool]
+    wording: dict[str, list[str]]
+
+
+_TABLE = msgspec.convert(
+    tomllib.loads((Path(__file__).parents[1] / "data" / "clients.toml").read_text("utf-8")), _Table
+)
+_UNKNOWN_TOOL = Tool()
+_CLIENT_HEADERS = [
+    name for c in _TABLE.clients for name in (c.session_header, c.own_header, c.agent_header, c.class_header) if name
+]
+CALLER_HEADERS = ("user-agent", OPT_IN_HEADER, *_CLIENT_HEADERS)  # all that `identify` reads
+
+
+def _wording(name: str) -> re.Pattern[str]:
+    return re.compile("|".join(_TABLE.wording[name]), re.DOTALL)
+
+
+TRAP = _wording("trap")
+FAILED = _wording("failed")
+UNCHANGED = _wording("unchanged")
+CLEARED = _wording("cleared")
+REMINDER = _wording("reminder")
+ASIDE = _wording("aside")
+DISPOSABLE = _wording("disposable")
+INSTRUCTION_FILE = _wording("instruction_file")
+INSTRUCTION_COMMAND = _wording("instruction_command")
+TASK_NUMBER = _wording("task_number")
+TASK_DONE = _wording("task_done")
+THINKING_REJECTED = _wording("thinking_rejected")
+DEFERRAL_REJECTED = _wording("deferral_rejected")
+TOOL_SEARCH = _wording("tool_search")
+NOT_OURS = _wording("not_ours")
+FOLDER = [re.compile(pattern) for pattern in _TABLE.wording["folder"]]
+# One by one, because a pattern that starts with plain text is found many times faster than a choice of several.
+_PERSONAL = [re.compile(pattern) for pattern in _TABLE.wording["personal"]]
+
+
+def tool(name: str) -> Tool:
+    return _TABLE.tools.get(name, _UNKNOWN_TOOL)
+
+
+def is_personal(text: str) -> bool:
+    return any(pattern.search(text) for pattern in _PERSONAL)
+
+
+def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Caller | None:
+    """None for a client that might not survive a call to the recall tool. `purpose` is that of the endpoint."""
+    if client := client_of(headers):
+        if purpose is Purpose.MAIN and headers.get(client.class_header) in client.side_classes:
+            purpose = Purpose.SIDE
+        session, agent = headers.get(client.session_header, ""), headers.get(client.agent_header, "")
+        return Caller(session, agent if agent != session else "", purpose)
+    if OPT_IN_HEADER in headers:
+        return Caller(headers[OPT_IN_HEADER], purpose=purpose)
+    return None
+
+
+def client_of(headers: Mapping[str, str]) -> Client | None:
+    agent = headers.get("user-agent", "")
+    known = (
+        c for c in _TABLE.clients if agent.startswith(c.user_agent) or (c.own_header or c.session_header) in headers
+    )
+    return next(known, None)

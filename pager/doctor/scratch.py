@@ -1,0 +1,39 @@
+"""The real proxy on a home that is thrown away, with a policy that folds at the first chance."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pager.core.events import Event
+from pager.home.config import Config
+from pager.home.settings import Settings
+from pager.launch.supervisor import Supervisor
+from pager.launch.tally import Tally
+from pager.proxy.listeners import Listeners, authority_of
+
+# Less room than the canary's files take, and more than one of them, so that it collects just once.
+_EAGER = {"policy": "lru", "parameters": {"room": 1500, "refill": 0.0}}
+
+
+@dataclass(kw_only=True)
+class Scratch(Tally):
+    url: str
+    settings: Settings
+    events: list[Event] = field(default_factory=list)  # complete once the proxy has ended
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+
+
+@contextmanager
+def scratch_proxy(upstream: str, *, https: bool = False) -> Iterator[Scratch]:
+    with TemporaryDirectory(prefix="ctxpager-doctor-") as folder:
+        settings = Settings(home=Path(folder), upstream=upstream, config=Config.of(_EAGER))
+        settings = settings.on_one_port(https=https)
+        listeners = Listeners.open(settings)
+        [listener] = listeners.sockets
+        scratch = Scratch(url=f"http://{authority_of(listener)}", settings=settings)
+        with listener, Supervisor(settings, listeners, scratch):
+            yield scratch

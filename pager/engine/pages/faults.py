@@ -1,0 +1,163 @@
+"""Noticing which pages the model goes back to. Going back to one that is out is a fault, of one of four kinds:
+
+- recall: it calls the recall tool.
+- repeat: it makes a folded call again.
+- unchanged: it reads a file again, and the client points to a reading that is out.
+- use: its call holds a name that only folded pages have, or its edit of a folded file fails.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from itertools import islice, takewhile
+from typing import Literal, NamedTuple
+
+from pager.core.history import Block
+from pager.engine.pages.entry import Entry, Exchange
+from pager.engine.plan.plan import PageKey, Plan
+
+type FaultKind = Literal["recall", "repeat", "unchanged", "use"]
+
+_RECENT = 128  # so many pages of one file or name are looked at, which keeps the work linear
+_HABIT = 3  # calls
+
+
+class Fault(NamedTuple):
+    call: int
+    kind: FaultKind
+
+
+class Faults:
+    """Keeps the `used`, `uses`, `habits`, `faulted` and `superseded` of every page up to date."""
+
+    def __init__(self, by_name: Mapping[str, Entry]) -> None:
+        self._by_name = by_name
+        self._said: set[str] = set()  # names in the text that never leaves
+        self._holders: dict[str, list[Entry]] = {}  # the pages that hold each name, oldest first
+        self._written: dict[str, tuple[int, Entry]] = {}  # how many calls wrote each name, and the last
+        self._same_call: dict[tuple[str, str], Entry] = {}
+        self._faulted_files: dict[str, int] = {}
+        self.files: dict[str, list[Entry]] = {}
+        self.found: list[Fault] = []
+        self.repeats: set[PageKey] = set()  # the pages that only bring back one that was out
+        self.calls: list[int] = []  # those with a fault
+
+    def hear(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self._said |= block.names
+
+    def see(self, exchange: Exchange, plan: Plan) -> None:
+        for entry in exchange.entries:
+            if kind := self._fault(entry, plan):
+                self.found.append(Fault(entry.born, kind))
+            if kind in ("repeat", "unchanged"):
+                self.repeats.add(entry.key)
+        if self.found and self.found[-1].call == exchange.call:
+            self.calls.append(exchange.call)
+        for entry in exchange.entries:
+            self._follow_file(entry)
+            self._follow_habits(entry)
+            self.index(entry)
+
+    def at(self, call: int) -> list[Fault]:
+        return list(takewhile(lambda fault: fault.call == call, reversed(self.found)))
+
+    def files_at(self, call: int) -> list[str]:
+        """Those that this call, the newest, had to bring back."""
+        return [file for file, faulted in self._faulted_files.items() if faulted == call]
+
+    def index(self, entry: Entry) -> None:
+        holders = self._holders
+        for name in entry.call.names | entry.shown.names:
+            if name in holders:
+                holders[name].append(entry)
+            else:
+                holders[name] = [entry]
+
+    def referent(self, unchanged: Entry) -> Entry | None:
+        """The reading that the client's "file unchanged" points to."""
+        pages = self._before(unchanged)
+        reads = [page for page in pages if page.action == "read" and not page.unchanged]
+        same = [page for page in reads if page.call.arguments == unchanged.call.arguments]
+        return next(reversed(same or reads or pages), None)
+
+    def _before(self, entry: Entry) -> list[Entry]:
+        """The latest pages of its file that did not fail."""
+        pages = self.files.get(entry.target, [])
+        end = bisect_left(pages, entry.born, key=lambda page: page.born)
+        return [page for page in pages[max(end - _RECENT, 0) : end] if not page.error]
+
+    def _fault(self, entry: Entry, plan: Plan) -> FaultKind | None:
+        def is_out(page: Entry) -> bool:
+            out = plan.out.get(page.key)
+            return out is not None and out.left < entry.born
+
+        if entry.action == "recall":
+            page = self._by_name.get(str(entry.call.arguments.get("page")).strip())
+            entry.target = page.file if page else ""
+            self._mark(entry.born, [entry])
+            return "recall"
+        missing = self._follow_names(entry, plan)
+        signature = (entry.tool, repr(entry.call.arguments))
+        earlier, self._same_call[signature] = self._same_call.get(signature), entry
+        if entry.unchanged:
+            if (page := self.referent(entry)) and is_out(page):
+                self._mark(entry.born, [entry])
+                return "unchanged"
+        elif earlier and not entry.error:
+            earlier.superseded = True
+            # A command that now gives another result had to be run again anyway.
+            if is_out(earlier) and earlier.result.text == entry.result.text and entry.action not in ("edit", "write"):
+                self._mark(entry.born, [entry])
+                return "repeat"
+        if entry.action == "edit" and entry.error:
+            pages = self._before(entry)
+            missing += pages if all(map(is_out, pages)) else []
+        self._mark(entry.born, missing)
+        return "use" if missing else None
+
+    def _follow_names(self, entry: Entry, plan: Plan) -> list[Entry]:
+        """Credit the pages that the call quotes from. Returns those that were out, with no other to quote from."""
+        missing = []
+        for name in entry.call.names:
+            if (holders := self._holders.get(name)) and name not in self._said:
+                _use(holders[-1], entry.born)
+                if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(holders), _RECENT)):
+                    missing.append(holders[-1])
+        return missing
+
+    def _follow_habits(self, entry: Entry) -> None:
+        for name in entry.call.names - self._said:
+            count, last = self._written.get(name, (0, entry))
+            last.habits -= count >= _HABIT
+            entry.habits += count + 1 >= _HABIT
+            self._written[name] = count + 1, entry
+
+    def _mark(self, call: int, pages: Iterable[Entry]) -> None:
+        for page in pages:
+            page.faulted = call
+            if page.file:
+                self._faulted_files[page.file] = call
+
+    def _follow_file(self, entry: Entry) -> None:
+        if not entry.file:
+            return
+        pages = self.files.setdefault(entry.file, [])
+        entry.faulted = max(entry.faulted, self._faulted_files.get(entry.file, 0))
+        whole = entry.whole
+        for page in islice(reversed(pages), _RECENT):
+            if page.superseded and page.whole:
+                break  # and so is all before it
+            _use(page, entry.born)
+            page.faulted = max(page.faulted, entry.faulted)
+            page.superseded |= whole
+        pages.append(entry)
+
+
+def _use(page: Entry, call: int) -> None:
+    if page.used != call and page.born != call:
+        page.used, page.uses = call, page.uses + 1
+
+
+def _shows(page: Entry, name: str, plan: Plan, call: int) -> bool:
+    out = plan.out.get(page.key)
+    return out is None or out.left >= call or name in out.line or (not out.run and name in page.call.names)

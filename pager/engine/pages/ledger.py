@@ -1,0 +1,87 @@
+"""Ledger lines: enough for a model to tell which page it wants, and no more."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from pager.core import traits
+from pager.engine.pages.entry import HANDLE_LENGTH, Entry
+
+LINE_LENGTH = 160 - HANDLE_LENGTH - 1
+_TARGET_LENGTH = 64
+_LEAST_HOOK = 16
+_HOOK_LENGTH = 44
+_SCANNED = 4000  # characters at either end of a result
+
+_LINE_NUMBER = r"^(?: {0,8}\d+[\t→])?"
+_DEFINITION = re.compile(
+    _LINE_NUMBER + r"((?:(?:export|default|pub|public|async|abstract) )*"
+    r"(?:def|class|function|func|fn|interface|struct|enum|impl|type|module|#+) \S.*)",
+    re.MULTILINE,
+)
+_ANY_LINE = re.compile(_LINE_NUMBER + r"(.*?[^\W\d_]{3}.*)", re.MULTILINE)
+TROUBLE = re.compile(r"(?:Error|Exception)\b|\b(?i:errors?|err|fail(?:ed|ure|ing)?|fatal|panic|traceback|critical)\b")
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)")
+_SEPARATOR = re.compile(r"[/\\]")
+_MARKUP = re.compile(r"</?(?:tool_use_error|persisted-output)>|\x1b\[[\d;]*m")
+_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+
+
+def line(entry: Entry) -> str:
+    """For a page that leaves with its call. A long target tells more than the hook would, unless the call failed."""
+    tool, result = entry.tool.rpartition("__")[2][:32], outcome(entry)
+    brief = result if entry.error else result.partition(";")[0]
+    named = f"{tool} {_target(entry, LINE_LENGTH - len(f'{tool} : {brief}'))}".rstrip()
+    fits = len(f"{named}: {brief}") + _LEAST_HOOK <= LINE_LENGTH and not entry.superseded
+    return _clip(f"{named}: {result if fits else brief}", LINE_LENGTH)
+
+
+def outcome(entry: Entry) -> str:
+    """For a page whose call stays, and so says the rest."""
+    text = entry.call.text if entry.action in ("edit", "write") else entry.shown.text
+    lines = text.count("\n") + bool(text)
+    size = f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} line{'s' * (lines != 1)}"
+    hook = _clip(_MARKUP.sub("", _hook(entry)), _HOOK_LENGTH)
+    return f"{'failed' if entry.error else 'ok'}, {size}{'; ' * bool(hook)}{hook}"
+
+
+def summary(entries: Sequence[Entry]) -> str:
+    """One line for a whole run, after a major collection."""
+    if len(entries) == 1:
+        return line(entries[0])
+    files = Counter(_file_name(entry.file) for entry in entries if entry.file)
+    tools = Counter(entry.tool.rpartition("__")[2] for entry in entries)
+    subjects = ", ".join([name for name, _ in (files or tools).most_common()])
+    return _clip(f"and {len(entries) - 1} more (recall the range for a list): {subjects}", LINE_LENGTH)
+
+
+def _target(entry: Entry, room: int) -> str:
+    if entry.file:
+        # From the end: a file's name tells more than the project's folder does.
+        path = "/".join(_SEPARATOR.split(entry.file)[-2:])
+        return _clip(path if len(path) <= _TARGET_LENGTH else _file_name(path), room)
+    if traits.tool(entry.tool).holds == "newest":  # a later call has replaced all that it said
+        return ""
+    if entry.action == "run":
+        return _clip(_CHANGE_OF_FOLDER.sub("", entry.target), room)
+    return _clip(f"{entry.target} {entry.call.text[: 4 * room].replace(entry.target, '', 1)}", room)
+
+
+def _file_name(path: str) -> str:
+    return _SEPARATOR.split(path)[-1]
+
+
+def _hook(entry: Entry) -> str:
+    argument = entry.call.arguments.get(traits.tool(entry.tool).hook)
+    text = argument if isinstance(argument, str) and not entry.error else entry.shown.text
+    start, end = text[:_SCANNED], text[-_SCANNED:]
+    if entry.action == "run":
+        found = list(filter(TROUBLE.search, end.split("\n"))) if entry.error else []
+        return found[-1] if found else end.partition("<system-reminder>")[0].rstrip().rpartition("\n")[2]
+    match = (_DEFINITION.search(start) if entry.file else None) or _ANY_LINE.search(start)
+    return match[1] if match else ""
+
+
+def _clip(text: str, length: int) -> str:
+    text = _UNPRINTABLE.sub(" ", text[: 4 * length]).strip()
+    return text if len(text) <= length else f"{text[: length - 1]}…"

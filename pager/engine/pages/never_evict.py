@@ -1,0 +1,70 @@
+"""What never leaves: a person's words, instructions, and whatever we don't understand."""
+
+from pager.core import traits
+from pager.core.history import Message
+from pager.engine.pages.entry import Entry
+
+
+def is_ordinary(reply: Message, results: Message) -> bool:
+    """Whether these two messages are an exchange that we understand in full."""
+    answers = results.blocks[: len(reply.calls)]
+    return (
+        results.role == "user"
+        and answers == results.results
+        and sorted([call.call_id for call in reply.calls]) == sorted({answer.call_id for answer in answers})
+        and not any(message.opaque or any(block.opaque for block in message.blocks) for message in (reply, results))
+    )
+
+
+def carries_instructions(text: str) -> bool:
+    """Whether a result holds a person's words, or a reminder that is not known to be disposable."""
+    if traits.is_personal(text):
+        return True
+    reminders = traits.REMINDER.finditer(text) if "<system-reminder>" in text else ()
+    return any(not traits.DISPOSABLE.match(text, reminder.end()) for reminder in reminders)
+
+
+class Holds:
+    """Sets `held` on each page as it arrives, and clears it on those that the page outdates."""
+
+    def __init__(self) -> None:
+        self._until_outdated: dict[tuple[str, str], list[Entry]] = {}
+
+    def note(self, entry: Entry) -> None:
+        rule = traits.tool(entry.tool).holds
+        if entry.held or rule == "always" or carries_instructions(entry.result.text):
+            entry.held = True
+        elif entry.error:
+            return
+        elif rule == "newest":
+            self._outdate(("tool", entry.tool), entry)
+        elif rule == "instructions":
+            for subject in traits.INSTRUCTION_COMMAND.findall(entry.call.text)[:1]:
+                self._outdate(("command", subject), entry)
+        elif rule == "task":
+            self._note_task(entry)
+        elif entry.action == "read" and traits.INSTRUCTION_FILE.search(entry.target):
+            if entry.whole:
+                self._outdate(("file", entry.target), entry)
+            else:
+                self._hold(("file", entry.target), entry)
+
+    def _note_task(self, entry: Entry) -> None:
+        number = traits.TASK_NUMBER.search(entry.result.text)
+        subject = ("task", number[1] if number else entry.target)
+        if traits.TASK_DONE.search(entry.call.text):
+            self._release(subject)
+        else:
+            self._hold(subject, entry)
+
+    def _outdate(self, subject: tuple[str, str], entry: Entry) -> None:
+        self._release(subject)
+        self._hold(subject, entry)
+
+    def _hold(self, subject: tuple[str, str], entry: Entry) -> None:
+        entry.held = True
+        self._until_outdated.setdefault(subject, []).append(entry)
+
+    def _release(self, subject: tuple[str, str]) -> None:
+        for entry in self._until_outdated.pop(subject, ()):
+            entry.held = False

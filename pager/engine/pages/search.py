@@ -1,0 +1,82 @@
+"""Searching pages for recall: literal matches first, and then pages that hold the query's rarer words."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from pager.engine.pages import ledger
+from pager.engine.pages.entry import Entry
+
+MAX_PAGES = 6
+_PASSAGES = 3  # for each page
+_AROUND = 2  # lines before and after a match
+_REACH = 300  # characters before and after it, where lines are long
+_MAX_WORDS = 6
+_WORD = re.compile(r"\w{3,}")
+
+
+def passages(query: str, entries: Sequence[Entry]) -> str:
+    """`entries` come newest first, and so do matches of equal rank. Empty if nothing matches."""
+    if _WORD.fullmatch(query):
+        found = _by_name(query, entries)
+    else:
+        literal = (e for e in entries if query in e.result.text or query in e.call.text or query in _narration(e))
+        found = [(entry, re.escape(query)) for entry in islice(literal, MAX_PAGES + 1)] or _by_words(query, entries)
+    parts = []
+    for entry, pattern in found[:MAX_PAGES]:
+        shown = (excerpt for text in _texts(entry) for excerpt in excerpts(text, pattern))
+        parts += [f"{entry.handle} {ledger.line(entry)}", *islice(shown, _PASSAGES), ""]
+    if len(found) > MAX_PAGES:
+        parts.append("Older or weaker matches are not shown: try a narrower query.")
+    return "\n".join(parts).rstrip("\n")
+
+
+def _texts(entry: Entry) -> tuple[str, str, str]:
+    return entry.result.text, entry.call.text, _narration(entry)
+
+
+def _narration(entry: Entry) -> str:
+    said = entry.exchange.narration
+    return "\n".join([block.text for block in said]) if said and entry is entry.exchange.entries[0] else ""
+
+
+def _by_name(name: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
+    """Both kinds of match in one pass, which halves the time of a miss."""
+    word, literal, loose = name.lower(), list[Entry](), list[Entry]()
+    for entry in entries:
+        result, call, said = _texts(entry)
+        if word in result.lower() or word in call.lower() or (said and word in said.lower()):
+            (literal if name in result or name in call or name in said else loose).append(entry)
+            if len(literal) > MAX_PAGES:
+                break
+    return [(entry, "(?i)" * (not literal) + re.escape(name)) for entry in literal or loose[: MAX_PAGES + 1]]
+
+
+def _by_words(query: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
+    words = sorted(dict.fromkeys(_WORD.findall(query.lower())), key=len, reverse=True)[:_MAX_WORDS]
+    holders: dict[str, list[Entry]] = {word: [] for word in words}
+    for entry in entries if words else ():
+        text = "\n".join(_texts(entry)).lower()
+        for word in words:
+            if word in text:
+                holders[word].append(entry)
+    scores: dict[Entry, float] = {}
+    rarest: dict[Entry, str] = {}
+    for word in sorted(words, key=lambda word: len(holders[word])):
+        for entry in holders[word]:
+            scores[entry] = scores.get(entry, 0) + math.log(1 + len(entries) / len(holders[word]))
+            rarest.setdefault(entry, word)
+    best = sorted(scores, key=lambda entry: -scores[entry])[: MAX_PAGES + 1]
+    return [(entry, f"(?i){re.escape(rarest[entry])}") for entry in best]
+
+
+def excerpts(text: str, pattern: str) -> Iterator[str]:
+    end = 0
+    for match in re.finditer(pattern, text):
+        if match.end() <= end:
+            continue
+        before = text[max(match.start() - _REACH, 0) : match.start()].split("\n")[-_AROUND - 1 :]
+        after = "\n".join(text[match.end() : match.end() + _REACH].split("\n")[: _AROUND + 1])
+        end = match.end() + len(after)
+        yield f"[line {text.count('\n', 0, match.start()) + 2 - len(before)}]\n{'\n'.join(before)}{match[0]}{after}"

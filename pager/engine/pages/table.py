@@ -1,0 +1,134 @@
+"""The page table: every page of one history, and what has become of each.
+
+It is derived from the history and the plan, and never stored. It grows with the history, and is built again after
+a fork or a rewind.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from pager.core.history import Block, Kind, Link
+from pager.dialects.base import Dialect
+from pager.engine.pages.entry import Entry, Exchange, handle_of
+from pager.engine.pages.faults import Faults
+from pager.engine.pages.never_evict import Holds, is_ordinary
+from pager.engine.plan.plan import NO_PLAN, PageKey, Plan
+from pager.engine.render.view import answered
+
+
+class PageTable:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._holds = Holds()
+        self._plan = NO_PLAN
+        self._end = 0  # the links read: up to the newest reply
+        self._mark: tuple[bytes, ...] = ()
+        self.entries: list[Entry] = []
+        self.by_key: dict[PageKey, Entry] = {}
+        self.by_name: dict[str, Entry] = {}  # by handle and by id
+        self.resident: list[Entry] = []
+        self.faults = Faults(self.by_name)
+        self.turn = 1
+        self.turn_began = 1  # the first call of the running turn
+        self.reply_began = 0  # the first call of the newest reply, which a client may split over several messages
+
+    def leads_to(self, history: Sequence[Link], plan: Plan) -> bool:
+        """Whether `follow` can go on from here. If not, a new table is needed."""
+        if not self._end:
+            return True
+        return len(history) >= self._end and _mark(history, self._end) == self._mark and self._is_behind(plan)
+
+    def follow(self, history: Sequence[Link], plan: Plan) -> None:
+        self._adopt(plan)
+        # What follows the newest reply's results is left for later, since side requests end in words of their own.
+        for index in range(self._end, len(history)):
+            if history[index].message.role == "assistant":
+                for link in history[self._end : index]:
+                    self.faults.hear([block for block in link.message.blocks if block.kind is Kind.TEXT])
+                self._read_reply(history, index)
+                self._end = index + 1
+        self._mark = _mark(history, self._end) if self._end else ()
+
+    @property
+    def anchor(self) -> PageKey:
+        return self.entries[-1].key if self.entries else (0, "")
+
+    def since(self, call: int) -> list[Entry]:
+        """The pages made after `call`."""
+        start = len(self.entries)
+        while start and self.entries[start - 1].born > call:
+            start -= 1
+        return self.entries[start:]
+
+    def _is_behind(self, plan: Plan) -> bool:
+        """Faults depend on what was out at the time, so a change made before the newest call comes too late."""
+        changes = plan.since(self._plan)
+        newest = self.entries[-1].born if self.entries else 0
+        return changes is not None and all(change.anchor[0] >= newest for change in changes)
+
+    def _adopt(self, plan: Plan) -> None:
+        changes, self._plan = plan.since(self._plan) or (), plan
+        for change in changes:
+            for key in change.answers.keys() & self.by_key.keys():
+                self._show_answer(self.by_key[key])
+                self.faults.index(self.by_key[key])
+            if change.out:
+                self.resident = [entry for entry in self.resident if entry.key not in plan.out]
+
+    def _read_reply(self, history: Sequence[Link], index: int) -> None:
+        link, reply = history[index], history[index].message
+        if not reply.calls:
+            self.faults.hear([block for block in reply.blocks if block.kind is Kind.TEXT])
+        if _is_reply(history, index + 1):
+            return
+        first = index
+        while _is_reply(history, first - 1):
+            first -= 1
+        self.reply_began = history[first].replies
+        calls = [call for part in history[first : index + 1] for call in part.message.calls]
+        if not calls:
+            self.turn, self.turn_began = self.turn + 1, link.replies + 1
+        if not calls or index + 1 == len(history):
+            return
+        exchange = Exchange(link.replies, index, [block for block in reply.blocks if block.kind is Kind.TEXT])
+        answers = {result.call_id: result for result in _results(history, index + 1)}
+        ordinary = is_ordinary(reply, history[index + 1].message)
+        for call in calls:
+            if call.call_id in answers:
+                exchange.entries.append(self._add(exchange, call, answers[call.call_id], held=not ordinary))
+        self.faults.see(exchange, self._plan)
+
+    def _add(self, exchange: Exchange, call: Block, result: Block, *, held: bool) -> Entry:
+        handle = handle_of(call.call_id)
+        if handle in self.by_name:
+            handle = handle_of(call.call_id, str(len(self.entries)))
+        entry = Entry.of(exchange, call, result, handle, self.turn)
+        entry.held = held
+        self._show_answer(entry)
+        self._holds.note(entry)
+        self.entries.append(entry)
+        self.by_key[entry.key] = self.by_name[handle] = self.by_name[call.call_id] = entry
+        if entry.key not in self._plan.out:
+            self.resident.append(entry)
+        return entry
+
+    def _show_answer(self, entry: Entry) -> None:
+        if (answer := self._plan.answers.get(entry.key)) and answer.fits(entry.result):
+            entry.shown, _ = answered(self._dialect, entry.result, answer)
+            entry.error = answer.error
+            entry.held |= entry.shown.opaque
+
+
+def _is_reply(history: Sequence[Link], index: int) -> bool:
+    return 0 <= index < len(history) and history[index].message.role == "assistant"
+
+
+def _mark(history: Sequence[Link], end: int) -> tuple[bytes, ...]:
+    return history[end - 1].head, bytes(_is_reply(history, end)), *[result.digest for result in _results(history, end)]
+
+
+def _results(history: Sequence[Link], start: int) -> Iterator[Block]:
+    """From `start` to the next reply. A client may spread them over several messages."""
+    for index in range(start, len(history)):
+        if history[index].message.role == "assistant":
+            break
+        yield from history[index].message.results

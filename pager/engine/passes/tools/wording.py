@@ -1,0 +1,83 @@
+"""What we say to the model about deferred tools. All of it is frozen in a plan, so it can be changed freely.
+
+The catalogue is in our own tool's description, where text would carry our authority. So it takes nothing from any
+description: only the names of servers, and single words from the names of their tools, in an order of our making.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from pager.core.tool_names import split_name, words
+from pager.dialects.base import Definition
+from pager.engine.plan.plan import Declaration
+from pager.engine.plan.wording import FIND_TOOLS
+
+_INSTRUCTION = (
+    "More tools exist than are loaded. Search here before you decide that something can't be done, or work around it. "
+    "`query` says what you need, or gives tool names. The best matches are loaded, and can then be called."
+)
+_ON_STUBS = " A tool that is listed with no parameters is only a stub: get its definition here before you call it."
+_SCHEMA = '{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}'
+_ANY_ARGUMENTS = '{"type":"object","properties":{}}'
+_MAX_SERVERS, _MAX_BUILT_IN, _MAX_TOPICS, _MAX_LABEL, _MAX_STUB = 150, 100, 12, 40, 60
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+_TOPIC = re.compile(r"(?!(?:get|set|list|all|tool|tools|info)$)[a-z][a-z0-9]{1,19}")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
+
+
+def finder(names: Iterable[str], *, stubs: bool) -> Declaration:
+    return Declaration(FIND_TOOLS, f"{_INSTRUCTION}{_ON_STUBS * stubs}\n{catalogue(names)}", _SCHEMA)
+
+
+def catalogue(names: Iterable[str]) -> str:
+    servers = defaultdict[str, list[str]](list)
+    for server, name in map(split_name, sorted(names)):
+        servers[server].append(name)
+    lines = []
+    if built_in := servers.pop("", None):
+        lines.append(f"Built in: {', '.join(map(_label, built_in[:_MAX_BUILT_IN]))}")
+    largest = sorted(sorted(servers, key=lambda server: -len(servers[server]))[:_MAX_SERVERS])
+    lines.append("Servers, with their number of tools and words from those tools' names:")
+    lines += [f"{_label(server)} ({len(servers[server])}): {_topics(server, servers[server])}" for server in largest]
+    more = f"{len(servers) - len(largest)} more, and any" if len(largest) < len(servers) else "Any"
+    return "\n".join([*lines, f"{more} that connect later are searched too."])
+
+
+def stub(tool: Definition) -> Declaration:
+    sentence = _SENTENCE_END.split(tool.description.strip()[: _MAX_STUB + 1], maxsplit=1)[0]
+    if len(sentence) > _MAX_STUB:
+        sentence = sentence[:_MAX_STUB].rsplit(" ", 1)[0]
+    return Declaration(tool.name, sentence.encode(errors="ignore").decode() or "(stub)", _ANY_ARGUMENTS)
+
+
+def definitions(tools: Iterable[Definition]) -> str:
+    lines = [json.dumps(tool._asdict(), ensure_ascii=False, separators=(",", ":")) for tool in tools]
+    return "\n".join(["Definitions, as their servers give them. Call each by its name:", *lines])
+
+
+def no_match(names: Iterable[str]) -> str:
+    return f"No tool matches. Try other words, a server's name or a tool's name.\n{catalogue(names)}"
+
+
+def already_loaded(names: Iterable[str]) -> str:
+    return f"Already loaded, and ready to call: {', '.join(names)}."
+
+
+def too_large(names: Iterable[str]) -> str:
+    return f"These match, but are too large to load now: {', '.join(names)}. Ask for one alone, or call it directly."
+
+
+NOTHING_DEFERRED = "This search has no tools to load. Use those that are declared."
+
+
+def _label(name: str) -> str:
+    return _UNSAFE.sub("_", name[:_MAX_LABEL])
+
+
+def _topics(server: str, names: list[str]) -> str:
+    counts = Counter([word for name in names for word in dict.fromkeys(words(name)) if _TOPIC.fullmatch(word)])
+    for word in words(server):
+        del counts[word]
+    return ", ".join(sorted([word for word, _ in counts.most_common(_MAX_TOPICS)]))

@@ -1,0 +1,31 @@
+"""What we say to the model. A conversation keeps the wording that it began with, so this can be changed freely."""
+
+from msgspec.structs import replace
+
+from pager.engine.plan.plan import Declaration, Wording
+
+OUR_TOOLS = "mcp__ctxpager__"
+RECALL = f"{OUR_TOOLS}recall"
+FIND_TOOLS = f"{OUR_TOOLS}find_tools"
+
+WORDING = Wording(
+    recall=Declaration(
+        RECALL,
+        "Older tool calls may be paged out of this conversation, intact, and listed by handle. Get one back whole with "
+        "`page` (a handle or tool_use id), or search them all with `query`. Recall instead of guessing.",
+        '{"type":"object","properties":{"page":{"type":"string"},"query":{"type":"string"},'
+        '"offset":{"type":"integer","description":"first line"},"limit":{"type":"integer"}}}',
+    ),
+    header="Paged out, intact. Recall any by its handle:",
+    mask="[Paged out, intact: recall page {handle}. {line}]",
+    filler="(No reply.)",
+)
+PROJECT_WORDING = replace(
+    WORDING,
+    recall=Declaration(
+        RECALL,
+        f'{WORDING.recall.description} With `scope` "project", search what this project\'s other conversations '
+        "read and decided.",
+        WORDING.recall.schema.removesuffix("}}") + ',"scope":{"type":"string","enum":["conversation","project"]}}}',
+    ),
+)

@@ -1,0 +1,1 @@
+"""The planner, and what it gives a pass to work with."""

@@ -1,0 +1,1 @@
+"""From a history and a plan to what goes upstream."""

@@ -1,0 +1,73 @@
+"""Laying out the tools of a view that defers some. This is part of the rendering: see `RENDERING`.
+
+The prompt must not notice servers come and go. So the tools that were kept, the stubs and every tool that a result
+refers to are declared from the plan, in its order, whether or not the client still has them.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+
+from pager.core.history import Block, Request
+from pager.dialects.base import Deferring, Dialect
+from pager.engine.passes.tools.defer import clients_tools
+from pager.engine.plan.plan import Plan
+from pager.engine.plan.wording import OUR_TOOLS
+
+
+class Layout:
+    """It keeps the blocks that it made last time, only for speed."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._made: dict[object, Block] = {}
+
+    def tools(self, request: Request, plan: Plan) -> list[Block]:
+        """Those that follow the recall tool."""
+        dialect, deferral, current = self._dialect, plan.deferral, clients_tools(request)
+        assert deferral
+        gone = {name: dialect.read_tool(wire) for name, wire in plan.definitions.items() if name not in current}
+        known = gone | current
+        hidden = {name: known[name] for name in sorted(known) if deferral.hides(name)}
+        ours = {*hidden, *deferral.kept}
+        tools = [dialect.tool(*deferral.finder.fields)]
+        tools += [
+            tool
+            for tool in request.tools
+            if not tool.tool.startswith(OUR_TOOLS) and (tool.opaque or tool.deferred or tool.tool not in ours)
+        ]
+        tools += [known[name] for name in deferral.kept]
+        if request.forced:  # no search can come before the call
+            tools += hidden.values()
+        elif deferral.stubs is None and isinstance(dialect, Deferring):
+            room = dialect.max_tools - 1 - len(tools)
+            tools += self._make(_at_most(room, list(hidden.values()), plan.definitions), dialect.deferred)
+        else:
+            tools += [*self._make(deferral.stubs or (), lambda stub: dialect.tool(*stub.fields)), *hidden.values()]
+        return _with_one_marker(dialect, _distinct(tools), request)
+
+    def _make[T](self, sources: Sequence[T], make: Callable[[T], Block]) -> list[Block]:
+        self._made = {source: self._made.get(source) or make(source) for source in sources}
+        return list(self._made.values())
+
+
+def _at_most(room: int, tools: list[Block], referenced: Collection[str]) -> list[Block]:
+    """Those that are left out can still be found, and are declared from then on."""
+    if len(tools) <= room:
+        return tools
+    omitted = set([tool for tool in tools if tool.tool not in referenced][room - len(tools) :])
+    return [tool for tool in tools if tool not in omitted]
+
+
+def _distinct(tools: Sequence[Block]) -> list[Block]:
+    first: dict[object, Block] = {}
+    for tool in tools:
+        first.setdefault(tool.tool or tool, tool)
+    return list(first.values())
+
+
+def _with_one_marker(dialect: Dialect, tools: list[Block], request: Request) -> list[Block]:
+    """The client's last marker on a tool goes to the last tool that is in the prompt."""
+    tools = [dialect.marked(tool, 0) if tool.markers else tool for tool in tools]
+    if markers := [ttl for tool in request.tools for ttl in tool.markers]:
+        last = max(index for index, tool in enumerate(tools) if not tool.deferred)
+        tools[last] = dialect.marked(tools[last], markers[-1])
+    return tools

@@ -1,0 +1,283 @@
+"""The view: what goes upstream. It is a pure function of a history and a plan.
+
+A `View` is kept from one request to the next only for speed: it renders again from the first message, or the first
+part of the plan, that differs. Any change to what it produces for an existing plan breaks the cache and the thinking
+of running conversations. See `RENDERING`.
+"""
+
+import dataclasses
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pager.core.cache import Prompt
+from pager.core.history import Block, Kind, Link, Message, Request, digest
+from pager.core.models import Model
+from pager.dialects.base import Deferring, Dialect
+from pager.engine.plan.plan import NO_PLAN, Answer, Out, Plan
+from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
+from pager.engine.render.tools import Layout
+
+_RUNS = {Kind.CALL: 1, Kind.RESULT: 2}
+_FILLER = "(No reply.)"  # for a plan that has no wording. Part of the rendering, so it never changes
+_ROLES = {"user": 1, "assistant": 2, "system": 3}
+
+
+class Span(NamedTuple):
+    """Something in the view that a collection cares about."""
+
+    position: int  # in the prompt
+    call: int
+    tokens: int
+
+
+class _Unit(NamedTuple):
+    """Where a message, or a run of folded exchanges, starts."""
+
+    link: int
+    call: int
+    message: int
+    position: int
+
+
+class View:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._request: Request | None = None
+        self._links = 0  # that its history had then; the list may have grown since
+        self._counts_thinking = True
+        self._units: list[_Unit] = []
+        self._layout = Layout(dialect)
+        self._declared: dict[str, Block] = {}
+        self._loaded_at: int | None = None  # the position before the exchange that loads the recall tool
+        self.plan = NO_PLAN
+        self.tools: list[Block] = []
+        self.messages: list[Message] = []
+        self.starts: list[int] = []  # the position before each message
+        self.prompt = Prompt()
+        self.shared: int | None = None  # the key of the shared prefix, unless the tools are no longer the client's
+        self.hidden_tokens = 0  # of the tools that the plan defers and has not loaded
+        self.markers: list[tuple[int, int]] = []  # the client's: position and time to live
+        self.thoughts: list[Span] = []
+        self.folds: list[Span] = []  # ledgers and masked results, with what a major collection would free so far
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt.tokens[-1]
+
+    @property
+    def frontier(self) -> Span:
+        return self.folds[-1] if self.folds else Span(0, 0, 0)
+
+    @property
+    def ledger_tokens(self) -> int:
+        return self.frontier.tokens
+
+    @property
+    def newest_position(self) -> int:
+        """Where the newest reply starts. Before the first, where the messages do."""
+        return self.position_before(self._units[-1].call)
+
+    def position_before(self, call: int) -> int:
+        """Where the reply to `call` starts, or the ledger that starts with it."""
+        return self._units[bisect_left(self._units, call, key=lambda unit: unit.call)].position
+
+    def render(self, request: Request, plan: Plan, model: Model) -> None:
+        earlier, self._request = self._request, None  # an exception must not leave half a view to build on
+        changes = plan.since(self.plan)
+        if earlier and changes is not None and _same_preamble(earlier, request) and self._has_tools_of(plan):
+            index = shared_links(earlier.history, request.history, self._links) - 2  # a run may now reach further
+            for change in changes:
+                index = min(index, bisect_left(request.history, change.start, key=lambda link: link.replies) - 1)
+            index = self._rewind(index)
+        else:
+            index = self._begin(request, plan, model)
+        self.plan = plan
+        while index < len(request.history):
+            link = request.history[index]
+            self._units.append(_Unit(index, link.replies, len(self.messages), self.prompt.end))
+            if not (after := self._add_ledger(request.history, index)):
+                self._add_link(link)
+            index = after or index + 1
+        if request.history:
+            self._load_recall(request.history[-1].replies + 1)
+        self._request, self._links = request, len(request.history)
+
+    def _has_tools_of(self, plan: Plan) -> bool:
+        known = self.plan
+        same = (plan.wording, plan.loading, plan.deferral) == (known.wording, known.loading, known.deferral)
+        return same and plan.definitions.keys() == known.definitions.keys()
+
+    def _begin(self, request: Request, plan: Plan, model: Model) -> int:
+        self._counts_thinking = model.keeps_thinking
+        self._units, self.messages, self.starts, self.markers, self.thoughts, self.folds = [], [], [], [], [], []
+        self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
+        self._loaded_at = None
+        self.tools = self._recall_tool(plan)  # first, where no server that connects later can move it
+        for tool in self._layout.tools(request, plan) if plan.deferral else request.tools:
+            # A client that defers our search tool itself may refer to it.
+            if plan.deferral or not tool.tool.startswith(OUR_TOOLS) or (tool.deferred and tool.tool == FIND_TOOLS):
+                self.tools.append(tool)
+            elif tool.markers and (shown := [i for i, other in enumerate(self.tools) if not other.deferred]):
+                self.tools[shown[-1]] = self._dialect.marked(self.tools[shown[-1]], tool.markers[-1])
+        self._declared = {tool.tool: tool for tool in self.tools}
+        for block in [*self.tools, *request.system]:
+            if not block.deferred:
+                self._add_block(block, 0, 0)
+        has_own_tools = not plan.deferral and (not plan.wording or plan.loading)
+        shared_end = self.prompt.end - len(request.system) + request.shared
+        self.shared = self.prompt.keys[shared_end] if request.shared and has_own_tools else None
+        hidden = [tool for tool in self.tools if tool.deferred and tool.tool not in plan.definitions]
+        self.hidden_tokens = sum([tool.tokens for tool in hidden]) if plan.deferral else 0
+        return 0
+
+    def _recall_tool(self, plan: Plan) -> list[Block]:
+        if not plan.wording:
+            return []
+        tool = self._dialect.tool(*plan.wording.recall.fields)
+        return [self._dialect.deferred(tool) if plan.loading and isinstance(self._dialect, Deferring) else tool]
+
+    def _load_recall(self, call: int) -> None:
+        """Add the exchange that loads the recall tool, if it is due before the reply to `call`."""
+        dialect, loading = self._dialect, self.plan.loading
+        if not loading or not 0 < loading.before <= call or self._loaded_at is not None:
+            return
+        if not _may_interrupt(self.messages):
+            return
+        assert isinstance(dialect, Deferring)
+        self._loaded_at, recall = self.prompt.end, self.tools[0]
+        asking = dialect.call("ctxpager_load", loading.tool, loading.arguments)
+        result = dialect.result(asking.call_id, [dialect.reference(recall.tool)])
+        self._add(dialect.message("assistant", [asking]), call)
+        self._add(dialect.message("user", [dataclasses.replace(result, tokens=result.tokens + recall.tokens)]), call)
+
+    def _rewind(self, index: int) -> int:
+        """Drop the unit that holds the link at `index`, and all after it. Returns the link to go on from."""
+        kept = max(bisect_left(self._units, index + 1, key=lambda unit: unit.link) - 1, 0)
+        unit = self._units[kept]
+        del self._units[kept:], self.messages[unit.message :], self.starts[unit.message :]
+        self.prompt.truncate(unit.position)
+        if self._loaded_at is not None and self._loaded_at >= unit.position:
+            self._loaded_at = None
+        for spans in (self.markers, self.thoughts, self.folds):
+            while spans and spans[-1][0] > unit.position:
+                spans.pop()
+        return unit.link
+
+    def _add_link(self, link: Link) -> None:
+        message, plan = link.message, self.plan
+        blocks: list[Block] | None = None
+        masked = False
+        if message.role == "assistant":
+            self._load_recall(link.replies)
+        if message.thinking and link.replies in plan.thoughtless:
+            blocks = [block for block in message.blocks if block.kind is not Kind.THINKING]
+            blocks = blocks or [self._dialect.text(plan.wording.filler if plan.wording else _FILLER)]
+        elif message.results and (plan.out or plan.answers):
+            keys = [(link.replies, result.call_id) for result in message.results]
+            masked = any(key in plan.out for key in keys)
+            if masked or any(key in plan.answers for key in keys):
+                blocks = self._replace_results(link)
+        self._add(self._dialect.message(message.role, blocks, message) if blocks else message, link.replies)
+        if masked:
+            self.folds.append(Span(self.prompt.end, link.replies, self.ledger_tokens))
+
+    def _replace_results(self, link: Link) -> list[Block]:
+        blocks, moved = [], []
+        for block in link.message.blocks:
+            shown, key = block, (link.replies, block.call_id)
+            if block.kind is Kind.RESULT and (out := self.plan.out.get(key)):
+                assert self.plan.wording
+                mask = self._dialect.text(self.plan.wording.mask.format(handle=out.handle, line=out.line))
+                shown = self._dialect.result(block.call_id, [mask], error=block.error, like=block)
+            elif block.kind is Kind.RESULT and (answer := self.plan.answers.get(key)) and answer.fits(block):
+                shown, apart = answered(self._dialect, block, answer)
+                moved += apart
+                if shown.opaque:  # the API puts each definition where it is referred to
+                    loaded = sum([self._declared[name].tokens for name in answer.tools])
+                    shown = dataclasses.replace(shown, tokens=shown.tokens + loaded)
+            blocks.append(shown if shown is block else self._keeping_markers(shown, [block]))
+        results = len(link.message.results)
+        return [*blocks[:results], *moved, *blocks[results:]]
+
+    def _add_ledger(self, history: Sequence[Link], start: int) -> int:
+        """Render the run of folded exchanges that starts at `start`. Returns the link after it, or 0 for none."""
+        pages: list[Out] = []
+        rest: Sequence[Block] = ()
+        end = start
+        while not rest and (folded := self._folded(history, end)) and (not pages or folded[0].run == pages[0].run):
+            pages += folded
+            rest = [block for block in history[end + 1].message.blocks if block.kind is not Kind.RESULT]
+            end += 2
+        if not pages:
+            return 0
+        wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
+        assert wording
+        span = pages[0].handle if len(pages) == 1 else f"{pages[0].handle}..{pages[-1].handle}"
+        call = self._dialect.call(f"ctxpager_{first}_{pages[0].handle}", wording.recall.name, {"page": span})
+        lines = [f"{page.handle} {page.line}" for page in pages if page.line]
+        ledger = self._dialect.result(call.call_id, [self._dialect.text("\n".join([wording.header, *lines]))])
+        gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
+        self._load_recall(last)
+        self._add(self._dialect.message("assistant", [call]), first)
+        self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
+        spare = ledger.tokens * max(len(lines) - 2, 0) // (len(lines) + 2)
+        self.folds.append(Span(self.prompt.end, last, self.ledger_tokens + spare))
+        return end
+
+    def _folded(self, history: Sequence[Link], index: int) -> list[Out]:
+        """The pages of the exchange at `index`, if it is folded."""
+        if index + 1 >= len(history) or not self.plan.out:
+            return []
+        link = history[index]
+        pages = [out for call in link.message.calls if (out := self.plan.out.get((link.replies, call.call_id)))]
+        return pages if len(pages) == len(link.message.calls) and all(page.run for page in pages) else []
+
+    def _keeping_markers(self, block: Block, replaced: Sequence[Block]) -> Block:
+        markers = [ttl for other in replaced for ttl in other.markers]
+        return self._dialect.marked(block, markers[-1]) if markers else block
+
+    def _add(self, message: Message, call: int) -> None:
+        self.messages.append(message)
+        self.starts.append(self.prompt.end)
+        for block in message.blocks:
+            self._add_block(block, _ROLES[message.role], call)
+
+    def _add_block(self, block: Block, role: int, call: int) -> None:
+        tokens = block.tokens if self._counts_thinking or block.kind is not Kind.THINKING else 0
+        self.prompt.append(block.fingerprint + role, tokens, _RUNS.get(block.kind, 0))
+        if block.kind is Kind.THINKING:
+            self.thoughts.append(Span(self.prompt.end, call, tokens))
+        for ttl in block.markers:
+            self.markers.append((self.prompt.end, ttl))
+
+
+def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, list[Block]]:
+    """A result with our answer in it, and what the client appended if that must follow the results instead."""
+    parts = [dialect.block(part) for part in answer.parts]
+    rest = result.text[answer.length :]
+    appended = [dialect.text(rest)] if rest.strip() else []
+    if any(part.kind is Kind.OTHER for part in parts):
+        return dialect.result(result.call_id, parts, like=result), appended
+    return dialect.result(result.call_id, [*parts, *appended], error=answer.error, like=result), []
+
+
+def _may_interrupt(messages: Sequence[Message]) -> bool:
+    """Whether an exchange of ours may follow these. It must not depend on what comes next, or it would later move."""
+    if not messages or messages[-1].role == "assistant":
+        return False
+    # Something unknown in the last reply may be a call to a server's tool, which the next reply must finish.
+    reply = next((message for message in reversed(messages) if message.role == "assistant"), None)
+    return not (reply and any(block.opaque for block in reply.blocks))
+
+
+def _same_preamble(one: Request, other: Request) -> bool:
+    return (one.model, one.forced, one.tools, one.system) == (other.model, other.forced, other.tools, other.system)
+
+
+def shared_links(one: Sequence[Link], other: Sequence[Link], most: int) -> int:
+    """How many links two histories begin with that are the very same, up to `most`."""
+    length = min(most, len(other))
+    while length and one[length - 1] is not other[length - 1]:
+        length -= 1
+    return length

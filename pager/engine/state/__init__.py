@@ -1,0 +1,1 @@
+"""What the engine remembers between requests, and how a request finds it."""

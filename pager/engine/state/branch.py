@@ -1,0 +1,42 @@
+"""What is worth keeping in memory between one request of a conversation and the next."""
+
+from collections.abc import Iterator, Sequence
+
+from pager.core.history import Block, Link
+from pager.dialects.base import Dialect
+from pager.engine.pages.table import PageTable
+from pager.engine.plan.plan import NO_PLAN, Deferral, Plan
+from pager.engine.render.baseline import Baseline
+from pager.engine.render.view import View
+from pager.engine.state.records import Records, read_back
+from pager.engine.state.tool_usage import ToolUse
+
+
+class Branch:
+    """Only a cache: any request may be given any branch, or a new one, and gets the same view."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._earlier: dict[bytes, PageTable] = {}
+        self.view = View(dialect)
+        self.baseline = Baseline(dialect)
+        self.table = PageTable(dialect)
+        self.tool_use: ToolUse | None = None  # as it was last recorded
+        self.noted_tools: tuple[Sequence[Block], Deferral | None] = (), None  # the client's and the plan's, then
+
+    def follow(self, history: Sequence[Link], plan: Plan, *, anew: bool = False) -> PageTable:
+        table, self.table = self.table, PageTable(self._dialect)  # an exception must not leave half a table
+        if anew or not table.leads_to(history, plan):
+            table = PageTable(self._dialect)
+        table.follow(history, plan)
+        self.table = table
+        return table
+
+    def earlier(self, records: Records, conversation: str, plan: Plan) -> Iterator[PageTable]:
+        """The pages of the histories that the client replaced, newest first, read when they are first needed."""
+        self._earlier = {head: table for head, table in self._earlier.items() if head in plan.earlier}
+        for head in plan.earlier:
+            if head not in self._earlier:
+                self._earlier[head] = PageTable(self._dialect)
+                self._earlier[head].follow(read_back(self._dialect, records.history(conversation, head)), NO_PLAN)
+            yield self._earlier[head]

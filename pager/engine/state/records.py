@@ -1,0 +1,131 @@
+"""What the engine remembers between requests, and the interface of whatever keeps it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from pager.core.cache import Timed
+from pager.core.history import Kind, Link, Message, Role, chain
+from pager.dialects.base import Dialect
+from pager.engine.passes.choose_lifetimes import Pauses
+from pager.engine.plan.edits import Edit
+from pager.engine.plan.plan import Change, Plan
+from pager.engine.render.baseline import Compaction
+from pager.engine.state.breaker import Breaker
+from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.upstreams import Upstream
+
+type StoredMessage = tuple[Role, Sequence[bytes]]
+"""A role, and blocks as they were on the wire. Thinking is not kept."""
+
+
+def stored(message: Message) -> StoredMessage:
+    return message.role, [bytes(block.wire) for block in message.blocks if block.kind is not Kind.THINKING]
+
+
+def read_back(dialect: Dialect, messages: Iterable[StoredMessage]) -> list[Link]:
+    history: list[Link] = []
+    for role, blocks in messages:
+        chain(history, dialect.message(role, [dialect.block(block) for block in blocks]))
+    return history
+
+
+class Unwritable(Exception):
+    """Records can't be made durable. The message says why."""
+
+
+class Head(msgspec.Struct, frozen=True, array_like=True):
+    """Which plan a history was sent with."""
+
+    conversation: str
+    plan: bytes
+    fallback: bytes  # the last plan on this branch that the API accepted; `plan` itself once it has
+    revision: int = 0  # of two records for one history, the higher revision wins, and else the first
+
+    def yields_to(self, other: "Head") -> bool:
+        return other.revision > self.revision or (other.revision == self.revision and other.plan == self.plan)
+
+
+class Latest(msgspec.Struct, frozen=True, array_like=True):
+    """The newest request of one agent in one session."""
+
+    conversation: str
+    head: bytes
+    plan: bytes
+
+
+class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the branches of a conversation share. Losing it can cost money, but changes no view."""
+
+    id: str
+    started: float
+    used: float
+    session: str = ""
+    agent: str = ""
+    project: str = ""  # the folder that its agent works in; empty if unknown
+    strikes: int = 0  # new plans that the API rejected
+    scale: float = 1.0  # reported tokens for each estimated one
+    pauses: Pauses = Pauses()
+    breaker: Breaker = Breaker()
+    cache: Timed | None = None  # what we believe the prompt cache to hold; None if we have no idea
+    baseline_cache: Timed | None = None  # and what it would hold without us
+    sizes: dict[int, int] = {}  # the reported tokens of those entries of `cache` for which the API has told them
+    compaction: Compaction | None = None  # the last that the client would have made without us
+    edits: frozenset[str] = frozenset()  # of its last call
+    ttl: int = 0  # of that call's last marker
+    settings: bytes = b""  # of that call
+    suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
+    learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
+
+    @property
+    def was_retimed(self) -> bool:
+        """Whether its last call may have had a lifetime of our choosing. Release 0.1.0 chose them, and noted none."""
+        is_inherited = self.pauses.calls > 0 and not self.ttl
+        return is_inherited or Edit.LIFETIME in self.edits
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """All that one request leaves behind."""
+
+    keys: Sequence[bytes]
+    head: Head
+    plan: Plan
+    history: Sequence[Link]
+    lane: bytes  # the key under which it is the latest; empty if it is not
+
+
+type Noted = Record | Conversation | Upstream | ToolUse
+
+
+class Changes(Protocol):
+    def change(self, conversation: str, plan: bytes) -> Change | None: ...
+
+
+class Records(Changes, Protocol):
+    def head(self, key: bytes) -> Head | None: ...
+
+    def latest(self, lane: bytes) -> Latest | None: ...
+
+    def conversation(self, conversation: str) -> Conversation | None: ...
+
+    def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
+        """As much of the history as is known."""
+
+    def upstream(self, key: bytes) -> Upstream | None: ...
+
+    def tool_use(self, conversation: str) -> ToolUse | None: ...
+
+    def tool_uses(self, most: int) -> list[ToolUse]:
+        """Those of the conversations that started last."""
+
+    def pinned(self, conversation: str) -> list[str]:
+        """The handles of the pages that the user pinned."""
+
+    def commit(self, record: Record) -> Head:
+        """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""
+
+    def note(self, record: Noted) -> None:
+        """Keep it. It can be read at once, and is written when that is possible."""

@@ -1,0 +1,125 @@
+"""What has been learnt about one model at one upstream: the ways in which it is not as the cache model says.
+
+Each call may give a *sign* for a quirk, or refute it. Enough signs in a row prove it. A proved quirk stops the edits
+that it would make lose money, in every conversation, until it is refuted or has not been seen for a week.
+"""
+
+import enum
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Timed
+from pager.core.history import digest
+from pager.engine.plan.edits import Edit
+
+_REMEMBERED = 7 * 24 * ONE_HOUR  # seconds. A stopped edit gives no more signs, so after that it is tried again
+
+
+class Quirk(enum.StrEnum):
+    NO_CACHE = "no cache"
+    SHORT_LIFE = "short life"
+    LONG_LIFE = "long life"
+    BILLS_OTHER_LIFETIME = "bills other lifetime"
+    MISSES_MIXED_LIFETIMES = "misses mixed lifetimes"
+    MISSES_NEW_LIFETIME = "misses new lifetime"
+    REFUSES_LIFETIME = "refuses lifetime"
+    MISSES_MARKER = "misses marker"
+    REWRITES_ALL = "rewrites all"
+    BILLS_DEFERRED = "bills deferred"
+    MISSES_DEFERRED = "misses deferred"
+    REFUSES_DEFERRED = "refuses deferred"
+
+
+class _Meaning(NamedTuple):
+    proof: int  # signs in a row
+    stops: tuple[Edit, ...]
+    words: str  # for the user, after "the upstream"
+
+
+_LIFETIMES, _DEFERRAL = "so the agent's own cache lifetimes are kept", "so no tool is deferred there"
+_MEANINGS = {
+    Quirk.NO_CACHE: _Meaning(
+        3,
+        (Edit.MARKER, Edit.LIFETIME),
+        "reports no conversation as read from a cache, so the agent's cache markers are left alone",
+    ),
+    Quirk.SHORT_LIFE: _Meaning(2, (Edit.LIFETIME,), f"keeps its cache for only five minutes, {_LIFETIMES}"),
+    Quirk.LONG_LIFE: _Meaning(
+        2, (Edit.LIFETIME,), "keeps its cache longer than it is asked to, so a pause is no free moment to page"
+    ),
+    Quirk.BILLS_OTHER_LIFETIME: _Meaning(
+        2, (Edit.LIFETIME,), f"does not bill its cache for the lifetime that is asked for, {_LIFETIMES}"
+    ),
+    Quirk.MISSES_MIXED_LIFETIMES: _Meaning(2, (Edit.LIFETIME,), f"misses its cache on our lifetimes, {_LIFETIMES}"),
+    Quirk.MISSES_NEW_LIFETIME: _Meaning(2, (Edit.LIFETIME,), f"misses its cache when a lifetime changes, {_LIFETIMES}"),
+    Quirk.REFUSES_LIFETIME: _Meaning(2, (Edit.LIFETIME,), f"rejects an hour's cache, {_LIFETIMES}"),
+    Quirk.MISSES_MARKER: _Meaning(3, (Edit.MARKER,), "misses its cache when a marker is added, so none is"),
+    Quirk.REWRITES_ALL: _Meaning(
+        2, (), "keeps less of its cache through a collection than it should, so each is priced as a whole rewrite"
+    ),
+    Quirk.BILLS_DEFERRED: _Meaning(2, (Edit.TOOLS,), f"bills deferred tools like any others, {_DEFERRAL}"),
+    Quirk.MISSES_DEFERRED: _Meaning(3, (Edit.TOOLS,), f"misses its cache when tools are deferred, {_DEFERRAL}"),
+    Quirk.REFUSES_DEFERRED: _Meaning(2, (Edit.TOOLS,), f"rejects deferred tools, {_DEFERRAL}"),
+}
+
+type Life = float | None
+"""How many seconds every entry of a cache really lasts. None if each lasts as long as was asked."""
+
+LIVES: dict[Quirk, float] = {Quirk.NO_CACHE: -1, Quirk.SHORT_LIFE: FIVE_MINUTES, Quirk.LONG_LIFE: math.inf}
+
+
+class Sign(enum.Enum):
+    """What one call says of a quirk."""
+
+    AGAINST = enum.auto()
+    FOR = enum.auto()
+    PROOF = enum.auto()
+
+
+class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Quirks are stored by name, so that those of a later release are only ignored."""
+
+    address: str  # its scheme, host and port
+    model: str
+    signs: dict[str, int] = {}  # in a row
+    proved: dict[str, float] = {}  # when each was last seen
+    refuted: frozenset[str] = frozenset()  # by the last call that could tell
+    preambles: Timed = {}  # the entries for tools and system prompts, which the user's conversations share
+    preambles_without: Timed = {}  # and those that there would be without us
+
+    @property
+    def key(self) -> bytes:
+        return digest("upstream", self.address, self.model)
+
+    def quirks(self, now: float) -> frozenset[Quirk]:
+        return frozenset(
+            [Quirk(name) for name, seen in self.proved.items() if name in Quirk and now - seen < _REMEMBERED]
+        )
+
+    def after(self, found: Mapping[Quirk, Sign], now: float) -> "Upstream":
+        signs, proved = self.signs.copy(), self.proved.copy()
+        for quirk, sign in found.items():
+            if sign is Sign.AGAINST:
+                signs.pop(quirk, None)
+                proved.pop(quirk, None)
+                continue
+            signs[quirk] = signs.get(quirk, 0) + 1
+            if sign is Sign.PROOF or signs[quirk] >= _MEANINGS[quirk].proof:
+                proved[quirk] = now
+        refuted = self.refuted.difference(found).union([quirk for quirk in found if found[quirk] is Sign.AGAINST])
+        return msgspec.structs.replace(self, signs=signs, proved=proved, refuted=refuted)
+
+
+def stopped_by(quirks: frozenset[Quirk]) -> frozenset[Edit]:
+    return frozenset([edit for quirk in quirks for edit in _MEANINGS[quirk].stops])
+
+
+def life_under(quirks: frozenset[Quirk]) -> Life:
+    return next((life for quirk, life in LIVES.items() if quirk in quirks), None)
+
+
+def in_words(quirk: Quirk, model: str) -> str:
+    return f"for {model}, the upstream {_MEANINGS[quirk].words}"

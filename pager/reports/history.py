@@ -1,0 +1,119 @@
+"""Turn records as people ask for them: by project, conversation, id or search."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pager.core.errors import UserError
+from pager.core.projects import project_folder
+from pager.engine.pages import ledger
+from pager.memory import index, search
+from pager.memory.reading import DialectNamed, Passage, Reader, date, turn_id
+from pager.reports.inventory import Archive
+from pager.store.lmdb.database import Database
+from pager.store.tables import prefix
+from pager.store.turns import FORMAT, Journal
+
+type Place = tuple[str, int]
+"""A conversation, and the number of one of its turns."""
+
+
+class Call(msgspec.Struct):
+    handle: str  # of its page, in its own conversation
+    tool: str
+    arguments: Mapping[str, Any]
+    outcome: str
+    changes: str  # the file that it edited or wrote, if any
+
+
+class TurnRecord(msgspec.Struct):
+    id: str
+    time: str
+    project: str
+    conversation: str
+    session: str
+    agent: str
+    request: str
+    calls: list[Call]
+    answer: str
+    matches: list[str] = []
+
+
+def turn_record(reader: Reader, conversation: str, turn: int) -> TurnRecord | None:
+    passages = reader.turn(conversation, turn)
+    if not passages:
+        return None
+    journal = passages[0].journal
+    answers = [passage.text for passage in passages if passage.part.kind == "answer"]
+    return TurnRecord(
+        turn_id(conversation, turn),
+        date(passages[0].part.time).isoformat(),
+        journal.project,
+        conversation,
+        journal.session,
+        journal.agent,
+        "\n\n".join([passage.text for passage in passages if passage.part.kind == "request"]),
+        [_call(passage) for passage in passages if passage.call],
+        answers[-1] if answers else "",
+    )
+
+
+def select(archive: Archive, name: str | None, project: str | None, here: Path | None) -> dict[str, Journal]:
+    """Those that are named; else those of the project that holds `here`, if any does; else all."""
+    if name is not None or project is not None:
+        listed = archive.select(name, project)
+    else:
+        listed = archive.conversations()
+        known = {each.conversation.project for each in listed}
+        folders = [project_folder(str(folder)) for folder in (here, *here.parents)] if here else []
+        if own := next((folder for folder in folders if folder in known), None):
+            listed = [each for each in listed if each.conversation.project == own]
+    found = archive.read(lambda tables: {each.id: tables.get("journals", prefix(each.id), Journal) for each in listed})
+    journals = {conversation: journal for conversation, journal in (found or {}).items() if journal and journal.sizes}
+    if any(journal.format > FORMAT for journal in journals.values()):
+        raise UserError("A newer ctxpager has written these turn records. Upgrade to read them.")
+    return journals
+
+
+def newest(reader: Reader, among: Mapping[str, Journal], most: int) -> list[Place]:
+    """In the order of time. 0 is all of them."""
+    timed: list[tuple[float, Place]] = []
+    for name in sorted(among, key=lambda name: -among[name].used):
+        if most and len(timed) == most and timed[0][0] > among[name].used:
+            break
+        parts = [((name, turn), reader.parts(name, turn)) for turn in range(1, len(among[name].sizes) + 1)[-most:]]
+        timed = sorted(timed + [(found[0].time, place) for place, found in parts if found])[-most:]
+    return [place for _, place in timed]
+
+
+def index_all(database: Database, dialects: DialectNamed, among: Mapping[str, Journal]) -> None:
+    for conversation in database.read(lambda tables: index.behind(tables, among)):
+        index.complete(database, dialects, conversation)
+
+
+def matching(reader: Reader, among: Mapping[str, Journal], query: str, most: int) -> Iterator[TurnRecord]:
+    """The best first."""
+    projects = {journal.project for journal in among.values()}
+    hits = [
+        hit
+        for project in sorted(projects)
+        for hit in search.search(reader, project, query, 4 * most, among.__contains__)
+    ]
+    turns: dict[Place, list[str]] = {}
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        stale = " (its file has changed since)" * bool(hit.changed)
+        match = "\n".join([hit.heading + stale, *hit.excerpts])
+        turns.setdefault((hit.passage.conversation, hit.passage.turn), []).append(match)
+    for place, matches in list(turns.items())[:most]:
+        if record := turn_record(reader, *place):
+            yield msgspec.structs.replace(record, matches=matches)
+
+
+def _call(passage: Passage) -> Call:
+    entry = passage.entry
+    assert entry
+    changes = entry.file if entry.action in ("edit", "write") and not entry.error else ""
+    outcome = ledger.outcome(entry).partition(";")[0]  # without its hook, which quotes the result
+    return Call(passage.part.handle, entry.tool, entry.call.arguments, outcome, changes)

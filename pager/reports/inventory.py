@@ -1,0 +1,115 @@
+"""The store as a command sees it: never made by looking, and with failures in words for people."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from pager.core.errors import UserError
+from pager.core.projects import project_folder, project_name
+from pager.core.totals import Totals
+from pager.engine.state.records import Conversation
+from pager.home.folder import locate_home
+from pager.store.lmdb.database import DAMAGE, FAILURES, Database, reason
+from pager.store.lmdb.folder import store_path
+from pager.store.summaries import Summary
+from pager.store.tables import Tables
+
+BEGIN = "To begin, run: ctxpager run -- claude"
+
+
+class Listed(NamedTuple):
+    conversation: Conversation
+    summary: Summary
+
+    @property
+    def id(self) -> str:
+        return self.conversation.id
+
+    @property
+    def used(self) -> float:
+        return self.summary.used or self.conversation.used
+
+    @property
+    def totals(self) -> Totals:
+        return Totals.sum(self.summary.days.values())
+
+
+class Archive:
+    def __init__(self, home: Path | None) -> None:
+        self.home = locate_home(home)
+        self.database = Database(store_path(self.home))
+
+    def close(self) -> None:
+        self.database.close()
+
+    def read[T](self, work: Callable[[Tables], T]) -> T | None:
+        """None if there is no store."""
+        with self.explaining("read"):
+            return self.database.read(work) if self.database.folder.newest() else None
+
+    @contextmanager
+    def explaining(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except FAILURES as error:
+            remedy = "Run `ctxpager check` to salvage it" if isinstance(error, DAMAGE) else "Mend that and try again"
+            where = self.database.folder.path
+            raise UserError(f"Can't {verb} the store in {where}: {reason(error)}. {remedy}.") from error
+
+    def conversations(self) -> list[Listed]:
+        """The latest first."""
+        return sorted(self.read(_listed) or (), key=lambda each: -each.used)
+
+    def select(self, conversation: str | None = None, project: str | None = None) -> list[Listed]:
+        """One by the start of its id or by its session, or a project's by its folder or that folder's name."""
+        found = self.conversations()
+        if project is not None:
+            found = _of_project(found, project) if found else self._empty()
+        if conversation is not None:
+            found = _named(found, conversation) if found else self._empty()
+        return found
+
+    def _empty(self) -> list[Listed]:
+        raise UserError(self.emptiness)
+
+    @property
+    def emptiness(self) -> str:
+        return f"Nothing is stored in {self.home} yet. {BEGIN}"
+
+
+def not_found(kind: str, name: str, valid: set[str], remedy: str) -> UserError:
+    nearest = get_close_matches(name, valid, 3, cutoff=0.4) or get_close_matches(name, valid, 3, cutoff=0)
+    return UserError(f"There is no {kind} {name!r}.{f' Nearest: {", ".join(nearest)}.' if nearest else ''} {remedy}")
+
+
+def _listed(tables: Tables) -> list[Listed]:
+    summaries = dict(tables.scan("summaries", Summary))
+    return [Listed(each, summaries.get(key) or Summary()) for key, each in tables.scan("conversations", Conversation)]
+
+
+def _named(listed: list[Listed], name: str) -> list[Listed]:
+    if name and (session := [each for each in listed if each.conversation.session == name]):
+        return session  # with its subagents
+    found = [each for each in listed if name and each.id.startswith(name.lower())]
+    if len(found) > 1:
+        raise UserError(
+            f"Several conversations start with {name}: {', '.join(each.id for each in found[:4])}. Give more."
+        )
+    if not found:
+        raise not_found("conversation", name, {each.id for each in listed}, "`ctxpager pages conversations` lists all.")
+    return found
+
+
+def _of_project(listed: list[Listed], name: str) -> list[Listed]:
+    known = {each.conversation.project for each in listed} - {""}
+    spellings = (project_folder(name), project_folder(str(Path(name).resolve()))) if name else ()
+    meant = known.intersection(spellings) or {folder for folder in known if name and project_name(folder) == name}
+    if len(meant) > 1:
+        raise UserError(f"Several projects are named {name}: {', '.join(sorted(meant))}. Give the whole folder.")
+    if not meant:
+        raise not_found("project", name, known, "`ctxpager status` lists them.")
+    return [each for each in listed if each.conversation.project in meant]

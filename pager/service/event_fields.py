@@ -1,0 +1,67 @@
+"""Filling in a request's event, as each thing about it becomes known."""
+
+from collections.abc import Sequence
+
+from pager.core.cache import Usage
+from pager.core.events import Event
+from pager.core.models import Models
+from pager.dialects.base import Reply
+from pager.engine.accounts.step import Outcome, Step
+from pager.engine.state.upstreams import Quirk, in_words
+
+_OUTGROWING = (
+    "this conversation's history is near or past the model's window: "
+    "before you resume it without ctxpager, run /compact in it with ctxpager"
+)
+_OFF = "paging is switched off; `ctxpager on` starts it again"
+_PAUSED = "the circuit breaker has paused this conversation's collections for a while, because {}"
+
+
+def tell_step(event: Event, step: Step, *, in_shadow: bool) -> None:
+    request = step.request
+    event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
+    event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
+    event.collection, event.pages_out, event.faults = step.collection, step.pages_out, step.faults
+    event.edits = sorted(step.edits)
+    event.main = request.is_main and not request.caller.agent
+    event.failures += step.failures
+    if step.is_outgrowing and not request.caller.agent and not in_shadow:
+        event.warnings.append(_OUTGROWING)
+    if step.off:
+        event.paused = "user"
+        event.warnings.append(_OFF)
+    elif step.conversation.breaker.is_open(event.time):
+        event.paused = "breaker"
+        event.warnings.append(_PAUSED.format(step.conversation.breaker.reason))
+    event.warnings += [in_words(quirk, request.model) for quirk in Quirk if _is_told(quirk, step)]
+
+
+def tell_usage(event: Event, reply: Reply, models: Models) -> None:
+    """Until an outcome says otherwise, the call would have been the same without us."""
+    if not reply.usage:
+        return
+    model = models[event.model or reply.model]
+    event.usage, event.assumed_prices, event.cost = reply.usage, model.assumed, model.cost(reply.usage)
+    event.context_without = reply.usage.context
+    for name, usage in reply.further:
+        is_priced_apart = name and not (model.assumed or models[name].assumed)
+        event.cost += (models[name] if is_priced_apart else model).cost(usage)
+        event.further = usage + (event.further or Usage())
+    event.cost_without = event.cost
+
+
+def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[str]) -> None:
+    event.cost_without = 0.0 if outcome.is_round_trip else event.cost + outcome.saved
+    event.context_without += outcome.tokens_saved
+    event.missed = outcome.missed
+    event.warnings += [in_words(quirk, event.model) for quirk in outcome.learnt if not _is_told(quirk, step)]
+    event.collection_price, event.tokens_out = step.collection_effect(event.usage)
+    event.failures = list(dict.fromkeys(filter(None, [*event.failures, outcome.failure, *failures])))
+    event.tripped = bool(outcome.tripped)
+    if event.tripped:
+        event.warnings.append(_PAUSED.format(outcome.tripped))
+
+
+def _is_told(quirk: Quirk, step: Step) -> bool:
+    """A quirk is told in the conversation that proved it, for as long as it holds. In all others it would be noise."""
+    return quirk in step.conversation.learnt and quirk in step.quirks

@@ -1,0 +1,1 @@
+"""The LMDB back end. Nothing outside this folder knows LMDB."""

@@ -1,0 +1,206 @@
+"""The LMDB file, which grows as needed and may be replaced while we run.
+
+LMDB files never shrink and keep what was deleted, so nothing is ever deleted from one: what is to stay is copied to a
+new generation. Every transaction first checks that its generation is still the one in use.
+
+Locks are taken in this order: the folder's, `_writing`, `_reading`.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import lmdb
+
+from pager.core.errors import UserError
+from pager.home.folder import private_opener
+from pager.store.lmdb.folder import File, Folder
+from pager.store.lmdb.frames import Damaged, Row
+from pager.store.tables import Tables
+
+FAILURES = (lmdb.Error, OSError, UserError)
+DAMAGE = (
+    lmdb.BadTxnError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.IncompatibleError,
+    lmdb.InvalidError,
+    lmdb.PageFullError,
+    lmdb.PageNotFoundError,
+    lmdb.VersionMismatchError,
+)
+PATIENCE = 5.0  # seconds that a proxy waits for the right to write
+_FIRST_MAP = 32 << 20
+_BATCH = 4 << 20  # bytes copied in one transaction, which LMDB holds in memory
+_READERS = 512
+_LOCK_FILE = 64 * (_READERS + 8)
+
+
+class _Generation:
+    """One open file. LMDB allows a process only one of these for each."""
+
+    def __init__(self, folder: Folder, number: int) -> None:
+        self.path = folder.path_of(number)
+        _allocate(self.path.with_name(f"{self.path.name}-lock"), _LOCK_FILE)
+        self.file = folder.newest()
+        self.number = number
+        # Without `metasync`, a power cut can undo the last transaction but not damage the file.
+        self.env = _open(self.path, metasync=False, max_readers=_READERS)
+        self.env.reader_check()  # a killed process's reader would keep old pages from being reused
+        self._size = (self.env.info()["last_pgno"] + 1) * self.env.stat()["psize"]
+
+    def is_(self, file: File | None) -> bool:
+        if file != self.file or not file or file.number != self.number:
+            return False
+        try:
+            size = self.path.stat().st_size
+        except FileNotFoundError:
+            return False
+        if size < self._size:  # to touch what is mapped and gone would kill the process
+            raise Damaged("the file was cut short")
+        self._size = size
+        return True
+
+    def tables(self, transaction: lmdb.Transaction) -> Tables:
+        return Tables(transaction, self.number << 40 | transaction.id())
+
+
+class Database:
+    """Threads may share it. Its methods raise one of `FAILURES` when the disk or the file fails."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = Folder(path)
+        self.number = 0  # of the generation that we last tried to open
+        self.losses = 0  # how often the file was deleted under us
+        self._generation: _Generation | None = None
+        # LMDB can resize or close a map only while this process has no transaction, so that takes both locks.
+        self._writing = threading.RLock()
+        self._reading = threading.RLock()
+
+    def read[T](self, work: Callable[[Tables], T]) -> T:
+        while True:
+            try:
+                with self._reading:
+                    if generation := self._current():
+                        with suppress(lmdb.MapResizedError), generation.env.begin() as transaction:
+                            return work(generation.tables(transaction))
+            except lmdb.PanicError:  # a commit failed at its last step, and LMDB trusts this handle no more
+                self.close()
+            self._catch_up()
+
+    def write[T](self, work: Callable[[Tables], T], *, sync: bool = False) -> T:
+        """`work` may be called more than once. With `sync`, what it wrote survives a power cut."""
+        with self.exclusive(PATIENCE) as generation:
+            while True:
+                try:
+                    with generation.env.begin(write=True) as transaction:
+                        result = work(generation.tables(transaction))
+                except lmdb.MapFullError:
+                    with self._reading:
+                        _grow(generation.env)
+                else:
+                    if sync:
+                        generation.env.sync(True)
+                    return result
+
+    def rewrite(self, select: Callable[[Tables], Iterable[Row] | None], patience: float = PATIENCE) -> None:
+        """Replace the file by the rows that `select` gives, unless it gives None. Reading goes on meanwhile."""
+        with self.exclusive(patience) as generation:
+            with generation.env.begin() as transaction:
+                if (rows := select(generation.tables(transaction))) is not None:
+                    write_generation(self.folder, rows)
+            self._catch_up()
+            self.folder.sweep()
+
+    @contextmanager
+    def exclusive(self, patience: float) -> Iterator[_Generation]:
+        with self.folder.locked(patience), self._writing:
+            self.read(lambda _: None)
+            assert self._generation
+            yield self._generation
+
+    def close(self) -> None:
+        with self._writing, self._reading:
+            if self._generation:
+                self._generation.env.close()
+            self._generation = None
+
+    def let_go(self) -> None:
+        """A replaced file's space is free only when every process has closed it."""
+        with self._writing, self._reading:
+            if self._generation and self.folder.newest() and not self._current():
+                self.close()
+
+    def _current(self) -> _Generation | None:
+        return self._generation if self._generation and self._generation.is_(self.folder.newest()) else None
+
+    def _catch_up(self) -> None:
+        """With whatever other processes have done: grown the file, replaced it or deleted it."""
+        if not self.folder.newest():
+            with self.folder.locked(PATIENCE):
+                if not self.folder.newest():
+                    if self.number:  # we had a file, even if `let_go` has since closed it
+                        self.losses += 1
+                    self.close()
+                    write_generation(self.folder, ())
+        with self._writing, self._reading:
+            if generation := self._current():
+                generation.env.set_mapsize(0)
+            elif newest := self.folder.newest():
+                self.close()
+                self.number = newest.number
+                self._generation = _Generation(self.folder, newest.number)
+
+
+def write_generation(folder: Folder, rows: Iterable[Row]) -> None:
+    """The caller holds the folder's lock."""
+    with folder.successor() as draft, closing(_open(draft, lock=False, sync=False)) as env:
+        batch, size = [], 0
+        for row in rows:
+            batch.append(row)
+            if (size := size + len(row[1])) > _BATCH:
+                _append(env, batch)
+                batch, size = [], 0
+        _append(env, batch)
+        env.sync(True)
+
+
+def reason(error: Exception) -> str:
+    return str(error.strerror if isinstance(error, OSError) else error).rpartition(": ")[2]
+
+
+def _open(
+    path: Path, *, lock: bool = True, sync: bool = True, metasync: bool = True, max_readers: int = 1
+) -> lmdb.Environment:
+    return lmdb.open(
+        str(path),
+        _FIRST_MAP,
+        subdir=False,
+        mode=0o600,
+        readahead=False,
+        lock=lock,
+        sync=sync,
+        metasync=metasync,
+        max_readers=max_readers,
+    )
+
+
+def _append(env: lmdb.Environment, rows: list[Row]) -> None:
+    while True:
+        with suppress(lmdb.MapFullError):
+            with env.begin(write=True) as transaction:
+                if transaction.cursor().putmulti(rows, append=True)[1] != len(rows):
+                    raise Damaged("its keys are out of order")
+            return
+        _grow(env)
+
+
+def _grow(env: lmdb.Environment) -> None:
+    env.set_mapsize(2 * env.info()["map_size"])
+
+
+def _allocate(path: Path, size: int) -> None:
+    """LMDB would map a sparse file, and on a full disk its first write to that would kill the process."""
+    with open(path, "ab", opener=private_opener) as file:
+        file.write(bytes(max(size - file.tell(), 0)))

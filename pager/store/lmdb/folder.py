@@ -1,0 +1,147 @@
+"""The store's folder: its lock, and the generations of its file.
+
+The generation in use is the one with the highest number. So a new one takes over at the instant when it is renamed
+into place, for every process at once, and there is no pointer that could be lost or torn.
+"""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pager.core.errors import UserError
+from pager.home.folder import private_directory
+
+FORMAT = 1
+DAMAGED = "damaged"  # the last file that was salvaged, kept until the store is next rewritten
+_DRAFT = "draft"
+_NAME = re.compile(r"(\d+)\.v(\d+)\.mdb(-lock)?")
+_POLL = 0.001
+
+
+class File(NamedTuple):
+    """A generation. One that was deleted and made again has other inodes."""
+
+    number: int
+    inode: int
+    lock_inode: int
+
+
+def store_path(home: Path) -> Path:
+    return home / "store"
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._holder = threading.RLock()
+        self._held = False
+
+    def path_of(self, number: int) -> Path:
+        return self.path / f"{number}.v{FORMAT}.mdb"
+
+    def newest(self) -> File | None:
+        inodes = self._inodes()
+        number = max((number for number, is_lock in inodes if not is_lock), default=0)
+        return File(number, inodes[number, False], inodes.get((number, True), 0)) if number else None
+
+    def size(self) -> int:
+        newest = self.newest()
+        return self.path_of(newest.number).stat().st_size if newest else 0
+
+    @contextmanager
+    def locked(self, patience: float) -> Iterator[None]:
+        """The right to write. LMDB has a lock of its own, but it has no time limit and needs a sound file."""
+        deadline = time.monotonic() + patience
+        if not self._holder.acquire(timeout=patience):
+            raise _busy()
+        nested, self._held = self._held, True
+        try:
+            if nested:
+                yield
+            else:
+                with _flock(private_directory(self.path), deadline):
+                    yield
+        finally:
+            self._held = nested
+            self._holder.release()
+
+    @contextmanager
+    def successor(self) -> Iterator[Path]:
+        """Where to write the next generation. If that ends well it takes over, and all others are deleted."""
+        number = 1 + max((number for number, _ in self._inodes()), default=0)
+        draft = self.path / _DRAFT
+        draft.unlink(missing_ok=True)
+        try:
+            yield draft
+            draft.rename(self.path_of(number))
+        finally:
+            draft.unlink(missing_ok=True)
+        if sys.platform != "win32":
+            with _opened(self.path) as descriptor:
+                os.fsync(descriptor)
+        (self.path / DAMAGED).unlink(missing_ok=True)
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Delete old generations, and the draft of a process that was killed. The caller holds the lock."""
+        newest = self.newest()
+        for path in self.path.iterdir():
+            name = _NAME.fullmatch(path.name)
+            if path.name == _DRAFT or (name and newest and int(name[1]) < newest.number):
+                with suppress(PermissionError):  # Windows keeps a file that is open
+                    path.unlink(missing_ok=True)
+
+    def _inodes(self) -> dict[tuple[int, bool], int]:
+        inodes = {}
+        with suppress(FileNotFoundError), os.scandir(self.path) as entries:
+            for entry in entries:
+                if name := _NAME.fullmatch(entry.name):
+                    if int(name[2]) > FORMAT:
+                        remedy = "Upgrade, or use another --home"
+                        raise UserError(f"The store in {self.path} was written by a newer ctxpager. {remedy}.")
+                    inodes[int(name[1]), bool(name[3])] = entry.inode()
+        return inodes
+
+
+@contextmanager
+def _flock(folder: Path, deadline: float) -> Iterator[None]:
+    if sys.platform == "win32":
+        import filelock  # Windows can't lock a folder
+
+        try:
+            held = filelock.FileLock(folder / "lock").acquire(max(deadline - time.monotonic(), 0), _POLL)
+        except filelock.Timeout as error:
+            raise _busy() from error
+        with held:
+            yield
+        return
+    import fcntl
+
+    with _opened(folder) as descriptor:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise _busy()
+            time.sleep(_POLL)
+        yield
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _busy() -> TimeoutError:
+    return TimeoutError(0, "Another ctxpager is holding it")

@@ -1,1 +1,0 @@
-"""`ctxpager doctor`. It lives here because its canary needs the stand-in for the API."""
