@@ -1,11 +1,11 @@
 """The scripts that the settings name. They are plain shell, and outlast the package."""
 
 import shlex
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pager.core.processes import python_command
 from pager.home.folder import write_private
 from pager.install.edits import Edit, changing
 
@@ -14,7 +14,7 @@ SHIM = "bin/claude"
 
 
 def write_scripts(folder: Path, home: Path, edits: Sequence[Edit], *, base_url: bool) -> None:
-    connect = [sys.executable, "-P", "-m", "pager.install.connect", str(home), "base-url" if base_url else "auto"]
+    connect = [*python_command("pager.install.connect"), str(home), "base-url" if base_url else "auto"]
     lines = "".join(f"\n{edit.path}\n    {edit.shown}\n" for edit in edits)
     texts = {
         "launch": (_DATA / "launch.sh").read_text().replace("@CONNECT@", shlex.join(connect)),

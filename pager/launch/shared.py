@@ -23,6 +23,7 @@ from typing import BinaryIO
 
 from pager.core.errors import UserError
 from pager.core.history import digest
+from pager.core.processes import python_command
 from pager.home.folder import private_directory
 from pager.home.settings import LOOPBACK, Settings
 from pager.launch.supervisor import Supervisor
@@ -75,7 +76,7 @@ def _start(
     with listener:
         port, descriptors = listener.getsockname()[1], (listener.fileno(), keeper.fileno())
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(folder), *map(str, descriptors)],
+            [*python_command(__name__), str(folder), *map(str, descriptors)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -6,7 +6,6 @@ refused. The proxy has a session of its own, out of reach of the terminal's sign
 
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import Self
 import msgspec
 
 from pager.core.errors import UserError
+from pager.core.processes import python_command
 from pager.home.settings import Settings
 from pager.launch.child import Message
 from pager.launch.tally import Tally
@@ -61,7 +61,7 @@ class Supervisor:
         descriptors = (self._lifeline, *[listener.fileno() for listener in self._listeners.sockets])
         self._process = subprocess.Popen(
             # -P: a package named `pager` in the user's working directory must not stand in for ours.
-            [sys.executable, "-P", "-m", "pager.launch.child", *map(str, descriptors)],
+            [*python_command("pager.launch.child"), *map(str, descriptors)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # the screen is the agent's

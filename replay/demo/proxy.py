@@ -3,13 +3,13 @@
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pager.core.errors import UserError
+from pager.core.processes import python_command
 
 _EXPORT = re.compile(r"ANTHROPIC_BASE_URL\W+(http://[\d.:]+)")
 _USERS_OWN = re.compile(r"(ANTHROPIC|CLAUDE|CTXPAGER)_.*|.*_PROXY", re.IGNORECASE)
@@ -34,7 +34,7 @@ def start_proxy(upstream: str) -> Iterator[Proxy]:
     environment = {name: value for name, value in os.environ.items() if not _USERS_OWN.fullmatch(name)}
     with TemporaryDirectory(prefix="ctxpager-demo-", ignore_cleanup_errors=True) as folder:  # Windows lets go late
         # -P: a package named `pager` in the user's working directory must not stand in for ours.
-        command = [sys.executable, "-P", "-m", "pager.cli", "serve", "--port", "0", "--replay-clock"]
+        command = [*python_command("pager.cli"), "serve", "--port", "0", "--replay-clock"]
         command += ["--upstream", upstream, "--home", str(Path(folder, "home"))]
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"

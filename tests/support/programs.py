@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-CTXPAGER = (sys.executable, "-P", "-m", "pager.cli")
+CTXPAGER = (sys.executable, "-P", "-m", "ctxpager")
 PATIENCE = 60  # seconds; reached only when a test fails
 
 

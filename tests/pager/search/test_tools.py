@@ -9,7 +9,7 @@ from pager.dialects.messages import Messages
 from pager.search.tools import finder
 from pager.search.tools.finder import EagerFinder, installed_model
 from pager.search.tools.index import Index
-from tests.support.messages import TOOLS
+from tests.support import messages
 from tests.support.programs import missing
 from tests.support.tools import servers
 
@@ -89,7 +89,7 @@ def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch
 def test_the_model_is_loaded_only_once_tools_are_deferred(agent, monkeypatch):
     loaded = threading.Event()
     monkeypatch.setattr("pager.service.service.installed_model", lambda _: loaded.set())
-    agent.wire.tools = [*TOOLS, *servers("tracker", "billing")]
+    agent.wire.tools = [*messages.TOOLS, *servers("tracker", "billing")]
     agent.proxy.restart()
     small, tools = agent.fork(), agent.wire.tools
     agent.wire.tools = tools[:10]
