@@ -37,7 +37,7 @@ def names(trace):
 
 def ask(database, project, name):
     hits = database.read(lambda tables: search(Reader(tables, DIALECTS.named), project, name, TOP, bool))
-    found = any(hit.passage.call and name in hit.passage.text for hit in hits)
+    found = any(hit.passage.tool_call and name in hit.passage.text for hit in hits)
     return found, [hit.passage.conversation for hit in hits]
 
 

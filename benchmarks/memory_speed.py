@@ -45,7 +45,7 @@ def build(home):
             for turn in range(TURNS):
                 chain(history, DIALECT.message("user", [DIALECT.text(f"Request {turn} of {number}")]))
                 for page in range(turn * CALLS, (turn + 1) * CALLS):
-                    call = DIALECT.call(f"{number:012}{page:012}", "Read", {"file_path": f"/src/{page}.py"})
+                    call = DIALECT.tool_call(f"{number:012}{page:012}", "Read", {"file_path": f"/src/{page}.py"})
                     text = DIALECT.text(f"{dice.choice(texts)}\nonly_in_{number}_{page} = 1")
                     chain(history, DIALECT.message("assistant", [call]))
                     chain(history, DIALECT.message("user", [DIALECT.result(call.call_id, [text])]))

@@ -36,7 +36,7 @@ def conversation(number, now):
     backlog, history, out, started = Backlog(), [], {}, now - (number % 87 + 3) * DAY
     chain(history, DIALECT.message("user", [DIALECT.text(f"Task {number}.")]))
     for index in range(1, PAGES + 1):
-        call = DIALECT.call(f"{number}_{index}", "Read", {"file_path": f"/src/file_{index}.py"})
+        call = DIALECT.tool_call(f"{number}_{index}", "Read", {"file_path": f"/src/file_{index}.py"})
         result = DIALECT.result(call.call_id, [DIALECT.text(noise(call.call_id, 1000))])
         chain(history, DIALECT.message("assistant", [call]))
         chain(history, DIALECT.message("user", [result]))

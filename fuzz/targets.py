@@ -19,7 +19,7 @@ from pager.dialects.openai import Chat, Responses
 from pager.doctor.standin import Api, events
 from pager.engine.engine import Engine
 from pager.engine.state.branch import Branch
-from pager.engine.state.volatile import MemoryRecords
+from pager.engine.state.volatile import VolatileRecords
 from policies import Decision
 from tests.support import messages, openai
 from traces.read import NotATrace, parse
@@ -61,7 +61,7 @@ def requests(body, dialect=DIALECT, earlier=_EARLIER):
     again = dialect.encode(request, request.tools, [link.message for link in request.history])
     assert _meaning(again) == _meaning(body)
     assert dialect.decode(body, Caller(), earlier).history[-1].head == request.history[-1].head
-    engine = Engine(dialect, MemoryRecords(), FoldAll(), bundled_models())
+    engine = Engine(dialect, VolatileRecords(), FoldAll(), bundled_models())
     with suppress(Unpageable):
         steps = [engine.step(Branch(dialect), request, 0) for _ in range(2)]
         views = [dialect.encode(request, step.tools, step.messages) for step in steps]

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pager.core.cache import FIVE_MINUTES, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, Iteration, Usage
 from pager.core.plain import Json, Preamble
 from traces.fields import text
 from traces.trace import Call
@@ -35,7 +35,7 @@ class Step:
     id: str = ""
     ttl: int | None = None  # where markers were recorded
     auto_mode: bool | None = None
-    passes: tuple[Pass, ...] = ()
+    further: tuple[Iteration, ...] = ()
 
 
 type Mark = tuple[Step | None, list[Json], int, bool]
@@ -95,7 +95,7 @@ def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:
                 step.id,
                 ttl,
                 auto_mode,
-                step.passes,
+                step.further,
             )
         )
     return calls

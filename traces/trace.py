@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pager.core.cache import FIVE_MINUTES, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, Iteration, Usage
 from pager.core.plain import Json, Preamble
 
 
@@ -31,7 +31,7 @@ class Call:
     id: str = ""  # the same in every file that repeats this call; empty where the trace gives none
     ttl: int = FIVE_MINUTES  # of the client's cache marker in its messages, in seconds; 0 if it is known to set none
     auto_mode: bool | None = None  # the server judged its tool calls, so all had to stay; None if the trace doesn't say
-    passes: tuple[Pass, ...] = ()  # what was billed besides `usage`
+    further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
 
 
 @dataclass(slots=True)

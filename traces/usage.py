@@ -1,21 +1,21 @@
 """The usage that a trace recorded for a call.
 
 One request can make the server go over its prompt several times: to consult an advisor, to compact, or to fall back
-to another model. `usage.iterations` then lists each pass. The top level of the usage sums some of them and leaves out
+to another model. `usage.iterations` then lists each of them. The top level of the usage sums some of them and leaves out
 others, so it is neither the size of the context nor the bill.
 """
 
 from msgspec.structs import replace
 
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Iteration, Usage
 from traces.fields import tokens
 from traces.records import dig
 
-_REPLYING = ("message", "fallback_message")  # the passes that write the reply
+_REPLYING = ("message", "fallback_message")  # the iterations that write the reply
 
 
-def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tuple[Pass, ...]]:
-    """From the Messages API's form: the usage of the client's prompt and the reply, and the other passes.
+def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tuple[Iteration, ...]]:
+    """From the Messages API's form: the usage of the client's prompt and the reply, and the other iterations.
 
     `ttl` decides the price of writes where the record doesn't split them.
     """
@@ -24,13 +24,13 @@ def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tup
     replying = [each for each in iterations if each.get("type", "message") in _REPLYING]
     if not replying:
         whole = _counts(usage, ttl)
-        others = tuple([_pass(each, ttl) for each in iterations])
+        others = tuple([_iteration(each, ttl) for each in iterations])
         return (whole if whole.context else None), others
     answered_by = replying[-1].get("model")
     own = [each for each in replying if each.get("model") == answered_by]
     output = sum([tokens(each, "output_tokens") for each in own])
-    repeats = [Pass("", replace(_counts(each, ttl), output=0)) for each in own[1:]]
-    others = tuple([_pass(each, ttl) for each in iterations if each not in own])
+    repeats = [Iteration("", replace(_counts(each, ttl), output=0)) for each in own[1:]]
+    others = tuple([_iteration(each, ttl) for each in iterations if each not in own])
     return replace(_counts(own[0], ttl), output=output), (*repeats, *others)
 
 
@@ -47,8 +47,8 @@ def written_ttl(usage: Usage | None) -> int | None:
     return ONE_HOUR if usage and usage.write_1h else None
 
 
-def _pass(iteration: object, ttl: int | None) -> Pass:
-    return Pass(str(dig(iteration, "model") or ""), _counts(iteration, ttl))
+def _iteration(iteration: object, ttl: int | None) -> Iteration:
+    return Iteration(str(dig(iteration, "model") or ""), _counts(iteration, ttl))
 
 
 def _counts(usage: object, ttl: int | None) -> Usage:

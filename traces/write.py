@@ -14,7 +14,7 @@ from traces.trace import Call, Trace
 def transcript(trace: Trace) -> bytes:
     """A transcript that reads back as `trace`, but for what the format can't hold.
 
-    The preamble and further passes are lost, the TTL shows only in usage, and a system message becomes text in the
+    The preamble and further iterations are lost, the TTL shows only in usage, and a system message becomes text in the
     user's message. A rewind must go back to the start of a turn.
     """
     return msgspec.json.Encoder().encode_lines(_lines(trace))

@@ -35,7 +35,7 @@ def forget(
     It shows what will go, and asks. `ctxpager pages conversations` lists the ids.
     """
     from pager.home.running import running
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from pager.reports.stored import DIALECTS
     from pager.store import removal
 
@@ -45,26 +45,26 @@ def forget(
         text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read().strip()
     if text is not None and not text.strip():
         raise click.UsageError("Every page holds the empty text. Give the words to erase.")
-    with closing(Archive(home)) as archive:
-        listed = {each.id: each for each in archive.select(conversation, project)}
+    with closing(Inventory(home)) as inventory:
+        listed = {each.id: each for each in inventory.select(conversation, project)}
         if not listed:
-            raise UserError(archive.emptiness)
-        holding = archive.read(lambda tables: removal.holders(tables, DIALECTS, text)) or {} if text else {}
+            raise UserError(inventory.emptiness)
+        holding = inventory.read(lambda tables: removal.holders(tables, DIALECTS, text)) or {} if text else {}
         going = list(holding if text else listed)
         if going:
             click.echo("\n".join(_preview([listed[name] for name in going if name in listed], holding)), err=as_json)
             confirm("Erase them for good?", yes)
-        with archive.explaining("rewrite"):
+        with inventory.explaining("rewrite"):
             if going and text:
-                holding = removal.forget_text(archive.database, DIALECTS, text)
+                holding = removal.forget_text(inventory.database, DIALECTS, text)
             elif going:
-                removal.forget_conversations(archive.database, set(going))
+                removal.forget_conversations(inventory.database, set(going))
     if as_json:
         print_json(
             {"conversations": list(holding) if text else going} | ({"pages": sum(holding.values())} if text else {})
         )
-    done = f"Erased from {archive.database.folder.path}." if going else "No stored page holds that text."
-    lines = [done, _ELSEWHERE, *[_RUNNING] * bool(running(archive.home))]
+    done = f"Erased from {inventory.database.folder.path}." if going else "No stored page holds that text."
+    lines = [done, _ELSEWHERE, *[_RUNNING] * bool(running(inventory.home))]
     click.echo("\n".join(map(printable, lines)), err=as_json)
 
 

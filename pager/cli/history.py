@@ -88,7 +88,7 @@ def _read(
 
     from pager.memory.reading import Reader
     from pager.reports import history
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from pager.reports.stored import DIALECTS
     from pager.store.tables import Tables
 
@@ -106,16 +106,16 @@ def _read(
 
     match = _TURN_ID.fullmatch(name or "")
     conversation, turn = (match[1], int(match[2])) if match else (name, 0)
-    with closing(Archive(home)) as archive:
-        among = history.select(archive, conversation, project, here)
+    with closing(Inventory(home)) as inventory:
+        among = history.select(inventory, conversation, project, here)
         if turn > (turns := max([len(journal.sizes) for journal in among.values()], default=0)):
             raise UserError(f"There is no turn {name}: that conversation has {count(turns, 'turn')}.")
         if not among:
             return []
         if query:
-            with archive.explaining("index"):
-                history.index_all(archive.database, DIALECTS.named, among)
-        return archive.read(read) or []
+            with inventory.explaining("index"):
+                history.index_all(inventory.database, DIALECTS.named, among)
+        return inventory.read(read) or []
 
 
 def _listing(records: "list[TurnRecord]") -> Iterable[str]:

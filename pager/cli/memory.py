@@ -34,14 +34,14 @@ def lint(paths: tuple[Path, ...], home: Path | None, as_json: bool) -> None:
     from datetime import date
 
     from pager.home.prices import users_models
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from pager.reports.lint import costs, report
 
     try:
         models = users_models(home)
         try:
-            with closing(Archive(home)) as archive:
-                rents = archive.read(lambda tables: costs.Rents(models, tables))
+            with closing(Inventory(home)) as inventory:
+                rents = inventory.read(lambda tables: costs.Rents(models, tables))
         except UserError as error:  # only the prices depend on it
             say(str(error))
             rents = None
@@ -72,7 +72,7 @@ def suggest(project: str | None, home: Path | None, as_json: bool) -> None:
     from pager.memory.reading import Reader
     from pager.memory.suggestions import Suggestion, suggestions
     from pager.reports import history
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from pager.reports.stored import DIALECTS
     from pager.store.tables import Tables
 
@@ -80,9 +80,9 @@ def suggest(project: str | None, home: Path | None, as_json: bool) -> None:
         reader = Reader(tables, DIALECTS.named)
         return [each for name in sorted(projects) for each in suggestions(reader, name, time.time())]
 
-    with closing(Archive(home)) as archive:
-        projects = {journal.project for journal in history.select(archive, None, project, Path.cwd()).values()}
-        found = archive.read(read) or []
+    with closing(Inventory(home)) as inventory:
+        projects = {journal.project for journal in history.select(inventory, None, project, Path.cwd()).values()}
+        found = inventory.read(read) or []
     if as_json:
         print_json({"format": FORMAT, "suggestions": found})
         return

@@ -12,7 +12,7 @@ from pager.core.errors import UserError
 from pager.core.formatting import columns, count, printable, visible
 
 if TYPE_CHECKING:
-    from pager.reports.inventory import Archive, Listed
+    from pager.reports.inventory import Inventory, Listed
 
 limit_option = click.option(
     "--limit", type=click.IntRange(0, 10**9), default=50, metavar="N", help="The most to show; 0 is all.  [default: 50]"
@@ -28,11 +28,11 @@ def scope_options[F: Callable[..., None]](command: F) -> F:
 
 
 @contextmanager
-def _opened(scope: dict[str, Any]) -> Iterator[tuple["Archive", list["Listed"]]]:
-    from pager.reports.inventory import Archive
+def _opened(scope: dict[str, Any]) -> Iterator[tuple["Inventory", list["Listed"]]]:
+    from pager.reports.inventory import Inventory
 
-    with closing(Archive(scope["home"])) as archive:
-        yield archive, archive.select(scope["conversation"], scope["project"])
+    with closing(Inventory(scope["home"])) as inventory:
+        yield inventory, inventory.select(scope["conversation"], scope["project"])
 
 
 @click.group()
@@ -47,12 +47,12 @@ def conversations(limit: int, as_json: bool, **scope: Any) -> None:
     """List the conversations, the latest first."""
     from pager.reports.screen import conversation_fields, conversation_rows
 
-    with _opened(scope) as (archive, listed):
+    with _opened(scope) as (inventory, listed):
         shown = listed[: limit or None]
     if as_json:
         print_json([conversation_fields(each) for each in shown])
     else:
-        click.echo("\n".join(columns(conversation_rows(shown), (0, 1, 5))) if shown else printable(archive.emptiness))
+        click.echo("\n".join(columns(conversation_rows(shown), (0, 1, 5))) if shown else printable(inventory.emptiness))
     _say_if_cut(len(listed), limit)
 
 
@@ -63,9 +63,9 @@ def list_pages(limit: int, as_json: bool, **scope: Any) -> None:
     """List pages, the latest first. A page is one tool call with its result."""
     from pager.reports.pages import all_pages
 
-    with _opened(scope) as (archive, listed):
-        none = "No tool call is stored there yet." if listed else archive.emptiness
-        _list((page.brief() for page in all_pages(archive, listed)), listed, limit, none, as_json=as_json)
+    with _opened(scope) as (inventory, listed):
+        none = "No tool call is stored there yet." if listed else inventory.emptiness
+        _list((page.brief() for page in all_pages(inventory, listed)), listed, limit, none, as_json=as_json)
 
 
 @pages.command()
@@ -78,9 +78,11 @@ def search(text: str, limit: int, as_json: bool, **scope: Any) -> None:
 
     if not text:
         raise click.UsageError("Every page holds the empty text. Give some words to look for.")
-    with _opened(scope) as (archive, listed):
-        found = (page.brief() | {"match": match} for page, match in search(archive, listed, text))
-        any_found = _list(found, listed, limit, "No page holds that." if listed else archive.emptiness, as_json=as_json)
+    with _opened(scope) as (inventory, listed):
+        found = (page.brief() | {"match": match} for page, match in search(inventory, listed, text))
+        any_found = _list(
+            found, listed, limit, "No page holds that." if listed else inventory.emptiness, as_json=as_json
+        )
     raise SystemExit(not any_found)
 
 
@@ -92,8 +94,8 @@ def show(page: str, as_json: bool, **scope: Any) -> None:
     from pager.engine.pages.recall import spelt_arguments
     from pager.reports.pages import find_page
 
-    with _opened(scope) as (archive, listed):
-        found = find_page(archive, listed, page)
+    with _opened(scope) as (inventory, listed):
+        found = find_page(inventory, listed, page)
     fields = found.whole()
     if as_json:
         return print_json(fields)
@@ -101,7 +103,7 @@ def show(page: str, as_json: bool, **scope: Any) -> None:
     media = [f"({count(len(fields['media']), 'attachment')}, which --json gives)"] if fields["media"] else []
     parts = [
         title,
-        spelt_arguments(found.entry.call),
+        spelt_arguments(found.entry.tool_call),
         "Error:" if fields["error"] else "Result:",
         fields["result"],
         *media,
@@ -117,14 +119,14 @@ def export(output: Path | None, as_json: bool, **scope: Any) -> None:
     from pager.home.folder import creating
     from pager.reports.pages import all_pages
 
-    with _opened(scope) as (archive, listed):
+    with _opened(scope) as (inventory, listed):
         if not listed:
-            raise UserError(archive.emptiness)
+            raise UserError(inventory.emptiness)
         with creating(output) if output else click.open_file("-", "w") as file:
             opening, between, ending = ("[", ",\n", "]\n") if as_json else ("", "\n", "\n")
             file.write(opening)
             written = 0
-            for written, page in enumerate(all_pages(archive, listed), 1):
+            for written, page in enumerate(all_pages(inventory, listed), 1):
                 file.write(between * (written > 1) + json_text(page.whole()))
             file.write(ending if written or as_json else "")
     if output:
@@ -153,10 +155,10 @@ def unpin(page: str, as_json: bool, **scope: Any) -> None:
 def _set_pin(name: str, scope: dict[str, Any], *, pinned: bool, as_json: bool) -> None:
     from pager.reports.pages import find_page, set_pin
 
-    with _opened(scope) as (archive, listed):
-        page = find_page(archive, listed, name)
-        set_pin(archive, page, pinned=pinned)
-        fields = find_page(archive, [each for each in listed if each.id == page.conversation], name).brief()
+    with _opened(scope) as (inventory, listed):
+        page = find_page(inventory, listed, name)
+        set_pin(inventory, page, pinned=pinned)
+        fields = find_page(inventory, [each for each in listed if each.id == page.conversation], name).brief()
     if as_json:
         return print_json(fields)
     done = "Pinned" if pinned else "Unpinned" if page.pinned else "It was not pinned:"

@@ -16,15 +16,15 @@ def status(home: Path | None, as_json: bool) -> None:
     from msgspec.structs import asdict
 
     from pager.reports import screen
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from pager.reports.status import status_of
 
-    with closing(Archive(home)) as archive:
-        report = status_of(archive, archive.conversations(), time.time())
+    with closing(Inventory(home)) as inventory:
+        report = status_of(inventory, inventory.conversations(), time.time())
     if as_json:
         print_json({"format": FORMAT} | asdict(report))
     else:
-        click.echo("\n".join(screen.lines(report, archive.emptiness)))
+        click.echo("\n".join(screen.lines(report, inventory.emptiness)))
 
 
 @click.command()
@@ -53,9 +53,9 @@ def dashboard(port: int, home: Path | None, as_json: bool) -> None:
     It listens on loopback. The address that it prints holds its token, and shows your conversations to whoever has it.
     """
     from pager.reports.dashboard.server import Dashboard
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
 
-    with closing(Archive(home)) as archive, Dashboard(archive, port) as server:
+    with closing(Inventory(home)) as inventory, Dashboard(inventory, port) as server:
         if as_json:
             print_json({"url": server.url})
         else:

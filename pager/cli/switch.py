@@ -53,7 +53,7 @@ def _find(home: Path, name: str) -> list[str]:
     """One conversation, or those of one session: the agent's and its subagents'."""
     from contextlib import closing
 
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
 
-    with closing(Archive(home)) as archive:
-        return [each.id for each in archive.select(name)]
+    with closing(Inventory(home)) as inventory:
+        return [each.id for each in inventory.select(name)]

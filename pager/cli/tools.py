@@ -33,20 +33,20 @@ def _read(home: Path | None) -> "Report":
 
     from pager.core.events import Event
     from pager.engine.state.records import Conversation
-    from pager.engine.state.tool_usage import ToolUse
+    from pager.engine.state.tool_usage import ToolUsage
     from pager.home.prices import users_models
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from pager.reports.tools import report
     from pager.store.tables import Tables
 
     def measure(tables: Tables) -> "Report":
         scales = {each.id: each.scale for _, each in tables.scan("conversations", Conversation)}
-        uses = [use for _, use in tables.scan("tools", ToolUse)]
+        uses = [use for _, use in tables.scan("tools", ToolUsage)]
         return report(uses, [event for _, event in tables.scan("events", Event)], scales, models)
 
     models = users_models(home)
-    with closing(Archive(home)) as archive:
-        return archive.read(measure) or report([], [], {}, models)
+    with closing(Inventory(home)) as inventory:
+        return inventory.read(measure) or report([], [], {}, models)
 
 
 def _show(report: "Report") -> None:

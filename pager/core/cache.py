@@ -62,8 +62,8 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
         return self.uncached + self.written
 
 
-class Pass(NamedTuple):
-    """A further pass of the server over a call's prompt, such as an advisor's or a compaction. It is billed too."""
+class Iteration(NamedTuple):
+    """A further run of the server over a call's prompt, such as an advisor's or a compaction. It is billed too."""
 
     model: str  # empty for the call's own
     usage: Usage

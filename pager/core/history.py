@@ -37,7 +37,7 @@ def code_names(text: str) -> frozenset[str]:
 class Kind(enum.IntEnum):
     TEXT = 1
     THINKING = 2
-    CALL = 3
+    TOOL_CALL = 3
     RESULT = 4
     MEDIA = 5
     TOOL = 6  # a tool's definition
@@ -79,14 +79,14 @@ class Message:
     wire: bytes
     opaque: bool = False  # it has fields besides its role and content
     digest: bytes = field(init=False)  # blind to thinking too, which clients strip after some errors
-    calls: tuple[Block, ...] = field(init=False)
+    tool_calls: tuple[Block, ...] = field(init=False)
     results: tuple[Block, ...] = field(init=False)
     thinking: int = field(init=False)  # tokens
 
     def __post_init__(self) -> None:
         blocks = self.blocks
         self.digest = digest(self.role, b"".join([b.digest for b in blocks if b.kind is not Kind.THINKING]))
-        self.calls = tuple([b for b in blocks if b.kind is Kind.CALL])
+        self.tool_calls = tuple([b for b in blocks if b.kind is Kind.TOOL_CALL])
         self.results = tuple([b for b in blocks if b.kind is Kind.RESULT])
         self.thinking = sum([b.tokens for b in blocks if b.kind is Kind.THINKING])
 
@@ -99,14 +99,16 @@ class Link:
     head: bytes  # the digest of the history up to and including it
     parent: bytes
     replies: int  # assistant messages so far; so for an assistant message, the number of its call
-    calls: int  # tool calls so far
+    tool_calls: int  # so far
 
 
 def chain(history: list[Link], message: Message) -> None:
     """Append `message` to `history`."""
-    parent, replies, calls = (history[-1].head, history[-1].replies, history[-1].calls) if history else (b"", 0, 0)
+    parent, replies, calls = (history[-1].head, history[-1].replies, history[-1].tool_calls) if history else (b"", 0, 0)
     head = hashlib.sha256(parent + message.digest).digest()[:16]
-    history.append(Link(message, head, parent, replies + (message.role == "assistant"), calls + len(message.calls)))
+    history.append(
+        Link(message, head, parent, replies + (message.role == "assistant"), calls + len(message.tool_calls))
+    )
 
 
 class Purpose(enum.StrEnum):

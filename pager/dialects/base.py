@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from pager.core.cache import Pass, Usage
+from pager.core.cache import Iteration, Usage
 from pager.core.history import Block, Caller, Message, Purpose, Request, Role
 
 
@@ -25,7 +25,7 @@ class Reply:
     error: str = ""
     tools: tuple[str, ...] = ()  # those that the model called
     looped: bool = False  # the server ran tools or compacted, and the usage of the prompt alone is unknown
-    further: tuple[Pass, ...] = ()  # what was billed besides `usage`
+    further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
     unsplit: bool = False  # it does not say for which lifetime its writes were, so `usage` has all for five minutes
     miss_reason: str = ""  # the API's, for a miss of the cache
 
@@ -73,7 +73,7 @@ class Dialect(Protocol):
 
     def definition(self, tool: Block) -> Definition: ...
 
-    def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         """A tool call of our own, with an id made from `label`."""
 
     def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:

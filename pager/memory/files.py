@@ -24,16 +24,16 @@ class Lesson(NamedTuple):
     conversations: int
 
 
-def note_page(tables: Tables, about: Conversation, turn: int, part: Part, call: Block, result: Block) -> None:
-    tool = traits.tool(call.tool)
-    path = tool.target_in(call.arguments)
+def note_page(tables: Tables, about: Conversation, turn: int, part: Part, tool_call: Block, result: Block) -> None:
+    tool = traits.tool(tool_call.tool)
+    path = tool.target_in(tool_call.arguments)
     if not (about.project and path) or result.error or tool.action not in ("read", "edit", "write"):
         return
     key = project_key(about.project) + file_key(path) + prefix(about.id)
     note = tables.get("files", key, FileNote) or FileNote()
     if tool.action != "read":
         note.changed = max(note.changed, part.time)
-    elif is_whole(call, result):
+    elif is_whole(tool_call, result):
         if note.content not in (b"", _content(result)):
             note.changed = max(note.changed, part.time - 1e-3)
         note.turn, note.handle, note.read, note.content = turn, part.handle, part.time, _content(result)

@@ -158,6 +158,6 @@ def behind(tables: Tables, journals: Mapping[str, Journal]) -> list[str]:
 
 
 def _hashes(passage: Passage | None) -> set[bytes]:
-    if not passage or (passage.call and passage.call.tool.startswith(OUR_TOOLS)):
+    if not passage or (passage.tool_call and passage.tool_call.tool.startswith(OUR_TOOLS)):
         return set()
     return hashes(passage.text) | {hash_of(handle_term(passage.part.handle))}

@@ -29,12 +29,12 @@ class Passage:
     part: Part
     dialect: Dialect
     said: list[Block]  # for a page, what the model said before its call
-    call: Block | None = None
+    tool_call: Block | None = None
     result: Block | None = None
 
     @cached_property
     def text(self) -> str:
-        return "\n".join([words(self.said), *[block.text for block in (self.call, self.result) if block]]).strip()
+        return "\n".join([words(self.said), *[block.text for block in (self.tool_call, self.result) if block]]).strip()
 
     @property
     def name(self) -> str:
@@ -43,9 +43,9 @@ class Passage:
 
     @cached_property
     def entry(self) -> Entry | None:
-        if not (self.call and self.result):
+        if not (self.tool_call and self.result):
             return None
-        return Entry.of(Exchange(0, 0, self.said), self.call, self.result, self.name, self.turn)
+        return Entry.of(Exchange(0, 0, self.said), self.tool_call, self.result, self.name, self.turn)
 
 
 class Reader:
@@ -91,15 +91,15 @@ class Reader:
         for block in blocks(part.message):
             if block.kind is Kind.TEXT:
                 found.said.append(block)
-            elif block.kind is Kind.CALL and block.call_id == part.call_id:
-                found.call = block
+            elif block.kind is Kind.TOOL_CALL and block.call_id == part.call_id:
+                found.tool_call = block
                 break
-            elif block.kind is Kind.CALL:
+            elif block.kind is Kind.TOOL_CALL:
                 found.said = []
         if part.kind != "page":
             return found if found.text else None
         found.result = next((block for block in blocks(part.results) if block.call_id == part.call_id), None)
-        return found if found.call and found.result else None
+        return found if found.tool_call and found.result else None
 
 
 def journals(tables: Tables, start: bytes = b"") -> dict[str, Journal]:

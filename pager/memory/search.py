@@ -98,7 +98,11 @@ def _fused(query: str, texts: Sequence[str], weights: Mapping[str, float]) -> li
 
 
 def _hit(reader: Reader, passage: Passage, score: float, query: str, weights: Mapping[str, float]) -> Hit:
-    texts = [block.text for block in (passage.result, passage.call, *passage.said) if block] if passage.call else []
+    texts = (
+        [block.text for block in (passage.result, passage.tool_call, *passage.said) if block]
+        if passage.tool_call
+        else []
+    )
     lower = passage.text.lower()
     needles = [query, *[_root(term) for term in sorted(weights, key=lambda term: -weights[term])]]
     pattern = f"(?i){re.escape(next((needle for needle in needles if needle.lower() in lower), query))}"

@@ -33,7 +33,7 @@ def suggestions(reader: Reader, project: str, now: float) -> list[Suggestion]:
         pages = (passage.entry for turn in turns for passage in turn if passage.part.handle in handles)
         if page := next((page for page in pages if page and file_key(page.file) == lesson.file), None):
             # What the model and its user wrote around those readings shows which of the file's names matter.
-            written = [each.call.text if each.call else each.text for turn in turns for each in turn]
+            written = [each.tool_call.text if each.tool_call else each.text for turn in turns for each in turn]
             path = page.file.replace("\\", "/").removeprefix(f"{project}/")
             line = _line(path, page.result.text, Counter(name for text in written for name in set(names(text))))
             found += [Suggestion(project, path, lesson.conversations, line)] * bool(_SAFE.fullmatch(path))

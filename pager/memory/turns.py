@@ -51,7 +51,7 @@ def _steps(history: Sequence[Link]) -> Iterator[Step]:
     for link in history:
         message = link.message
         if message.role == "assistant":
-            waiting = {call.call_id: (message, call) for call in message.calls}
+            waiting = {tool_call.call_id: (message, tool_call) for tool_call in message.tool_calls}
             if not waiting:
                 yield Step(link.replies, message)
         elif message.role == "user":

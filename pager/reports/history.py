@@ -11,7 +11,7 @@ from pager.core.projects import project_folder
 from pager.engine.pages import ledger
 from pager.memory import index, search
 from pager.memory.reading import DialectNamed, Passage, Reader, date, turn_id
-from pager.reports.inventory import Archive
+from pager.reports.inventory import Inventory
 from pager.store.lmdb.database import Database
 from pager.store.tables import prefix
 from pager.store.turns import FORMAT, Journal
@@ -55,22 +55,24 @@ def turn_record(reader: Reader, conversation: str, turn: int) -> TurnRecord | No
         journal.session,
         journal.agent,
         "\n\n".join([passage.text for passage in passages if passage.part.kind == "request"]),
-        [_call(passage) for passage in passages if passage.call],
+        [_call(passage) for passage in passages if passage.tool_call],
         answers[-1] if answers else "",
     )
 
 
-def select(archive: Archive, name: str | None, project: str | None, here: Path | None) -> dict[str, Journal]:
+def select(inventory: Inventory, name: str | None, project: str | None, here: Path | None) -> dict[str, Journal]:
     """Those that are named; else those of the project that holds `here`, if any does; else all."""
     if name is not None or project is not None:
-        listed = archive.select(name, project)
+        listed = inventory.select(name, project)
     else:
-        listed = archive.conversations()
+        listed = inventory.conversations()
         known = {each.conversation.project for each in listed}
         folders = [project_folder(str(folder)) for folder in (here, *here.parents)] if here else []
         if own := next((folder for folder in folders if folder in known), None):
             listed = [each for each in listed if each.conversation.project == own]
-    found = archive.read(lambda tables: {each.id: tables.get("journals", prefix(each.id), Journal) for each in listed})
+    found = inventory.read(
+        lambda tables: {each.id: tables.get("journals", prefix(each.id), Journal) for each in listed}
+    )
     journals = {conversation: journal for conversation, journal in (found or {}).items() if journal and journal.sizes}
     if any(journal.format > FORMAT for journal in journals.values()):
         raise UserError("A newer ctxpager has written these turn records. Upgrade to read them.")
@@ -116,4 +118,4 @@ def _call(passage: Passage) -> Call:
     assert entry
     changes = entry.file if entry.action in ("edit", "write") and not entry.error else ""
     outcome = ledger.outcome(entry).partition(";")[0]  # without its hook, which quotes the result
-    return Call(passage.part.handle, entry.tool, entry.call.arguments, outcome, changes)
+    return Call(passage.part.handle, entry.tool, entry.tool_call.arguments, outcome, changes)

@@ -36,7 +36,7 @@ class Listed(NamedTuple):
         return Totals.sum(self.summary.days.values())
 
 
-class Archive:
+class Inventory:
     def __init__(self, home: Path | None) -> None:
         self.home = locate_home(home)
         self.database = Database(store_path(self.home))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pager.core.errors import UserError
-from pager.reports.inventory import Archive, Listed, not_found
+from pager.reports.inventory import Inventory, Listed, not_found
 from pager.reports.stored import Stored, StoredPage
 from pager.store.tables import Tables, prefix
 
@@ -13,52 +13,52 @@ _SUGGESTED = 20_000  # the latest names, among which the nearest are sought
 _AROUND = 60  # characters before and after a match
 
 
-def within[T](archive: Archive, listed: Listed, work: Callable[[Stored], T]) -> T | None:
-    return archive.read(lambda tables: work(Stored(tables, listed)))
+def within[T](inventory: Inventory, listed: Listed, work: Callable[[Stored], T]) -> T | None:
+    return inventory.read(lambda tables: work(Stored(tables, listed)))
 
 
-def all_pages(archive: Archive, listed: Iterable[Listed]) -> Iterator[StoredPage]:
+def all_pages(inventory: Inventory, listed: Iterable[Listed]) -> Iterator[StoredPage]:
     for each in listed:
-        yield from within(archive, each, Stored.pages) or ()
+        yield from within(inventory, each, Stored.pages) or ()
 
 
-def find_page(archive: Archive, listed: Sequence[Listed], name: str) -> StoredPage:
+def find_page(inventory: Inventory, listed: Sequence[Listed], name: str) -> StoredPage:
     """By its handle or its call's id. There is no index, so the likeliest and cheapest places are tried first."""
     if not listed:
-        raise UserError(archive.emptiness)
+        raise UserError(inventory.emptiness)
     seen: set[str] = set()
 
     def candidates() -> Iterator[Listed]:
         yield from listed[:_AT_WORK]
-        yield from (each for each in listed[_AT_WORK:] if within(archive, each, lambda stored: stored.has_out(name)))
+        yield from (each for each in listed[_AT_WORK:] if within(inventory, each, lambda stored: stored.has_out(name)))
         for each in listed:
-            names = within(archive, each, Stored.names) or set()
+            names = within(inventory, each, Stored.names) or set()
             seen.update(names if len(seen) < _SUGGESTED else ())
             if name in names or name.lower() in names:
                 yield each
 
-    for page in all_pages(archive, candidates()):
-        if name.lower() == page.entry.handle or name == page.entry.call.call_id:
+    for page in all_pages(inventory, candidates()):
+        if name.lower() == page.entry.handle or name == page.entry.tool_call.call_id:
             return page
     raise not_found("page", name, seen - {name}, "`ctxpager pages list` shows the handles.")
 
 
-def search(archive: Archive, listed: Sequence[Listed], text: str) -> Iterator[tuple[StoredPage, str]]:
+def search(inventory: Inventory, listed: Sequence[Listed], text: str) -> Iterator[tuple[StoredPage, str]]:
     """The pages that hold the text in any case, each with its first match in its line."""
     pattern = re.compile(re.escape(text), re.IGNORECASE)
     word = max(re.findall("[a-z0-9]+", text.lower()), key=len, default="").encode()
     for each in listed:
-        for page in within(archive, each, lambda stored: stored.pages() if stored.may_hold(word) else []) or ():
+        for page in within(inventory, each, lambda stored: stored.pages() if stored.may_hold(word) else []) or ():
             if match := next(filter(None, map(pattern.search, reversed(page.texts))), None):
                 before = match.string[max(match.start() - _AROUND, 0) : match.start()].rpartition("\n")[2]
                 after = match.string[match.end() : match.end() + _AROUND].partition("\n")[0]
                 yield page, before + match[0] + after
 
 
-def set_pin(archive: Archive, page: StoredPage, *, pinned: bool) -> None:
+def set_pin(inventory: Inventory, page: StoredPage, *, pinned: bool) -> None:
     def write(tables: Tables) -> None:
         others = [handle for handle in tables.pinned(page.conversation) if handle != page.entry.handle]
         tables.put("pins", prefix(page.conversation), others + [page.entry.handle] * pinned)
 
-    with archive.explaining("write"):
-        archive.database.write(write, sync=True)
+    with inventory.explaining("write"):
+        inventory.database.write(write, sync=True)

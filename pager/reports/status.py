@@ -10,7 +10,7 @@ from pager.core.quotas import Quota
 from pager.core.totals import Figures, Totals
 from pager.home.running import running, sessions
 from pager.home.switch import switched_off
-from pager.reports.inventory import Archive, Listed
+from pager.reports.inventory import Inventory, Listed
 from pager.store.summaries import Notes, Summary, day_of
 from pager.store.tables import SHADOW, UNTOUCHED
 
@@ -49,23 +49,23 @@ class Status(Periods):
     untouched: list[Note]
 
 
-def status_of(archive: Archive, listed: Sequence[Listed], now: float) -> Status:
-    summaries = {each.id: each.summary for each in listed} | {"": _apart(archive, UNTOUCHED)}
+def status_of(inventory: Inventory, listed: Sequence[Listed], now: float) -> Status:
+    summaries = {each.id: each.summary for each in listed} | {"": _apart(inventory, UNTOUCHED)}
     by_project = defaultdict(list)
     for each in listed:
         by_project[each.conversation.project].append(each.summary)
     projects = [Project(*_periods(own, now), folder, len(own)) for folder, own in by_project.items()]
     projects.sort(key=lambda project: (-project.last_30_days.requests, -project.total.requests))
     quoted = max(summaries.values(), key=lambda summary: summary.quoted)
-    shadow = Totals.sum(_apart(archive, SHADOW).days.values())
+    shadow = Totals.sum(_apart(inventory, SHADOW).days.values())
     failures = _notes(summaries, lambda summary: summary.failures, now)
     # A proxy whose store can't be written has no other way to say so.
-    live = {text: session["time"] for _, session in sessions(archive.home) for text in session["failures"]}
+    live = {text: session["time"] for _, session in sessions(inventory.home) for text in session["failures"]}
     failures += [Note(text, 1, live[text], "") for text in live.keys() - {note.text for note in failures}]
     return Status(
         *_periods(summaries.values(), now),
-        proxies=[proxy._asdict() for proxy in running(archive.home).values()],
-        off=sorted(switched_off(archive.home)),
+        proxies=[proxy._asdict() for proxy in running(inventory.home).values()],
+        off=sorted(switched_off(inventory.home)),
         shadow=shadow.figures() if shadow.requests else None,
         conversations=len(listed),
         overstated=sum([each.totals.requests - each.totals.accounted for each in listed]),
@@ -85,8 +85,8 @@ def by_day(summaries: Iterable[Summary]) -> dict[int, Totals]:
     return {day: Totals.sum(days[day]) for day in sorted(days)}
 
 
-def _apart(archive: Archive, name: bytes) -> Summary:
-    return archive.read(lambda tables: tables.get("meta", name, Summary)) or Summary()
+def _apart(inventory: Inventory, name: bytes) -> Summary:
+    return inventory.read(lambda tables: tables.get("meta", name, Summary)) or Summary()
 
 
 def _periods(summaries: Iterable[Summary], now: float) -> tuple[Figures, Figures, Figures]:

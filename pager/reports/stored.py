@@ -36,7 +36,7 @@ class StoredPage:
 
     @property
     def texts(self) -> tuple[str, str]:
-        return self.entry.call.text, source_of(self.entry).text
+        return self.entry.tool_call.text, source_of(self.entry).text
 
     def brief(self) -> dict[str, Any]:
         entry = self.entry
@@ -47,15 +47,15 @@ class StoredPage:
             "tool": entry.tool,
             "state": self.state,
             "pinned": self.pinned,
-            "tokens": entry.call.tokens + source_of(entry).tokens,
+            "tokens": entry.tool_call.tokens + source_of(entry).tokens,
             "line": ledger.line(entry),
         }
 
     def whole(self) -> dict[str, Any]:
         entry, source = self.entry, source_of(self.entry)
         return self.brief() | {
-            "id": entry.call.call_id,
-            "arguments": entry.call.arguments,
+            "id": entry.tool_call.call_id,
+            "arguments": entry.tool_call.arguments,
             "error": entry.error,
             "result": source.text,
             "media": [rawjson.load(block.wire) for block in source.media],

@@ -10,7 +10,7 @@ from pager.core.cache import Usage
 from pager.core.events import Event
 from pager.core.models import Model, Models
 from pager.core.tool_names import split_name
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 
 FORMAT = 1
 MONTH = 30  # days
@@ -41,7 +41,7 @@ class Rents(NamedTuple):
     unpriced_calls: int
 
 
-def report(uses: Iterable[ToolUse], events: Iterable[Event], scales: Mapping[str, float], models: Models) -> Report:
+def report(uses: Iterable[ToolUsage], events: Iterable[Event], scales: Mapping[str, float], models: Models) -> Report:
     """`scales` gives each conversation's reported tokens for an estimated one."""
     rents, days, unpriced = monthly_rents(events, models)
     uses = sorted(uses, key=lambda use: use.started)

@@ -50,7 +50,7 @@ def _blocks(messages: Sequence[Message]) -> list[dict[str, Any]]:
 def _block(message: Message, block: Block) -> dict[str, Any]:
     labels = {
         Kind.TEXT: message.role,
-        Kind.CALL: f"call: {block.tool}",
+        Kind.TOOL_CALL: f"call: {block.tool}",
         Kind.RESULT: "error" if block.error else "result",
     }
     text = spelt_arguments(block) or block.text

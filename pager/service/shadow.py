@@ -14,14 +14,14 @@ from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
 from pager.engine.state.forecast import scaled
 from pager.engine.state.records import Noted
-from pager.engine.state.volatile import MemoryRecords
+from pager.engine.state.volatile import VolatileRecords
 
 _RECALL_OUTPUT = 80  # tokens
 _NOISE = 0.25  # a read that is within this share of the forecast is the one that was foreseen
 KEPT = 200  # conversations
 
 
-class ShadowRecords(MemoryRecords):
+class ShadowRecords(VolatileRecords):
     """Plans that were never sent must not reach the store, where another proxy would take them for sent.
 
     Messages are not kept: only a recall would read them. Nor are conversations that have long been idle.

@@ -8,7 +8,7 @@ from pager.core.events import Event
 from pager.core.history import Link
 from pager.engine.plan.plan import Plan
 from pager.engine.state.records import Conversation, Head, Latest, Noted
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 from pager.store.tables import Tables, prefix
 
@@ -26,7 +26,7 @@ class Backlog:
         self.plans: dict[tuple[str, bytes], Plan] = {}
         self.histories: dict[tuple[str, bytes], Sequence[Link]] = {}
         self.upstreams: dict[bytes, Upstream] = {}
-        self.uses: dict[str, ToolUse] = {}
+        self.uses: dict[str, ToolUsage] = {}
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
 
     def __bool__(self) -> bool:
@@ -37,7 +37,7 @@ class Backlog:
             self.conversations[item.id] = item
         elif isinstance(item, Upstream):
             self.upstreams[item.key] = item
-        elif isinstance(item, ToolUse):
+        elif isinstance(item, ToolUsage):
             self.uses[item.conversation] = item
         elif isinstance(item, Event):
             self.events.append(item)

@@ -15,7 +15,7 @@ from pager.core.errors import UserError
 from pager.core.events import Event
 from pager.engine.plan.plan import Change
 from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, StoredMessage, Unwritable, stored
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 from pager.home.config import StoreLimits
 from pager.store.backlog import Backlog
@@ -90,11 +90,11 @@ class Store:
         noted = self._noted_value(lambda backlog: backlog.upstreams.get(key))
         return noted or self._read(lambda tables: tables.get("upstreams", key, Upstream))
 
-    def tool_use(self, conversation: str) -> ToolUse | None:
+    def tool_use(self, conversation: str) -> ToolUsage | None:
         noted = self._noted_value(lambda backlog: backlog.uses.get(conversation))
         return noted or self._read(lambda tables: tables.tool_use(conversation))
 
-    def tool_uses(self, most: int) -> list[ToolUse]:
+    def tool_uses(self, most: int) -> list[ToolUsage]:
         with self._noting:
             noted = {name: use for backlog in self._backlogs for name, use in backlog.uses.items()}
         written = {use.conversation: use for use in self._read(lambda tables: tables.tool_uses(most)) or ()}

@@ -14,7 +14,7 @@
     events          conversation + time + salt   Event
     summaries       conversation                 Summary of its events. `meta` has two for requests that are in none
     pins            conversation                 the handles of the pages that the user pinned
-    tools           conversation + its start     ToolUse, compressed
+    tools           conversation + its start     ToolUsage, compressed
 
 Those of turn records and their index are listed in pager/store/turns.py.
 
@@ -40,7 +40,7 @@ from pager.core.events import Event
 from pager.core.history import Link, Role
 from pager.engine.plan.plan import Change, Plan
 from pager.engine.state.records import Conversation, Head, Latest, StoredMessage, stored
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 from pager.store.lmdb.frames import Damaged, Frame, Row, unpack
 from pager.store.summaries import Summary
 
@@ -135,14 +135,14 @@ class Tables:
             head = link.parent
         return messages[::-1]
 
-    def tool_use(self, conversation: str) -> ToolUse | None:
-        return next((use for _, use in self.scan("tools", ToolUse, prefix(conversation))), None)
+    def tool_use(self, conversation: str) -> ToolUsage | None:
+        return next((use for _, use in self.scan("tools", ToolUsage, prefix(conversation))), None)
 
-    def tool_uses(self, most: int) -> list[ToolUse]:
+    def tool_uses(self, most: int) -> list[ToolUsage]:
         newest = heapq.nlargest(most, self.rows(LETTERS["tools"]), key=lambda row: row[0][1 + PREFIX :])
-        return [decode(row, ToolUse) for row in newest]
+        return [decode(row, ToolUsage) for row in newest]
 
-    def add_tool_use(self, use: ToolUse) -> None:
+    def add_tool_use(self, use: ToolUsage) -> None:
         self.put("tools", prefix(use.conversation) + struct.pack(">d", use.started), use)
 
     def add_head(self, key: bytes, head: Head) -> Head:

@@ -43,7 +43,7 @@ def likely_cause(last: Scene, scene: Scene, before: Usage, usage: Usage, model: 
         "a rewind or an edit of the history": not scene.follows(last),
         "the model drops its earlier thinking": not model.keeps_thinking and not scene.added[0].results,
         "the client shortened its history": usage.context < before.context,
-        "too many new blocks to look back over": sum([b.kind not in (Kind.CALL, Kind.RESULT) for b in blocks])
+        "too many new blocks to look back over": sum([b.kind not in (Kind.TOOL_CALL, Kind.RESULT) for b in blocks])
         >= LOOKBACK,
         "system prompt or tools changed, or evicted": not usage.read,
     }

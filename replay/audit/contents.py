@@ -88,7 +88,7 @@ class Contents:
 
     def _part(self, block: Block, message: Message) -> Part:
         match block.kind:
-            case Kind.CALL:
+            case Kind.TOOL_CALL:
                 self._tools[block.call_id] = block.tool
                 return Part(INPUTS, block.tool)
             case Kind.RESULT:

@@ -73,7 +73,7 @@ class Audit:
             model = script.models[scene.model]
             usage = trace.calls[index].usage or replace(scaled(simulated, script.scale), output=scene.output)
             old, new = contents.advance(scene, model)
-            account.called.update([call.tool for call in scene.reply.calls])
+            account.called.update([tool_call.tool for tool_call in scene.reply.tool_calls])
             if scene.billed:
                 scale = usage.context / max(old.total() + new.total(), 1)
                 _share(usage.context, old + new, account.tokens)

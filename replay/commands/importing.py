@@ -31,7 +31,7 @@ def import_(
     from pager.dialects.messages import Messages
     from pager.home.folder import expanded, prepare_home
     from pager.home.prices import users_models
-    from pager.reports.inventory import Archive
+    from pager.reports.inventory import Inventory
     from replay.importing import import_trace
     from traces.find import find
     from traces.read import NotATrace, read
@@ -40,11 +40,11 @@ def import_(
     dialect, folder = Messages(users_models(home)), str(expanded(into).resolve()) if into else ""
     turns, conversations, warnings = Counter[str](), Counter[str](), Counter[str]()
     skipped, known = [], 0
-    with closing(Archive(prepare_home(home))) as archive, archive.explaining("write to"):
+    with closing(Inventory(prepare_home(home))) as inventory, inventory.explaining("write to"):
         for file in track(files, "Importing", console=console, transient=True, disable=not console.is_terminal):
             try:
                 for trace in read(file):
-                    done = import_trace(archive.database, dialect, trace, folder)
+                    done = import_trace(inventory.database, dialect, trace, folder)
                     turns[done.project] += done.turns
                     conversations[done.project] += bool(done.turns)
                     known += not done.turns

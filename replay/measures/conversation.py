@@ -165,6 +165,6 @@ def _reuse(script: Script) -> Counter[int]:
     for call, scene in enumerate(script.scenes):
         if scene.billed:
             ages.update([age_class(call - born[holder]) for holder in set(scene.needs.values()) if holder in born])
-        for block in scene.reply.calls:
+        for block in scene.reply.tool_calls:
             born[block.call_id] = call
     return ages

@@ -21,7 +21,7 @@ from pager.doctor.standin.client import no_such_tool
 from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
 from pager.engine.state.branch import Branch
-from pager.engine.state.volatile import MemoryRecords
+from pager.engine.state.volatile import VolatileRecords
 from pager.home.config import Config
 from pager.service.capture.format import Line, Unpacker
 from policies.none import NoPaging
@@ -100,7 +100,7 @@ class Sampler:
             self.skipped.append(f"The config that {path} was captured with can't be used: {error}")
 
     def _samples(self, lines: Iterable[Line], unpacker: Unpacker) -> Iterator[Sample]:
-        dialect, engine = self._dialect, partial(Engine, self._dialect, MemoryRecords(), models=self._models)
+        dialect, engine = self._dialect, partial(Engine, self._dialect, VolatileRecords(), models=self._models)
         engines: dict[str, tuple[Engine, Engine]] = {}
         lanes: dict[Caller, tuple[Branch, Request]] = {}
         for line in lines:

@@ -46,5 +46,5 @@ class Clairvoyant:
 
     def _is_needed(self, page: Page) -> bool:
         assert isinstance(page, Entry)
-        calls, now = self._needed[page.call.call_id], self._play.call
+        calls, now = self._needed[page.tool_call.call_id], self._play.call
         return bisect_left(calls, now) < bisect_left(calls, now + _FORESIGHT)

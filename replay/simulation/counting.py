@@ -17,7 +17,7 @@ _VOCABULARIES = {
     "cl100k_base": "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
 }
 _SLICE = 8192  # characters; a long run of spaces makes tiktoken panic
-COUNTED = (Kind.TEXT, Kind.CALL, Kind.RESULT, Kind.TOOL)
+COUNTED = (Kind.TEXT, Kind.TOOL_CALL, Kind.RESULT, Kind.TOOL)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class _Holders:
 
 
 def _used(block: Block, reading: Reading) -> Iterable[str]:
-    if block.kind is not Kind.CALL:
+    if block.kind is not Kind.TOOL_CALL:
         return block.names if block.kind is Kind.TEXT and reading == "strict" else ()
     texts = [str(block.arguments[name]) for name in _REPLACED if name in block.arguments]
     texts += _PATCHED.findall(block.text) if block.tool == _PATCH else []

@@ -12,7 +12,7 @@ from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.planning.options import Options
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import scaled
-from pager.engine.state.volatile import MemoryRecords
+from pager.engine.state.volatile import VolatileRecords
 from policies import Policy
 from replay.simulation.compactions import spared
 from replay.simulation.readable import Readable
@@ -28,7 +28,7 @@ _UNKNOWN_TOOL = "<tool_use_error>Error: No such tool available: {}</tool_use_err
 class Play:
     def __init__(self, script: Script, policy: Policy, options: Options) -> None:
         self._script = script
-        self._engine = Engine(script.dialect, MemoryRecords(), policy, script.models, options, live=False)
+        self._engine = Engine(script.dialect, VolatileRecords(), policy, script.models, options, live=False)
         self._branch = Branch(script.dialect)
         self._stage = Stage(script)
         self._readable = Readable(ledgers=script.setting.reading != "strict")
@@ -48,7 +48,7 @@ class Play:
                 self._run.bill.add(costs)
             self._run = billed
             self._stage.close(scene)
-            self._born.update({block.call_id: call for block in scene.reply.calls})
+            self._born.update({block.call_id: call for block in scene.reply.tool_calls})
         if unpaged:
             self._run.compactions_spared = spared(self._script.scenes, unpaged.contexts, self._run.contexts)
         return self._run
@@ -63,17 +63,17 @@ class Play:
             if not trips:
                 self._measure(scene, step)
             missing = self._missing(scene) if trips < MAX_ROUND_TRIPS else {}
-            calls = [*self._recalls_for(missing, asked), *([] if trips else self._searches_for(scene))]
-            output = sum([call.tokens for call in calls]) if calls else scene.output
+            tool_calls = [*self._recalls_for(missing, asked), *([] if trips else self._searches_for(scene))]
+            output = sum([tool_call.tokens for tool_call in tool_calls]) if tool_calls else scene.output
             usage = self._stage.bill(scene, self._branch.view, step.markers, output)
             self._engine.settle(step, 200, Reply(self._as_reported(usage)))
             costs = self._script.cost(step.model, usage)
             run.bill.add(costs)
             run.cached += 0 if trips else round(usage.read * self._script.scale)
-            run.recalls += sum(costs[:-1]) * bool(trips) + costs[-1] * bool(calls)
-            if not calls:
+            run.recalls += sum(costs[:-1]) * bool(trips) + costs[-1] * bool(tool_calls)
+            if not tool_calls:
                 return
-            self._stage.insert(*self._exchange(calls))
+            self._stage.insert(*self._exchange(tool_calls))
 
     def _measure(self, scene: Scene, step: Step) -> None:
         run, table, out = self._run, self._branch.table, step.record.plan.out
@@ -90,7 +90,7 @@ class Play:
             for last in table.faults.files.get(entry.file, [])[-2:-1]:
                 if last.action == "read" and last.key in out and out[last.key].left < entry.born:
                     run.faults.append(
-                        Fault(self.call - 1, entry.tool, self._age(last.call.call_id) - 1, result.tokens, True)
+                        Fault(self.call - 1, entry.tool, self._age(last.tool_call.call_id) - 1, result.tokens, True)
                     )
 
     def _missing(self, scene: Scene) -> dict[str, str]:
@@ -121,30 +121,31 @@ class Play:
             asked.add(name)
             self._recalls += 1
             arguments = {"page": page.handle} if page else {"query": need}
-            yield self._script.dialect.call(f"replay_{self._recalls}", RECALL, arguments)
+            yield self._script.dialect.tool_call(f"replay_{self._recalls}", RECALL, arguments)
 
     def _searches_for(self, scene: Scene) -> Iterator[Block]:
         """One for the deferred tools that the reply calls. It is in plain words, so it loads others beside them."""
         plan = self._branch.view.plan
         if not plan.deferral:
             return
-        hidden = {call.tool for call in scene.reply.calls if plan.deferral.hides(call.tool)}
+        hidden = {tool_call.tool for tool_call in scene.reply.tool_calls if plan.deferral.hides(tool_call.tool)}
         loaded = {name for answer in plan.answers.values() for name in answer.tools} if hidden else ()
         if wanted := sorted(hidden.difference(loaded)):
             self._recalls += 1
             query = " ".join([*wanted, *words(" ".join(wanted))])
-            yield self._script.dialect.call(f"replay_{self._recalls}", FIND_TOOLS, {"query": query})
+            yield self._script.dialect.tool_call(f"replay_{self._recalls}", FIND_TOOLS, {"query": query})
 
     def _age(self, call_id: str) -> int:
         """In recorded calls, so round trips don't count. History from before the trace dates from its start."""
         return self.call - self._born.get(call_id, 0)
 
-    def _exchange(self, calls: list[Block]) -> tuple[Message, Message]:
+    def _exchange(self, tool_calls: list[Block]) -> tuple[Message, Message]:
         dialect = self._script.dialect
         results = [
-            dialect.result(call.call_id, [dialect.text(_UNKNOWN_TOOL.format(call.tool))], error=True) for call in calls
+            dialect.result(tool_call.call_id, [dialect.text(_UNKNOWN_TOOL.format(tool_call.tool))], error=True)
+            for tool_call in tool_calls
         ]
-        return dialect.message("assistant", calls), dialect.message("user", results)
+        return dialect.message("assistant", tool_calls), dialect.message("user", results)
 
     def _as_reported(self, usage: Usage) -> Usage:
         return scaled(usage, self._script.scale)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from pager.core.cache import Pass
+from pager.core.cache import Iteration
 from pager.core.history import Block, Message
 
 
@@ -20,7 +20,7 @@ class Scene:
     compacted: bool
     recorded_ttl: int  # which is `ttl` unless another lifetime or model is supposed
     auto_mode: bool
-    passes: tuple[Pass, ...]  # billed as recorded, in every run
+    further: tuple[Iteration, ...]  # billed as recorded, in every run
     shared: int = 0  # the system blocks that, with the tools, form the prefix which other users keep warm
     output: int = 0  # tokens
     uncounted: int = 0  # tokens of output that the recorded usage evidently lacks

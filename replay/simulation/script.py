@@ -50,7 +50,7 @@ class Script:
 
     def pass_costs(self, scene: Scene) -> Iterator[tuple[float, ...]]:
         """The same for each further pass of the server. One on an unknown model has the prices of the call's."""
-        for name, usage in scene.passes:
+        for name, usage in scene.further:
             model = self.models[scene.model if self.models[name].assumed else name]
             yield _costs(model.prices_at(usage.context), usage, 1)
 
@@ -112,5 +112,5 @@ def _scenes(trace: Trace, dialect: Dialect, models: Models, setting: Setting) ->
             call.compacted,
             recorded_ttl=models[call.model].cache_seconds or call.ttl,
             auto_mode=setting.auto_mode or bool(call.auto_mode),
-            passes=call.passes,
+            further=call.further,
         )

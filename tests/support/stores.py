@@ -32,7 +32,7 @@ def record(number, *results):
     history, plan = [], NO_PLAN
     chain(history, DIALECT.message("user", [DIALECT.text(f"prompt {number}")]))
     for index, result in enumerate(results, 1):
-        call = DIALECT.call(f"{number}_{index}", "Read", {"file_path": f"/src/file_{index}.py"})
+        call = DIALECT.tool_call(f"{number}_{index}", "Read", {"file_path": f"/src/file_{index}.py"})
         chain(history, DIALECT.message("assistant", [call]))
         chain(history, DIALECT.message("user", [DIALECT.result(call.call_id, [DIALECT.text(result)])]))
         plan = plan.then(Change(rendering=RENDERING, out={(index, call.call_id): Out("handle", result[:12], index)}))

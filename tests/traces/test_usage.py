@@ -1,6 +1,6 @@
 import pytest
 
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Pass, Usage
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Iteration, Usage
 from tests.traces.formats.test_claude_code import reply, text, user
 from traces.usage import call_usage
 
@@ -28,7 +28,7 @@ ADVISED = counts(4, 20_300, 700, 300, 90) | {
 def test_with_an_advisor_the_context_is_that_of_the_first_pass_and_the_others_are_billed_besides():
     assert call_usage(ADVISED) == (
         Usage(2, 10_000, 0, 300, 90),
-        (Pass("", Usage(2, 10_300, 700)), Pass("claude-fable-5", Usage(11_000, output=500))),
+        (Iteration("", Usage(2, 10_300, 700)), Iteration("claude-fable-5", Usage(11_000, output=500))),
     )
 
 
@@ -36,13 +36,13 @@ def test_a_compaction_is_billed_and_is_no_measure_of_the_context():
     passes = [counts(150_000, output=3000, type="compaction"), counts(4000, output=20, type="message")]
     assert call_usage(counts(4000, output=20, iterations=passes)) == (
         Usage(4000, output=20),
-        (Pass("", Usage(150_000, output=3000)),),
+        (Iteration("", Usage(150_000, output=3000)),),
     )
 
 
 def test_after_a_fallback_the_call_is_that_of_the_model_that_answered():
     passes = [counts(long=900, output=2, type="message", model="a"), counts(900, type="fallback_message", model="b")]
-    assert call_usage(counts(900, iterations=passes)) == (Usage(900), (Pass("a", Usage(write_1h=900, output=2)),))
+    assert call_usage(counts(900, iterations=passes)) == (Usage(900), (Iteration("a", Usage(write_1h=900, output=2)),))
 
 
 @pytest.mark.parametrize("iterations", [None, [], "many", [3, None, {}], [counts(5, 70, output=9, type="message")]])

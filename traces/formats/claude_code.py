@@ -150,9 +150,9 @@ class _Conversation:
         if step.time is None:
             step.time = seconds(line.timestamp)
         # Each line has the usage as it stood when the line was written, and the count of output only grows.
-        usage, passes = call_usage(message.usage)
-        if usage and (step.usage is None or (usage.output, len(passes)) > (step.usage.output, len(step.passes))):
-            step.usage, step.passes = usage, passes
+        usage, further = call_usage(message.usage)
+        if usage and (step.usage is None or (usage.output, len(further)) > (step.usage.output, len(step.further))):
+            step.usage, step.further = usage, further
 
 
 def _says_auto_mode(line: _Line) -> bool | None:

@@ -96,7 +96,7 @@ class _Log:
         step.model, step.preamble, step.ttl = request.model or "", self._preamble(request), _ttl(request)
         step.reply, step.id = blocks(response.get("content"), self._warnings), str(response.get("id") or "")
         step.auto_mode = request.safeguards is not None
-        step.usage, step.passes = call_usage(response.get("usage") or record.get("usage"), step.ttl)
+        step.usage, step.further = call_usage(response.get("usage") or record.get("usage"), step.ttl)
         self._calls.append((place, step))
         self._unanswered[place].setdefault(ending_of(step), deque()).append(step)
 

@@ -19,7 +19,7 @@ def as_blocks(block: Block) -> list[Json]:
             return [text(block.text) | unknown] if block.text.strip() else []
         case Kind.THINKING:  # only its size matters
             return [{"type": "thinking", "thinking": "." * (block.tokens * BYTES_PER_TOKEN), "signature": "."}]
-        case Kind.CALL:
+        case Kind.TOOL_CALL:
             return [{"type": "tool_use", "id": block.call_id, "name": block.tool, "input": block.arguments} | unknown]
         case Kind.RESULT:
             images = [{"type": "image", "source": {"type": "url", "url": ""}} for _ in block.media]

@@ -63,7 +63,7 @@ def read_block(wire: Buffer, image_limit: int, *, in_result: bool = False) -> Bl
             if block.get("caller") == _DIRECT:
                 del block["caller"]
             return Block(
-                Kind.CALL,
+                Kind.TOOL_CALL,
                 wire,
                 _digest(block),
                 sizes.CALL_OVERHEAD + sizes.text_tokens(text),

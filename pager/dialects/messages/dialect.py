@@ -73,7 +73,7 @@ class Messages:
     def reference(self, name: str) -> Block:
         return self.block(rawjson.dump({"type": "tool_reference", "tool_name": name}))
 
-    def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         return self.block(rawjson.dump({"type": "tool_use", "id": f"toolu_{label}", "name": tool, "input": arguments}))
 
     def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:

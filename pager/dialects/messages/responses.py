@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pager.core.cache import Pass, Usage
+from pager.core.cache import Iteration, Usage
 from pager.dialects import rawjson
 from pager.dialects.base import Reply, Undecodable
 from pager.dialects.limits import MAX_NAME
@@ -62,7 +62,7 @@ def _by_iterations(reply: Reply, listed: Any) -> Reply:
         return reply
     own = next((each for each in iterations if each.get("type") == "message"), iterations[0])
     rest = [each for each in iterations if each is not own]
-    further = [Pass(str(each.get("model") or "")[:MAX_NAME], read_usage(each)) for each in rest]
+    further = [Iteration(str(each.get("model") or "")[:MAX_NAME], read_usage(each)) for each in rest]
     # After a compaction the model read a summary, and not the prompt that we sent.
     return replace(reply, usage=read_usage(own), looped=own is not iterations[0], further=tuple(further))
 

@@ -112,7 +112,7 @@ class Chat(OpenAI):
         fields = {"name": rawjson.dump(name), "description": rawjson.dump(description), "parameters": schema.encode()}
         return read_tool(rawjson.record({"type": b'"function"', "function": rawjson.record(fields)}))
 
-    def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         function = {"name": tool, "arguments": rawjson.dump(arguments).decode()}
         return _read_call(rawjson.dump({"id": f"call_{label}", "type": "function", "function": function}))
 
@@ -140,6 +140,8 @@ def _write_reply(blocks: Sequence[Block], like: Message | None) -> bytes:
         fields = {key: value for key, value in fields.items() if key not in _THINKING}
     if (texts := [block for block in blocks if block.kind is Kind.TEXT]) and not member(fields, "content"):
         fields["content"] = write_content(texts, "text")
-    if (calls := tuple([block for block in blocks if block.kind is Kind.CALL])) != (like.calls if like else ()):
-        fields["tool_calls"] = rawjson.array([call.wire for call in calls])
+    if (tool_calls := tuple([block for block in blocks if block.kind is Kind.TOOL_CALL])) != (
+        like.tool_calls if like else ()
+    ):
+        fields["tool_calls"] = rawjson.array([tool_call.wire for tool_call in tool_calls])
     return rawjson.record(fields)

@@ -88,7 +88,7 @@ def call_block(wire: Buffer, call_id: str, tool: str, arguments: Json, *, opaque
     strings, shallow = strings_in(arguments)
     text = "\n".join(strings)
     return Block(
-        Kind.CALL,
+        Kind.TOOL_CALL,
         wire,
         meaning(call_id, tool, arguments if shallow else text),
         sizes.CALL_OVERHEAD + sizes.text_tokens(text),

@@ -59,7 +59,7 @@ class Responses(OpenAI):
         fields = {"type": "function", "name": name, "description": description, "strict": False}
         return read_tool(rawjson.record(rawjson.members(rawjson.dump(fields)) | {"parameters": schema.encode()}))
 
-    def call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
         call = {"call_id": f"call_{label}", "name": tool, "arguments": rawjson.dump(arguments).decode()}
         return read_item(rawjson.dump({"type": "function_call", **call}))
 

@@ -19,9 +19,9 @@ def handle_of(*identity: str) -> str:
     return base64.b32encode(digest(*identity)[:5])[:HANDLE_LENGTH].decode().lower()
 
 
-def is_whole(call: Block, result: Block) -> bool:
+def is_whole(tool_call: Block, result: Block) -> bool:
     """Whether a read or a write shows all of its file."""
-    partial = any(argument in call.arguments for argument in traits.tool(call.tool).partial)
+    partial = any(argument in tool_call.arguments for argument in traits.tool(tool_call.tool).partial)
     return not partial and not traits.UNCHANGED.match(result.text)
 
 
@@ -43,27 +43,27 @@ class Entry(Page):
 
     key: PageKey
     handle: str
-    call: Block
+    tool_call: Block
     result: Block  # as the client sent it
     shown: Block  # as the model saw it: with our answer, if we gave one
     exchange: Exchange
     held: bool = False  # it may not leave, for now or for good
 
     @classmethod
-    def of(cls, exchange: Exchange, call: Block, result: Block, handle: str, turn: int) -> Self:
-        tool = traits.tool(call.tool)
+    def of(cls, exchange: Exchange, tool_call: Block, result: Block, handle: str, turn: int) -> Self:
+        tool = traits.tool(tool_call.tool)
         return cls(
-            call.tool,
-            "recall" if call.tool == RECALL else tool.action,
-            tool.target_in(call.arguments),
+            tool_call.tool,
+            "recall" if tool_call.tool == RECALL else tool.action,
+            tool.target_in(tool_call.arguments),
             tokens=0,
             born=exchange.call,
             turn=turn,
             size=len(result.text),
             error=result.error,
-            key=(exchange.call, call.call_id),
+            key=(exchange.call, tool_call.call_id),
             handle=handle,
-            call=call,
+            tool_call=tool_call,
             result=result,
             shown=result,
             exchange=exchange,
@@ -81,7 +81,7 @@ class Entry(Page):
     @property
     def whole(self) -> bool:
         """It shows all of its file."""
-        return not self.error and self.action in ("read", "write") and is_whole(self.call, self.result)
+        return not self.error and self.action in ("read", "write") and is_whole(self.tool_call, self.result)
 
 
 class Pinned(Pins, frozen=True, kw_only=True):
@@ -91,6 +91,6 @@ class Pinned(Pins, frozen=True, kw_only=True):
 
     def hold(self, page: Page, file: str) -> bool:
         assert isinstance(page, Entry)
-        recalled = str(page.call.arguments.get("page")).strip() if page.action == "recall" else ""
+        recalled = str(page.tool_call.arguments.get("page")).strip() if page.action == "recall" else ""
         names = (page.handle, recalled.lower(), handle_of(recalled)) if recalled else (page.handle,)
         return not self.handles.isdisjoint(names) or super().hold(page, file)

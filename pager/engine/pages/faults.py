@@ -67,7 +67,7 @@ class Faults:
 
     def index(self, entry: Entry) -> None:
         holders = self._holders
-        for name in entry.call.names | entry.shown.names:
+        for name in entry.tool_call.names | entry.shown.names:
             if name in holders:
                 holders[name].append(entry)
             else:
@@ -77,7 +77,7 @@ class Faults:
         """The reading that the client's "file unchanged" points to."""
         pages = self._before(unchanged)
         reads = [page for page in pages if page.action == "read" and not page.unchanged]
-        same = [page for page in reads if page.call.arguments == unchanged.call.arguments]
+        same = [page for page in reads if page.tool_call.arguments == unchanged.tool_call.arguments]
         return next(reversed(same or reads or pages), None)
 
     def _before(self, entry: Entry) -> list[Entry]:
@@ -92,12 +92,12 @@ class Faults:
             return out is not None and out.left < entry.born
 
         if entry.action == "recall":
-            page = self._by_name.get(str(entry.call.arguments.get("page")).strip())
+            page = self._by_name.get(str(entry.tool_call.arguments.get("page")).strip())
             entry.target = page.file if page else ""
             self._mark(entry.born, [entry])
             return "recall"
         missing = self._follow_names(entry, plan)
-        signature = (entry.tool, repr(entry.call.arguments))
+        signature = (entry.tool, repr(entry.tool_call.arguments))
         earlier, self._same_call[signature] = self._same_call.get(signature), entry
         if entry.unchanged:
             if (page := self.referent(entry)) and is_out(page):
@@ -118,7 +118,7 @@ class Faults:
     def _follow_names(self, entry: Entry, plan: Plan) -> list[Entry]:
         """Credit the pages that the call quotes from. Returns those that were out, with no other to quote from."""
         missing = []
-        for name in entry.call.names:
+        for name in entry.tool_call.names:
             if (holders := self._holders.get(name)) and name not in self._said:
                 _use(holders[-1], entry.born)
                 if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(holders), _RECENT)):
@@ -126,7 +126,7 @@ class Faults:
         return missing
 
     def _follow_habits(self, entry: Entry) -> None:
-        for name in entry.call.names - self._said:
+        for name in entry.tool_call.names - self._said:
             count, last = self._written.get(name, (0, entry))
             last.habits -= count >= _HABIT
             entry.habits += count + 1 >= _HABIT
@@ -160,4 +160,4 @@ def _use(page: Entry, call: int) -> None:
 
 def _shows(page: Entry, name: str, plan: Plan, call: int) -> bool:
     out = plan.out.get(page.key)
-    return out is None or out.left >= call or name in out.line or (not out.run and name in page.call.names)
+    return out is None or out.left >= call or name in out.line or (not out.run and name in page.tool_call.names)

@@ -38,7 +38,7 @@ def line(entry: Entry) -> str:
 
 def outcome(entry: Entry) -> str:
     """For a page whose call stays, and so says the rest."""
-    text = entry.call.text if entry.action in ("edit", "write") else entry.shown.text
+    text = entry.tool_call.text if entry.action in ("edit", "write") else entry.shown.text
     lines = text.count("\n") + bool(text)
     size = f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} line{'s' * (lines != 1)}"
     hook = _clip(_MARKUP.sub("", _hook(entry)), _HOOK_LENGTH)
@@ -64,7 +64,7 @@ def _target(entry: Entry, room: int) -> str:
         return ""
     if entry.action == "run":
         return _clip(_CHANGE_OF_FOLDER.sub("", entry.target), room)
-    return _clip(f"{entry.target} {entry.call.text[: 4 * room].replace(entry.target, '', 1)}", room)
+    return _clip(f"{entry.target} {entry.tool_call.text[: 4 * room].replace(entry.target, '', 1)}", room)
 
 
 def _file_name(path: str) -> str:
@@ -72,7 +72,7 @@ def _file_name(path: str) -> str:
 
 
 def _hook(entry: Entry) -> str:
-    argument = entry.call.arguments.get(traits.tool(entry.tool).hook)
+    argument = entry.tool_call.arguments.get(traits.tool(entry.tool).hook)
     text = argument if isinstance(argument, str) and not entry.error else entry.shown.text
     start, end = text[:_SCANNED], text[-_SCANNED:]
     if entry.action == "run":

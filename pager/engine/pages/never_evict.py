@@ -7,11 +7,12 @@ from pager.engine.pages.entry import Entry
 
 def is_ordinary(reply: Message, results: Message) -> bool:
     """Whether these two messages are an exchange that we understand in full."""
-    answers = results.blocks[: len(reply.calls)]
+    answers = results.blocks[: len(reply.tool_calls)]
     return (
         results.role == "user"
         and answers == results.results
-        and sorted([call.call_id for call in reply.calls]) == sorted({answer.call_id for answer in answers})
+        and sorted([tool_call.call_id for tool_call in reply.tool_calls])
+        == sorted({answer.call_id for answer in answers})
         and not any(message.opaque or any(block.opaque for block in message.blocks) for message in (reply, results))
     )
 
@@ -39,7 +40,7 @@ class Holds:
         elif rule == "newest":
             self._outdate(("tool", entry.tool), entry)
         elif rule == "instructions":
-            for subject in traits.INSTRUCTION_COMMAND.findall(entry.call.text)[:1]:
+            for subject in traits.INSTRUCTION_COMMAND.findall(entry.tool_call.text)[:1]:
                 self._outdate(("command", subject), entry)
         elif rule == "task":
             self._note_task(entry)
@@ -52,7 +53,7 @@ class Holds:
     def _note_task(self, entry: Entry) -> None:
         number = traits.TASK_NUMBER.search(entry.result.text)
         subject = ("task", number[1] if number else entry.target)
-        if traits.TASK_DONE.search(entry.call.text):
+        if traits.TASK_DONE.search(entry.tool_call.text):
             self._release(subject)
         else:
             self._hold(subject, entry)

@@ -61,7 +61,7 @@ class Recall:
         if (
             entry and entry.action == "recall" and entry.shown is entry.result
         ):  # its answer went with a replaced history
-            entry = self._find(str(entry.call.arguments.get("page")).strip())
+            entry = self._find(str(entry.tool_call.arguments.get("page")).strip())
         if entry:
             if query and (found := passages(query, [entry])):
                 return Recalled(window(found, offset, limit))
@@ -77,7 +77,7 @@ class Recall:
         if changer := self._changed_by(entry):
             head.append(f"Its file has changed since: see {changer.handle}, or read it again.")
         said = [f"Said before it: {block.text}" for block in entry.exchange.narration]
-        arguments = spelt_arguments(entry.call)
+        arguments = spelt_arguments(entry.tool_call)
         if not offset and not limit and len(arguments) + len(source.text) <= MAX_CHARACTERS:
             return Recalled("\n".join([*head, *said, arguments, "Result:", source.text]), source.media)
         by_result = len(source.text) >= len(arguments)
@@ -129,8 +129,8 @@ def source_of(entry: Entry) -> Block:
     return entry.shown if entry.tool.startswith(OUR_TOOLS) or entry.unchanged else entry.result
 
 
-def spelt_arguments(call: Block) -> str:
-    return "\n".join([f"{name}: {_plain(value)}" for name, value in call.arguments.items()])
+def spelt_arguments(tool_call: Block) -> str:
+    return "\n".join([f"{name}: {_plain(value)}" for name, value in tool_call.arguments.items()])
 
 
 def _plain(value: Any) -> str:

@@ -21,7 +21,7 @@ def passages(query: str, entries: Sequence[Entry]) -> str:
     if _WORD.fullmatch(query):
         found = _by_name(query, entries)
     else:
-        literal = (e for e in entries if query in e.result.text or query in e.call.text or query in _narration(e))
+        literal = (e for e in entries if query in e.result.text or query in e.tool_call.text or query in _narration(e))
         found = [(entry, re.escape(query)) for entry in islice(literal, MAX_PAGES + 1)] or _by_words(query, entries)
     parts = []
     for entry, pattern in found[:MAX_PAGES]:
@@ -33,7 +33,7 @@ def passages(query: str, entries: Sequence[Entry]) -> str:
 
 
 def _texts(entry: Entry) -> tuple[str, str, str]:
-    return entry.result.text, entry.call.text, _narration(entry)
+    return entry.result.text, entry.tool_call.text, _narration(entry)
 
 
 def _narration(entry: Entry) -> str:

@@ -76,7 +76,7 @@ class PageTable:
 
     def _read_reply(self, history: Sequence[Link], index: int) -> None:
         link, reply = history[index], history[index].message
-        if not reply.calls:
+        if not reply.tool_calls:
             self.faults.hear([block for block in reply.blocks if block.kind is Kind.TEXT])
         if _is_reply(history, index + 1):
             return
@@ -84,29 +84,29 @@ class PageTable:
         while _is_reply(history, first - 1):
             first -= 1
         self.reply_began = history[first].replies
-        calls = [call for part in history[first : index + 1] for call in part.message.calls]
-        if not calls:
+        tool_calls = [tool_call for part in history[first : index + 1] for tool_call in part.message.tool_calls]
+        if not tool_calls:
             self.turn, self.turn_began = self.turn + 1, link.replies + 1
-        if not calls or index + 1 == len(history):
+        if not tool_calls or index + 1 == len(history):
             return
         exchange = Exchange(link.replies, index, [block for block in reply.blocks if block.kind is Kind.TEXT])
         answers = {result.call_id: result for result in _results(history, index + 1)}
         ordinary = is_ordinary(reply, history[index + 1].message)
-        for call in calls:
-            if call.call_id in answers:
-                exchange.entries.append(self._add(exchange, call, answers[call.call_id], held=not ordinary))
+        for tool_call in tool_calls:
+            if tool_call.call_id in answers:
+                exchange.entries.append(self._add(exchange, tool_call, answers[tool_call.call_id], held=not ordinary))
         self.faults.see(exchange, self._plan)
 
-    def _add(self, exchange: Exchange, call: Block, result: Block, *, held: bool) -> Entry:
-        handle = handle_of(call.call_id)
+    def _add(self, exchange: Exchange, tool_call: Block, result: Block, *, held: bool) -> Entry:
+        handle = handle_of(tool_call.call_id)
         if handle in self.by_name:
-            handle = handle_of(call.call_id, str(len(self.entries)))
-        entry = Entry.of(exchange, call, result, handle, self.turn)
+            handle = handle_of(tool_call.call_id, str(len(self.entries)))
+        entry = Entry.of(exchange, tool_call, result, handle, self.turn)
         entry.held = held
         self._show_answer(entry)
         self._holds.note(entry)
         self.entries.append(entry)
-        self.by_key[entry.key] = self.by_name[handle] = self.by_name[call.call_id] = entry
+        self.by_key[entry.key] = self.by_name[handle] = self.by_name[tool_call.call_id] = entry
         if entry.key not in self._plan.out:
             self.resident.append(entry)
         return entry

@@ -38,7 +38,7 @@ def answer_faults(
     spent: Counter[int] = Counter()  # tokens, by call
     for entry, replaced, page in faults[-MAX_ANSWERS:]:
         recall = Recall(table, earlier, entry.born, project)
-        found = recall.page(page) if page else recall.answer(entry.call.arguments)
+        found = recall.page(page) if page else recall.answer(entry.tool_call.arguments)
         parts = [dialect.text(found.text), *found.media]
         tokens = sum([part.tokens for part in parts])
         if not spent[entry.born] or spent[entry.born] + tokens <= _WINDOW_SHARE * window:
@@ -52,7 +52,7 @@ def withdraw_answers(dialect: Dialect, history: Sequence[Link], rejected: Plan, 
 
     Left with the client's "no such tool" or "file unchanged", the model would give up on the page.
     """
-    asked = {call.call_id for link in history for call in link.message.calls if call.tool == RECALL}
+    asked = {tool_call.call_id for link in history for tool_call in link.message.tool_calls if tool_call.tool == RECALL}
     asked |= {each.call_id for link in history for each in link.message.results if traits.UNCHANGED.match(each.text)}
     notice = (bytes(dialect.text(_REJECTED).wire),)
     for change in reversed(rejected.since(accepted) or ()):

@@ -256,4 +256,4 @@ class Collector:
 def _folded_tokens(entry: Entry, *, masked: bool = False) -> int:
     exchange = entry.exchange
     narration = exchange.narration_tokens // len(exchange.entries)
-    return entry.call.tokens + (_MASK if masked else entry.shown.tokens) + narration - _LINE
+    return entry.tool_call.tokens + (_MASK if masked else entry.shown.tokens) + narration - _LINE

@@ -20,11 +20,11 @@ def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> 
     shift = table.by_name[anchor].born - born if anchor in table.by_name else None
     newest = table.entries[-1].exchange if table.entries else None
     # A reshaping can move instructions into a result, which must then come back.
-    leaving = {e for e in table.entries if e.call.call_id in outs and not e.held and e.exchange is not newest}
+    leaving = {e for e in table.entries if e.tool_call.call_id in outs and not e.held and e.exchange is not newest}
     out = {}
     for entry in table.entries:
         if entry in leaving:
-            was = replace(outs[entry.call.call_id], left=outs[entry.call.call_id].left + (shift or 0))
+            was = replace(outs[entry.tool_call.call_id], left=outs[entry.tool_call.call_id].left + (shift or 0))
             whole = leaving.issuperset(entry.exchange.entries)
             out[entry.key] = was if whole or not was.run else replace(was, line=ledger.outcome(entry), run=0)
     if shift is None or donor.ended:
@@ -39,7 +39,9 @@ def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> 
         wording=donor.wording,
         loading=_moved(donor.loading, shift),
         out=out,
-        answers={entry.key: answers[entry.call.call_id] for entry in table.entries if entry.call.call_id in answers},
+        answers={
+            entry.key: answers[entry.tool_call.call_id] for entry in table.entries if entry.tool_call.call_id in answers
+        },
         thinking=tuple(thinking),
         calls_stay=donor.calls_stay,
         earlier=earlier,

@@ -98,10 +98,12 @@ class Baseline:
     def _our_blocks(self, link: Link, repeats: Container[PageKey]) -> Sequence[Block]:
         """All of a reply whose calls were made only because of us; else just those calls, or their results."""
         message = link.message
-        calls = [c for c in message.calls if c.tool.startswith(OUR_TOOLS) or (link.replies, c.call_id) in repeats]
-        if calls:
-            self._our_calls.update([(link.replies, call.call_id) for call in calls])
-            return message.blocks if len(calls) == len(message.calls) else calls
+        tool_calls = [
+            c for c in message.tool_calls if c.tool.startswith(OUR_TOOLS) or (link.replies, c.call_id) in repeats
+        ]
+        if tool_calls:
+            self._our_calls.update([(link.replies, tool_call.call_id) for tool_call in tool_calls])
+            return message.blocks if len(tool_calls) == len(message.tool_calls) else tool_calls
         return [result for result in message.results if (link.replies, result.call_id) in self._our_calls]
 
     def _summary_for(self, compaction: Compaction) -> Link:

@@ -14,7 +14,7 @@ from pager.engine.render.view import View
 
 MAX_MARKERS = 4
 _FRONTIERS = 8
-_MARKABLE = (Kind.TEXT, Kind.CALL, Kind.RESULT, Kind.MEDIA)
+_MARKABLE = (Kind.TEXT, Kind.TOOL_CALL, Kind.RESULT, Kind.MEDIA)
 
 
 def client_markers(view: View, request: Request) -> dict[int, int]:

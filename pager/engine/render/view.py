@@ -18,7 +18,7 @@ from pager.engine.plan.plan import NO_PLAN, Answer, Out, Plan
 from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
 from pager.engine.render.tools import Layout
 
-_RUNS = {Kind.CALL: 1, Kind.RESULT: 2}
+_RUNS = {Kind.TOOL_CALL: 1, Kind.RESULT: 2}
 _FILLER = "(No reply.)"  # for a plan that has no wording. Part of the rendering, so it never changes
 _ROLES = {"user": 1, "assistant": 2, "system": 3}
 
@@ -146,7 +146,7 @@ class View:
             return
         assert isinstance(dialect, Deferring)
         self._loaded_at, recall = self.prompt.end, self.tools[0]
-        asking = dialect.call("ctxpager_load", loading.tool, loading.arguments)
+        asking = dialect.tool_call("ctxpager_load", loading.tool, loading.arguments)
         result = dialect.result(asking.call_id, [dialect.reference(recall.tool)])
         self._add(dialect.message("assistant", [asking]), call)
         self._add(dialect.message("user", [dataclasses.replace(result, tokens=result.tokens + recall.tokens)]), call)
@@ -214,12 +214,12 @@ class View:
         wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
         assert wording
         span = pages[0].handle if len(pages) == 1 else f"{pages[0].handle}..{pages[-1].handle}"
-        call = self._dialect.call(f"ctxpager_{first}_{pages[0].handle}", wording.recall.name, {"page": span})
+        tool_call = self._dialect.tool_call(f"ctxpager_{first}_{pages[0].handle}", wording.recall.name, {"page": span})
         lines = [f"{page.handle} {page.line}" for page in pages if page.line]
-        ledger = self._dialect.result(call.call_id, [self._dialect.text("\n".join([wording.header, *lines]))])
+        ledger = self._dialect.result(tool_call.call_id, [self._dialect.text("\n".join([wording.header, *lines]))])
         gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
         self._load_recall(last)
-        self._add(self._dialect.message("assistant", [call]), first)
+        self._add(self._dialect.message("assistant", [tool_call]), first)
         self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
         spare = ledger.tokens * max(len(lines) - 2, 0) // (len(lines) + 2)
         self.folds.append(Span(self.prompt.end, last, self.ledger_tokens + spare))
@@ -230,8 +230,12 @@ class View:
         if index + 1 >= len(history) or not self.plan.out:
             return []
         link = history[index]
-        pages = [out for call in link.message.calls if (out := self.plan.out.get((link.replies, call.call_id)))]
-        return pages if len(pages) == len(link.message.calls) and all(page.run for page in pages) else []
+        pages = [
+            out
+            for tool_call in link.message.tool_calls
+            if (out := self.plan.out.get((link.replies, tool_call.call_id)))
+        ]
+        return pages if len(pages) == len(link.message.tool_calls) and all(page.run for page in pages) else []
 
     def _keeping_markers(self, block: Block, replaced: Sequence[Block]) -> Block:
         markers = [ttl for other in replaced for ttl in other.markers]

@@ -9,7 +9,7 @@ from pager.engine.plan.plan import NO_PLAN, Deferral, Plan
 from pager.engine.render.baseline import Baseline
 from pager.engine.render.view import View
 from pager.engine.state.records import Records, read_back
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 
 
 class Branch:
@@ -21,7 +21,7 @@ class Branch:
         self.view = View(dialect)
         self.baseline = Baseline(dialect)
         self.table = PageTable(dialect)
-        self.tool_use: ToolUse | None = None  # as it was last recorded
+        self.tool_use: ToolUsage | None = None  # as it was last recorded
         self.noted_tools: tuple[Sequence[Block], Deferral | None] = (), None  # the client's and the plan's, then
 
     def follow(self, history: Sequence[Link], plan: Plan, *, anew: bool = False) -> PageTable:

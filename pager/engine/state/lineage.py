@@ -39,7 +39,7 @@ def lane_key(request: Request) -> bytes:
 
 
 def head_keys(request: Request, link: Link) -> list[bytes]:
-    if link.calls:
+    if link.tool_calls:
         return [link.head]
     by_tools = digest(link.head, b"".join([tool.digest for tool in request.tools]))
     return [digest(link.head, lane_key(request) or by_tools), by_tools]
@@ -56,7 +56,10 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     if not latest or not (donor := load_plan(records, latest.conversation, latest.plan, known)):
         return lineage
     unrecorded = {
-        call.call_id for link in request.history if link.replies > lineage.settled for call in link.message.calls
+        tool_call.call_id
+        for link in request.history
+        if link.replies > lineage.settled
+        for tool_call in link.message.tool_calls
     }
     made_here = (plan for plan, change in reversed(donor.changes.items()) if change.anchor[1] in unrecorded)
     if ancestor := next(made_here, None):

@@ -14,7 +14,7 @@ from pager.engine.plan.edits import Edit
 from pager.engine.plan.plan import Change, Plan
 from pager.engine.render.baseline import Compaction
 from pager.engine.state.breaker import Breaker
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 
 type StoredMessage = tuple[Role, Sequence[bytes]]
@@ -97,7 +97,7 @@ class Record:
     lane: bytes  # the key under which it is the latest; empty if it is not
 
 
-type Noted = Record | Conversation | Upstream | ToolUse
+type Noted = Record | Conversation | Upstream | ToolUsage
 
 
 class Changes(Protocol):
@@ -116,9 +116,9 @@ class Records(Changes, Protocol):
 
     def upstream(self, key: bytes) -> Upstream | None: ...
 
-    def tool_use(self, conversation: str) -> ToolUse | None: ...
+    def tool_use(self, conversation: str) -> ToolUsage | None: ...
 
-    def tool_uses(self, most: int) -> list[ToolUse]:
+    def tool_uses(self, most: int) -> list[ToolUsage]:
         """Those of the conversations that started last."""
 
     def pinned(self, conversation: str) -> list[str]:

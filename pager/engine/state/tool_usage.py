@@ -18,7 +18,7 @@ class Size(NamedTuple):
     sent: int  # what the prompt holds of it: nothing while it is deferred, or its stub
 
 
-class ToolUse(msgspec.Struct, frozen=True):
+class ToolUsage(msgspec.Struct, frozen=True):
     conversation: str
     started: float
     offered: dict[str, Size] = {}
@@ -26,7 +26,7 @@ class ToolUse(msgspec.Struct, frozen=True):
 
 
 class Habits:
-    def __init__(self, uses: Iterable[ToolUse]) -> None:
+    def __init__(self, uses: Iterable[ToolUsage]) -> None:
         self._offered, self._called = Counter[str](), Counter[str]()
         for use in uses:
             self._offered.update(use.offered.keys())

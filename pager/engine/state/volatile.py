@@ -3,11 +3,11 @@
 from pager.core.history import Link
 from pager.engine.plan.plan import Change
 from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, StoredMessage, stored
-from pager.engine.state.tool_usage import ToolUse
+from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 
 
-class MemoryRecords:
+class VolatileRecords:
     def __init__(self) -> None:
         self.heads: dict[bytes, Head] = {}
         self.lanes: dict[bytes, Latest] = {}
@@ -15,7 +15,7 @@ class MemoryRecords:
         self.conversations: dict[str, Conversation] = {}
         self.links: dict[tuple[str, bytes], Link] = {}
         self.upstreams: dict[bytes, Upstream] = {}
-        self.uses: dict[str, ToolUse] = {}
+        self.uses: dict[str, ToolUsage] = {}
 
     def head(self, key: bytes) -> Head | None:
         return self.heads.get(key)
@@ -39,10 +39,10 @@ class MemoryRecords:
     def upstream(self, key: bytes) -> Upstream | None:
         return self.upstreams.get(key)
 
-    def tool_use(self, conversation: str) -> ToolUse | None:
+    def tool_use(self, conversation: str) -> ToolUsage | None:
         return self.uses.get(conversation)
 
-    def tool_uses(self, most: int) -> list[ToolUse]:
+    def tool_uses(self, most: int) -> list[ToolUsage]:
         return list(self.uses.values())[-most:]
 
     def pinned(self, conversation: str) -> list[str]:
@@ -56,7 +56,7 @@ class MemoryRecords:
         if isinstance(record, Upstream):
             self.upstreams[record.key] = record
             return
-        if isinstance(record, ToolUse):
+        if isinstance(record, ToolUsage):
             self.uses[record.conversation] = record
             return
         if isinstance(record, Conversation):

@@ -8,7 +8,7 @@ from pager.core.errors import UserError
 from pager.core.events import Event
 from pager.core.formatting import ESTIMATE, count, dollars
 from pager.reports import screen
-from pager.reports.inventory import Archive
+from pager.reports.inventory import Inventory
 from pager.reports.pages import within
 from pager.reports.status import by_day, status_of
 from pager.reports.stored import Stored
@@ -19,14 +19,14 @@ type Content = dict[str, Any]
 _LISTED = 200  # conversations
 
 
-def overview(archive: Archive, wanted: str = "") -> Content:
+def overview(inventory: Inventory, wanted: str = "") -> Content:
     """`wanted` narrows the conversations to those with it in their id or project."""
-    listed = archive.conversations()
-    status = status_of(archive, listed, time.time())
+    listed = inventory.conversations()
+    status = status_of(inventory, listed, time.time())
     matching = [each for each in listed if wanted.lower() in f"{each.id} {each.conversation.project}".lower()]
     return {
         "proxies": list(screen.proxy_lines(status)),
-        "remarks": [*screen.remark_lines(status), ESTIMATE if status.total.requests else archive.emptiness],
+        "remarks": [*screen.remark_lines(status), ESTIMATE if status.total.requests else inventory.emptiness],
         "periods": screen.period_rows(status),
         "projects": screen.project_rows(status),
         "conversations": screen.conversation_rows(matching[:_LISTED]),
@@ -35,10 +35,10 @@ def overview(archive: Archive, wanted: str = "") -> Content:
     }
 
 
-def savings(archive: Archive) -> Content:
+def savings(inventory: Inventory) -> Content:
     from pager.reports.charts import plots
 
-    days = by_day(each.summary for each in archive.conversations())
+    days = by_day(each.summary for each in inventory.conversations())
     in_dollars = all(totals.dollars == totals.cost for totals in days.values())
     figures = {date.fromordinal(day).isoformat(): totals.figures() for day, totals in days.items() if totals.cost}
     saved = {
@@ -47,9 +47,9 @@ def savings(archive: Archive) -> Content:
     return plots.savings_by_day(saved, dollars=in_dollars)
 
 
-def conversation(archive: Archive, name: str) -> Content:
-    listed = archive.select(name)[0]
-    calls, figures = within(archive, listed, _calls) or [], listed.totals.figures()
+def conversation(inventory: Inventory, name: str) -> Content:
+    listed = inventory.select(name)[0]
+    calls, figures = within(inventory, listed, _calls) or [], listed.totals.figures()
     about = (listed.conversation.project, listed.summary.model, screen.bill(figures), count(figures.faults, "fault"))
     collections = [
         [str(number), each.collection, f"{each.pages_out:,}", f"{each.tokens_out:,}", _price(each)]
@@ -64,10 +64,10 @@ def conversation(archive: Archive, name: str) -> Content:
     }
 
 
-def context(archive: Archive, name: str) -> Content:
+def context(inventory: Inventory, name: str) -> Content:
     from pager.reports.charts import plots
 
-    calls = within(archive, archive.select(name)[0], _calls) or []
+    calls = within(inventory, inventory.select(name)[0], _calls) or []
     return plots.context_over_time(
         [event.usage.context if event.usage else 0 for event in calls],
         [event.context_without or None for event in calls],  # a recall's round trip would not have been made
@@ -76,12 +76,12 @@ def context(archive: Archive, name: str) -> Content:
     )
 
 
-def call(archive: Archive, name: str, number: str) -> Content:
+def call(inventory: Inventory, name: str, number: str) -> Content:
     def report(stored: Stored) -> Content | None:
         event = {str(place): event for place, event in enumerate(_calls(stored), 1)}.get(number)
         return call_report(stored, event) if event else None
 
-    if found := within(archive, archive.select(name)[0], report):
+    if found := within(inventory, inventory.select(name)[0], report):
         return found
     raise UserError("The store does not have that call.")
 

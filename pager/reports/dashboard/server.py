@@ -15,7 +15,7 @@ from pager.core.errors import UserError
 from pager.home.settings import LOOPBACK
 from pager.reports import charts
 from pager.reports.dashboard import content
-from pager.reports.inventory import Archive
+from pager.reports.inventory import Inventory
 from pager.store.lmdb.database import FAILURES
 
 _HERE = Path(__file__).parent
@@ -26,12 +26,12 @@ _FILES: dict[str, tuple[str, Callable[[], str]]] = {
     "dashboard.js": ("text/javascript", lambda: (_HERE / "dashboard.js").read_text("utf-8")),
     "charts.js": ("text/javascript", charts.script),
 }
-_DATA: dict[str, Callable[[Archive, dict[str, str]], content.Content]] = {
-    "overview": lambda archive, query: content.overview(archive, query.get("find", "")),
-    "savings": lambda archive, _: content.savings(archive),
-    "conversation": lambda archive, query: content.conversation(archive, query.get("id", "")),
-    "context": lambda archive, query: content.context(archive, query.get("id", "")),
-    "call": lambda archive, query: content.call(archive, query.get("id", ""), query.get("call", "")),
+_DATA: dict[str, Callable[[Inventory, dict[str, str]], content.Content]] = {
+    "overview": lambda inventory, query: content.overview(inventory, query.get("find", "")),
+    "savings": lambda inventory, _: content.savings(inventory),
+    "conversation": lambda inventory, query: content.conversation(inventory, query.get("id", "")),
+    "context": lambda inventory, query: content.context(inventory, query.get("id", "")),
+    "call": lambda inventory, query: content.call(inventory, query.get("id", ""), query.get("call", "")),
 }
 _HEADERS = {
     "cache-control": "no-store",
@@ -45,9 +45,9 @@ _HEADERS = {
 
 
 class Dashboard(ThreadingHTTPServer):
-    def __init__(self, archive: Archive, port: int) -> None:
-        self.archive, self.token = archive, secrets.token_hex(16)
-        archive.read(lambda _: None)  # a store that can't be opened is said at once, and in the terminal
+    def __init__(self, inventory: Inventory, port: int) -> None:
+        self.inventory, self.token = inventory, secrets.token_hex(16)
+        inventory.read(lambda _: None)  # a store that can't be opened is said at once, and in the terminal
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except OSError as error:
@@ -62,7 +62,7 @@ class Dashboard(ThreadingHTTPServer):
 
     def service_actions(self) -> None:
         with suppress(*FAILURES):
-            self.archive.database.let_go()  # of a file whose pages have been forgotten
+            self.inventory.database.let_go()  # of a file whose pages have been forgotten
 
     def serve_until_interrupted(self) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -84,7 +84,7 @@ class Dashboard(ThreadingHTTPServer):
         if name not in _DATA:
             return 404, _TEXT, "The dashboard has no such page."
         try:
-            return 200, "application/json", json.dumps(_DATA[name](self.archive, dict(parse_qsl(query))))
+            return 200, "application/json", json.dumps(_DATA[name](self.inventory, dict(parse_qsl(query))))
         except UserError as error:
             return 404, _TEXT, str(error)
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from pager.reports.dashboard import content
-from pager.reports.inventory import Archive
+from pager.reports.inventory import Inventory
 from tests.support.commands import ctxpager, reported
 from tests.support.messages import TOOLS, Messages
 from tests.support.openai import Chat, Responses
@@ -22,7 +22,7 @@ def agent(request, tmp_path):
 def results_seen(agent):
     event = agent.last.event
     agent.proxy.close()
-    with closing(Archive(agent.proxy.home)) as archive:
+    with closing(Inventory(agent.proxy.home)) as archive:
         rows = content.call(archive, event.conversation, str(event.call))["rows"]
     return [block["text"] for row in rows for block in row["seen"] or row["sent"] if block["label"] == "result"]
 

@@ -48,7 +48,7 @@ class ToolAnswers:
 
     def _found(self, entry: Entry, replaced: str) -> Answer:
         dialect, deferral = self._dialect, self._plan.deferral
-        query = entry.call.arguments.get("query")
+        query = entry.tool_call.arguments.get("query")
         query = " ".join(map(str, query)) if isinstance(query, list) else str(query or "")
         named = names_in(query)
         if not deferral or not self._hidden:
@@ -71,7 +71,7 @@ class ToolAnswers:
         if entry.result.media or entry.result.opaque or traits.is_personal(entry.result.text):
             return False
         stubbed = self._plan.deferral and self._plan.deferral.stubs
-        if stubbed and is_wrong(entry.call.arguments, self._dialect.definition(self._hidden[entry.tool]).schema):
+        if stubbed and is_wrong(entry.tool_call.arguments, self._dialect.definition(self._hidden[entry.tool]).schema):
             return self._affords(entry, entry.tool, best=True)
         seen = any(entry.tool in answer.tools for answer in (self._plan.answers | self.answers).values())
         return entry.result.error and not seen and self._affords(entry, entry.tool, best=True)

@@ -15,7 +15,7 @@ from pager.engine.planning.recall_tool import RecallTool
 from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.records import Records
-from pager.engine.state.tool_usage import RECENT, Habits, Size, ToolUse
+from pager.engine.state.tool_usage import RECENT, Habits, Size, ToolUsage
 from pager.search.tools.finder import Finder
 
 
@@ -89,7 +89,7 @@ class LazyTools:
             for tool in self.request.tools
             if not tool.tool.startswith(OUR_TOOLS)
         }
-        use = self.records.tool_use(name) or ToolUse(name, self.beliefs.conversation.started)
+        use = self.records.tool_use(name) or ToolUsage(name, self.beliefs.conversation.started)
         branch.tool_use = replace(use, offered=use.offered | offered, called=use.called | called)
         branch.noted_tools = self.request.tools, view.plan.deferral
         if branch.tool_use != use:
