@@ -14,10 +14,10 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from pager.dialects import rawjson
+from pager.dialects.known import DIALECTS
 from pager.memory.reading import Reader
 from pager.memory.search import search
-from pager.reports.stored import DIALECTS
-from pager.store.lmdb.database import Database
+from pager.store.opening import open_storage
 from replay.importing import import_trace
 from traces.find import find
 from traces.read import read
@@ -35,8 +35,8 @@ def names(trace):
     return used, set().union(*[block.names for block in blocks if block.call_id in answered])
 
 
-def ask(database, project, name):
-    hits = database.read(lambda tables: search(Reader(tables, DIALECTS.named), project, name, TOP, bool))
+def ask(storage, project, name):
+    hits = storage.read(lambda transaction: search(Reader(transaction, DIALECTS.named), project, name, TOP, bool))
     found = any(hit.passage.tool_call and name in hit.passage.text for hit in hits)
     return found, [hit.passage.conversation for hit in hits]
 
@@ -44,18 +44,19 @@ def ask(database, project, name):
 def main(folder):
     files = sorted(find([folder]), key=lambda file: read(file)[0].calls[0].time)
     seen, projects, tally = defaultdict(set), {}, defaultdict(Counter)
-    with TemporaryDirectory() as home, closing(Database(Path(home))) as database:
+    with TemporaryDirectory() as home, closing(open_storage(Path(home))) as storage:
         for file in files:
             project = "/" + file.name.rpartition("-")[0]
             for trace in read(file):
                 used, held = names(trace)
                 shared = sorted(used & seen[project])
                 for name in Random(0).sample(shared, min(SAMPLE, len(shared))):
-                    found, origins = ask(database, project, name)
+                    found, origins = ask(storage, project, name)
                     foreign = sum(projects[origin] != project for origin in origins)
                     tally[project].update(asked=1, found=found, foreign=foreign)
-                projects[import_trace(database, DIALECT, trace, project).conversation] = project
+                projects[import_trace(storage, DIALECT, trace, project).conversation] = project
                 seen[project] |= held
+        database = storage.database
         database.rewrite(lambda tables: tables.rows())
         index = database.read(lambda tables: sum(len(key) + len(value) for key, value in tables.rows(b"I")))
         print(f"The packed store has {database.folder.size() / 1e6:.1f} MB, and its index {index / 1e6:.1f}.")

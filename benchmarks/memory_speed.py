@@ -17,15 +17,15 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.store_speed import show, timed
 from pager.core.history import chain
+from pager.dialects.known import DIALECTS
 from pager.engine.state.records import Conversation
 from pager.home.config import Config
 from pager.memory import index
 from pager.memory.journal import Sighting, record
 from pager.memory.reading import Reader
 from pager.reports.history import turn_record
-from pager.reports.stored import DIALECTS
 from pager.service.service import Service
-from pager.store.lmdb.database import Database
+from pager.store.opening import open_storage
 from tests.support.stores import DIALECT, name, requests, through
 from traces.generate import generate
 
@@ -39,7 +39,7 @@ def build(home):
     results = [block for call in generate(1500).calls for message in call.added for block in message["content"]]
     texts = [block["content"] for block in results if isinstance(block.get("content"), str)]
     dice = Random(0)
-    with closing(Database(home / "store")) as database:
+    with closing(open_storage(home)) as storage:
         for number in range(CONVERSATIONS):
             history = []
             for turn in range(TURNS):
@@ -52,23 +52,23 @@ def build(home):
                 chain(history, DIALECT.message("assistant", [DIALECT.text(f"Answer {turn} of {number}")]))
             about = Conversation(name(number), 0, 0, project=PROJECT)
             sighting = Sighting(about, DIALECT.name, history, {1: 1.8e9 + 3600 * number})
-            database.write(lambda tables, sighting=sighting: record(tables, sighting))
-            index.complete(database, DIALECTS.named, about.id)
+            storage.write(lambda transaction, sighting=sighting: record(transaction, sighting))
+            index.complete(storage, DIALECTS.named, about.id)
 
 
 def measure(home):
     dice, asker = Random(1), Conversation(name(CONVERSATIONS), 0, 0, project=PROJECT)
     with closing(Service(home, lambda _: None, RECALLING)) as service:
-        database = service.store.database
+        storage = service.store.storage
 
         def turn(number):
-            return database.read(lambda tables: turn_record(Reader(tables, DIALECTS.named), name(number), 7))
+            return storage.read(lambda transaction: turn_record(Reader(transaction, DIALECTS.named), name(number), 7))
 
         def recall(query):
             return service.memory.recall(asker, "", query, 0, 0).text
 
         gc.freeze()  # as the proxy does
-        print(f"{CONVERSATIONS * TURNS * CALLS:,} pages, in a store of {database.folder.size() / 1e6:.0f} MB")
+        print(f"{CONVERSATIONS * TURNS * CALLS:,} pages, in a store of {storage.database.folder.size() / 1e6:.0f} MB")
         print(f"{'':<44}{'n':>6}{'median':>10}{'max':>10}{'CPU med':>10}{'CPU max':>10}")
         turns = [timed(turn, dice.randrange(CONVERSATIONS)) for _ in range(100)]
         assert all(len(found.calls) == CALLS for found, _ in turns)

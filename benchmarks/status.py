@@ -6,6 +6,7 @@ The store is made in HOME unless one is there. The figures are medians, of wall 
 """
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -18,12 +19,15 @@ from tempfile import TemporaryDirectory
 from pager.core.cache import Usage
 from pager.core.events import Event
 from pager.core.history import chain
-from pager.engine.pages.entry import handle_of
-from pager.engine.plan.plan import NO_PLAN, RENDERING, Change, Out
+from pager.dialects.known import DIALECTS
+from pager.engine.pages.handles import handle_of
+from pager.engine.plan.parts import Out
+from pager.engine.plan.plan import NO_PLAN, RENDERING, Change
 from pager.engine.plan.wording import WORDING
 from pager.engine.state.records import Conversation, Head, Record
+from pager.store import page_index
 from pager.store.backlog import Backlog
-from pager.store.lmdb.database import Database
+from pager.store.opening import open_storage
 from tests.support.browser import chromium
 from tests.support.stores import DIALECT, name, noise
 
@@ -54,13 +58,15 @@ def conversation(number, now):
 
 
 def fill(home):
-    with closing(Database(home / "store")) as database:
+    """With the page index, as a proxy would leave it."""
+    with closing(open_storage(home)) as storage:
         for number in range(CONVERSATIONS):
             backlog = conversation(number, time.time())
-            database.write(lambda tables: backlog.write(tables, 0))  # noqa: B023 (it is called at once)
+            storage.write(lambda transaction: backlog.write(transaction, time.time()))  # noqa: B023 (called at once)
+            page_index.catch_up(storage, DIALECTS, name(number), patience=0, until=math.inf)
 
 
-def command(label, *arguments, runs=7):
+def command(label, *arguments, runs=7, expected=0):
     """The memory is an upper bound: a child's peak starts from its parent's."""
     measured = []
     for _ in range(runs):
@@ -69,10 +75,10 @@ def command(label, *arguments, runs=7):
             arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
+        assert os.waitstatus_to_exitcode(status) == expected
         measured.append((time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
     wall, cpu, memory = map(median, zip(*measured, strict=True))
-    print(f"{label:<36}{wall:8.3f} s {cpu:8.3f} s of CPU {memory:6.0f} MB", flush=True)
+    print(f"{label:<48}{wall:8.3f} s {cpu:8.3f} s of CPU {memory:6.0f} MB", flush=True)
 
 
 def dashboard(home):
@@ -111,7 +117,14 @@ def main(home):
     dashboard(home)
     oldest = "toolu_86_1"
     command("pages show, in an old conversation", CTXPAGER, "pages", "show", oldest, "--home", home, runs=1)
-    command("pages search", CTXPAGER, "pages", "search", noise(oldest, 1000)[:20], "--home", home, runs=1)
+    for what, text, expected in [
+        ("in one page", noise(oldest, 1000)[500:520], 0),
+        ("in none", "connection refused", 1),
+        ("in every page", "/src/file_", 0),
+        ("in one page of each conversation", "file_17.py", 0),
+        ("of five letters, in none", "kumpf", 1),
+    ]:
+        command(f"pages search, {what}", CTXPAGER, "pages", "search", text, "--home", home, runs=3, expected=expected)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def results_in(blocks):
 
 def stored_results(home):
     with closing(Store(home)) as store:
-        messages = store.database.read(lambda tables: [*tables.scan("messages", MessageRecord)])
+        messages = store.storage.database.read(lambda tables: [*tables.scan("messages", MessageRecord)])
     return results_in(unmarked(json.loads(wire)) for _, message in messages for wire in message.blocks)
 
 

@@ -89,7 +89,7 @@ def main(tools_file, queries_file):
     with mock.patch("pager.service.service.installed_model", lambda _: None):
         prompts(tools)
         searches("by words alone", tools, queries)
-    with mock.patch("pager.search.tools.finder.PATIENCE", 600):  # so that a busy machine finds the same tools
+    with mock.patch("pager.search.tools.eager.PATIENCE", 600):  # so that a busy machine finds the same tools
         searches("as installed", tools, queries)
 
 

@@ -1,5 +1,6 @@
 """Adding a trace's turns to the store."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +10,14 @@ from pager.core.plain import Json
 from pager.core.projects import project_folder
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
+from pager.dialects.known import DIALECTS
 from pager.engine.state.records import Conversation
 from pager.memory import index
 from pager.memory.journal import Sighting, record
 from pager.memory.turns import drafts
-from pager.store.lmdb.database import Database
-from pager.store.lmdb.expiry import tick
-from pager.store.tables import Tables, prefix
+from pager.store import page_index
+from pager.store.storage import COMMAND_PATIENCE, Storage
+from pager.store.transaction import Transaction
 from traces.trace import Trace
 
 
@@ -26,25 +28,26 @@ class Imported:
     turns: int  # that are new or longer
 
 
-def import_trace(database: Database, dialect: Dialect, trace: Trace, folder: str = "") -> Imported:
+def import_trace(storage: Storage, dialect: Dialect, trace: Trace, folder: str = "") -> Imported:
     project = project_folder(folder or trace.folder)
     branches = list(_branches(trace, dialect))
     opening = next((draft.mark for history, _ in branches for draft in drafts(history)), b"")
     name = digest("import", project, trace.session, trace.agent, opening)[:8].hex()
     about = Conversation(name, trace.calls[0].time, trace.calls[-1].time, trace.session, trace.agent, project)
 
-    def write(tables: Tables) -> int:
-        turns = sum([record(tables, Sighting(about, dialect.name, *branch, live=False)) for branch in branches])
+    def write(transaction: Transaction) -> int:
+        turns = sum([record(transaction, Sighting(about, dialect.name, *branch, live=False)) for branch in branches])
         if turns:
             for history, _ in branches:
-                tables.add_history(name, history)
-            tables.put("conversations", prefix(name), about)
-            tables.put("touched", prefix(name), tick(tables, time.time()))
+                transaction.add_history(name, history)
+            transaction.set_conversation(about)
+            transaction.touch([name], time.time())
         return turns
 
-    with database.exclusive(index.PATIENCE):
-        turns = database.write(write, sync=True)
-    index.complete(database, lambda _: dialect, name)
+    turns = storage.write(write, durable=True, patience=COMMAND_PATIENCE)
+    index.complete(storage, lambda _: dialect, name)
+    if turns:
+        page_index.catch_up(storage, DIALECTS, name, patience=COMMAND_PATIENCE, until=math.inf)
     return Imported(name, project, turns)
 
 

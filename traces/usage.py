@@ -1,7 +1,7 @@
 """The usage that a trace recorded for a call.
 
 One request can make the server go over its prompt several times: to consult an advisor, to compact, or to fall back
-to another model. `usage.iterations` then lists each of them. The top level of the usage sums some of them and leaves out
+to another model. `usage.iterations` then lists each of them. The top level of the usage sums some and leaves out
 others, so it is neither the size of the context nor the bill.
 """
 

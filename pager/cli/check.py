@@ -5,10 +5,9 @@ import click
 
 from pager.cli.options import home_option, json_option
 from pager.cli.output import FORMAT, print_json
-from pager.core.errors import UserError
 
 if TYPE_CHECKING:
-    from pager.store.lmdb.salvage import Report
+    from pager.store.storage import Report
 
 
 @click.command()
@@ -22,26 +21,18 @@ def check(home: Path | None, as_json: bool) -> None:
     import msgspec
 
     from pager.home.folder import locate_home
-    from pager.store.lmdb import salvage
-    from pager.store.lmdb.database import FAILURES, reason
-    from pager.store.lmdb.folder import Folder, store_path
+    from pager.store.opening import open_storage
 
-    folder = Folder(store_path(locate_home(home)))
-    try:
-        report = salvage.check(folder)
-    except UserError:
-        raise
-    except FAILURES as error:
-        remedy = "Mend that and try again; nothing was changed"
-        raise UserError(f"Can't check or salvage the store in {folder.path}: {reason(error)}. {remedy}.") from error
+    storage = open_storage(locate_home(home))
+    report = storage.check()
     if as_json:
         print_json({"format": FORMAT, "ok": not report.damage} | msgspec.structs.asdict(report))
     else:
-        click.echo("\n".join(_lines(report, folder.path)))
+        click.echo("\n".join(_lines(report, storage.location)))
     raise SystemExit(bool(report.damage))
 
 
-def _lines(report: "Report", folder: Path) -> list[str]:
+def _lines(report: "Report", folder: str) -> list[str]:
     contents = f"conversations: {report.conversations:,}, messages: {report.messages:,}, {report.bytes / 1e6:,.1f} MB"
     if report.damage:
         lines = [f"The store in {folder} was damaged: {report.damage}.", f"Salvaged all that was whole ({contents})."]

@@ -34,9 +34,9 @@ def forget(
 
     It shows what will go, and asks. `ctxpager pages conversations` lists the ids.
     """
+    from pager.dialects.known import DIALECTS
     from pager.home.running import running
     from pager.reports.inventory import Inventory
-    from pager.reports.stored import DIALECTS
     from pager.store import removal
 
     if [conversation, project, text].count(None) != 2:
@@ -49,34 +49,33 @@ def forget(
         listed = {each.id: each for each in inventory.select(conversation, project)}
         if not listed:
             raise UserError(inventory.emptiness)
-        holding = inventory.read(lambda tables: removal.holders(tables, DIALECTS, text)) or {} if text else {}
-        going = list(holding if text else listed)
-        if going:
-            click.echo("\n".join(_preview([listed[name] for name in going if name in listed], holding)), err=as_json)
-            confirm("Erase them for good?", yes)
-        with inventory.explaining("rewrite"):
-            if going and text:
-                holding = removal.forget_text(inventory.database, DIALECTS, text)
-            elif going:
-                removal.forget_conversations(inventory.database, set(going))
-    if as_json:
-        print_json(
-            {"conversations": list(holding) if text else going} | ({"pages": sum(holding.values())} if text else {})
+        found = (
+            inventory.read(lambda transaction: removal.count_text(transaction, DIALECTS, text)) or {} if text else {}
         )
-    done = f"Erased from {inventory.database.folder.path}." if going else "No stored page holds that text."
+        going = list(found if text else listed)
+        if going:
+            click.echo("\n".join(_preview([listed[name] for name in going if name in listed], found)), err=as_json)
+            confirm("Erase them for good?", yes)
+        if going and text:
+            found = removal.forget_text(inventory.storage, DIALECTS, text)
+        elif going:
+            removal.forget_conversations(inventory.storage, set(going))
+    if as_json:
+        print_json({"conversations": list(found) if text else going} | ({"pages": sum(found.values())} if text else {}))
+    done = f"Erased from {inventory.storage.location}." if going else "No stored page holds that text."
     lines = [done, _ELSEWHERE, *[_RUNNING] * bool(running(inventory.home))]
     click.echo("\n".join(map(printable, lines)), err=as_json)
 
 
-def _preview(going: list["Listed"], holding: dict[str, int]) -> list[str]:
+def _preview(going: list["Listed"], found: dict[str, int]) -> list[str]:
     """It quotes no page: the text is often a secret."""
     from pager.reports.screen import moment
 
     whole, rows = count(len(going), "conversation"), []
     for each in going[:_SHOWN]:
         requests = each.totals.requests  # none, if it was imported
-        size = count(holding[each.id], "page") if holding else count(requests, "request") * bool(requests)
+        size = count(found[each.id], "page") if found else count(requests, "request") * bool(requests)
         rows.append([f"  {each.id}", size, moment(each.used), each.conversation.project])
-    what = f"{count(sum(holding.values()), 'page')} of {whole}" if holding else whole
+    what = f"{count(sum(found.values()), 'page')} of {whole}" if found else whole
     more = [f"  and {len(going) - _SHOWN:,} more"] * (len(going) > _SHOWN)
     return [f"This erases {what}:", *columns(rows, (0, 3)), *more]

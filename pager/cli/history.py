@@ -86,14 +86,14 @@ def _read(
 ) -> "list[TurnRecord]":
     from contextlib import closing
 
+    from pager.dialects.known import DIALECTS
     from pager.memory.reading import Reader
     from pager.reports import history
     from pager.reports.inventory import Inventory
-    from pager.reports.stored import DIALECTS
-    from pager.store.tables import Tables
+    from pager.store.transaction import Transaction
 
-    def read(tables: Tables) -> "list[TurnRecord]":
-        reader = Reader(tables, DIALECTS.named)
+    def read(transaction: Transaction) -> "list[TurnRecord]":
+        reader = Reader(transaction, DIALECTS.named)
         if query:
             return list(history.matching(reader, among, query.strip(), most or sys.maxsize // 4))
         if brief or turn:
@@ -113,8 +113,7 @@ def _read(
         if not among:
             return []
         if query:
-            with inventory.explaining("index"):
-                history.index_all(inventory.database, DIALECTS.named, among)
+            history.index_all(inventory.storage, DIALECTS.named, among)
         return inventory.read(read) or []
 
 

@@ -41,7 +41,7 @@ def lint(paths: tuple[Path, ...], home: Path | None, as_json: bool) -> None:
         models = users_models(home)
         try:
             with closing(Inventory(home)) as inventory:
-                rents = inventory.read(lambda tables: costs.Rents(models, tables))
+                rents = inventory.read(lambda transaction: costs.Rents(models, transaction))
         except UserError as error:  # only the prices depend on it
             say(str(error))
             rents = None
@@ -69,15 +69,15 @@ def suggest(project: str | None, home: Path | None, as_json: bool) -> None:
     from contextlib import closing
     from itertools import groupby
 
+    from pager.dialects.known import DIALECTS
     from pager.memory.reading import Reader
     from pager.memory.suggestions import Suggestion, suggestions
     from pager.reports import history
     from pager.reports.inventory import Inventory
-    from pager.reports.stored import DIALECTS
-    from pager.store.tables import Tables
+    from pager.store.transaction import Transaction
 
-    def read(tables: Tables) -> list[Suggestion]:
-        reader = Reader(tables, DIALECTS.named)
+    def read(transaction: Transaction) -> list[Suggestion]:
+        reader = Reader(transaction, DIALECTS.named)
         return [each for name in sorted(projects) for each in suggestions(reader, name, time.time())]
 
     with closing(Inventory(home)) as inventory:

@@ -31,18 +31,14 @@ def tools(home: Path | None, as_json: bool) -> None:
 def _read(home: Path | None) -> "Report":
     from contextlib import closing
 
-    from pager.core.events import Event
-    from pager.engine.state.records import Conversation
-    from pager.engine.state.tool_usage import ToolUsage
     from pager.home.prices import users_models
     from pager.reports.inventory import Inventory
     from pager.reports.tools import report
-    from pager.store.tables import Tables
+    from pager.store.transaction import Transaction
 
-    def measure(tables: Tables) -> "Report":
-        scales = {each.id: each.scale for _, each in tables.scan("conversations", Conversation)}
-        uses = [use for _, use in tables.scan("tools", ToolUsage)]
-        return report(uses, [event for _, event in tables.scan("events", Event)], scales, models)
+    def measure(transaction: Transaction) -> "Report":
+        scales = {each.id: each.scale for each in transaction.conversations()}
+        return report(transaction.tool_usages(), transaction.events(), scales, models)
 
     models = users_models(home)
     with closing(Inventory(home)) as inventory:

@@ -24,6 +24,7 @@ from msgspec.structs import astuple
 
 FIVE_MINUTES = 300
 ONE_HOUR = 3600
+DAY = 24 * ONE_HOUR
 LOOKBACK = 20
 
 type Caching = Literal["marked", "ends", "prefix"]
@@ -93,7 +94,8 @@ class Prompt:
         self.positions[key] = len(self.keys)
         self.keys.append(key)
         self.tokens.append(self.tokens[-1] + tokens)
-        self.steps.append(self.steps[-1] + (not run or run != self._runs[-1]))
+        is_same_step = run != 0 and run == self._runs[-1]
+        self.steps.append(self.steps[-1] if is_same_step else self.steps[-1] + 1)
         self._runs.append(run)
 
     def truncate(self, end: int) -> None:

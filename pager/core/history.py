@@ -15,6 +15,7 @@ from pager.core.cache import Caching
 
 type Role = Literal["user", "assistant", "system"]
 
+UNIQUE_ID = 20  # characters: a shorter tool-use id may be a counter, which repeats
 _WORD = re.compile(r"[A-Za-z_][\w-]{7,}", re.ASCII)
 _LOOKS_LIKE_CODE = re.compile(r"[\d_-]|[a-z][A-Z]").search
 _NAMES_SCANNED = 1 << 18  # characters of one block
@@ -104,11 +105,13 @@ class Link:
 
 def chain(history: list[Link], message: Message) -> None:
     """Append `message` to `history`."""
-    parent, replies, calls = (history[-1].head, history[-1].replies, history[-1].tool_calls) if history else (b"", 0, 0)
+    parent, replies, tool_calls = b"", 0, 0
+    if history:
+        parent, replies, tool_calls = history[-1].head, history[-1].replies, history[-1].tool_calls
+    if message.role == "assistant":
+        replies += 1
     head = hashlib.sha256(parent + message.digest).digest()[:16]
-    history.append(
-        Link(message, head, parent, replies + (message.role == "assistant"), calls + len(message.tool_calls))
-    )
+    history.append(Link(message, head, parent, replies, tool_calls + len(message.tool_calls)))
 
 
 class Purpose(enum.StrEnum):

@@ -89,6 +89,12 @@ def is_personal(text: str) -> bool:
     return any(pattern.search(text) for pattern in _PERSONAL)
 
 
+def before_reminder(text: str) -> str:
+    """A result's own text, without what the client has appended to it."""
+    reminder = REMINDER.search(text)
+    return text[: reminder.start()] if reminder else text
+
+
 def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Caller | None:
     """None for a client that might not survive a call to the recall tool. `purpose` is that of the endpoint."""
     if client := client_of(headers):

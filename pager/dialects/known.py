@@ -1,6 +1,6 @@
 """The dialects that there are, and which one a request or a stored block is in."""
 
-from pager.core.models import Models
+from pager.core.models import Models, bundled_models
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.openai import Chat, Responses
@@ -21,3 +21,7 @@ class Dialects:
 
     def named(self, name: str) -> Dialect:
         return next((dialect for dialect in self.all if dialect.name == name), self.all[0])
+
+
+DIALECTS = Dialects(bundled_models())
+"""For reading what is stored, to which the user's own prices make no difference."""

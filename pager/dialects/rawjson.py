@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Buffer, Iterable, Mapping
+from collections.abc import Buffer, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -39,6 +40,22 @@ def load(data: Buffer) -> Any:
             return json.loads(bytes(data).decode(), parse_int=_integer)
         except (ValueError, RecursionError) as error:
             raise Undecodable("it is not JSON in UTF-8, or is nested too deeply") from error
+
+
+def strings(data: Buffer) -> Iterator[str]:
+    """Every key and string in some JSON, unescaped. Where a tool call's arguments are JSON in a string, theirs too."""
+    pending = [load(data)]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, dict):
+            pending += [*value, *value.values()]
+            if isinstance(arguments := value.get("arguments"), str):
+                with suppress(Undecodable):
+                    pending.append(load(arguments.encode(errors="replace")))
 
 
 def dump(value: Any, *, sort: bool = False) -> bytes:

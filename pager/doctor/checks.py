@@ -22,9 +22,7 @@ from pager.launch.launcher import UNDER_RUN, can_use_https
 from pager.launch.obstacles import obstacles
 from pager.proxy.authority import ensure_authority
 from pager.proxy.routes import Endpoint
-from pager.store.lmdb import salvage
-from pager.store.lmdb.database import FAILURES, reason
-from pager.store.lmdb.folder import Folder, store_path
+from pager.store.opening import open_storage
 
 _TESTED = (2, 1, 358)
 _TIMEOUT = 20  # seconds
@@ -41,8 +39,8 @@ def examine(name: str, check: Callable[[], str]) -> Finding:
         return Finding(name, "ok", check())
     except UserError as error:
         return Finding(name, "warning" if isinstance(error, Doubt) else "failure", str(error))
-    except FAILURES as error:
-        return Finding(name, "failure", f"{reason(error)}. Mend that, or use another --home.")
+    except OSError as error:
+        return Finding(name, "failure", f"{error.strerror}. Mend that, or use another --home.")
 
 
 def agent() -> str:
@@ -98,7 +96,7 @@ def authority(home: Path) -> str:
 
 
 def store(home: Path) -> str:
-    report = salvage.check(Folder(store_path(prepare_home(home))))
+    report = open_storage(prepare_home(home)).check()
     if report.damage:
         raise Doubt(
             f"It was damaged ({report.damage}), and has been salvaged. Run `ctxpager check` to see what is left."

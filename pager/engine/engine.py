@@ -1,9 +1,9 @@
 """One request, from history to view:
 
-    find the plan -> answer faults -> ask the policy -> commit -> render
+    find the plan -> run the plan passes -> commit -> run the marker passes
 
 Sending the original history is never a fallback. It may be far past the window, and it would undo our edits, which
-invalidates the thinking made since. Whatever fails, the plan stays as it was.
+invalidates the thinking made since. Whatever fails, the plan stays as it was. docs/engine.md is the guide.
 """
 
 import dataclasses
@@ -12,29 +12,32 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from pager.core.history import Block, Purpose, Request, digest
+from pager.core.history import Block, Request, digest
 from pager.core.models import Models
 from pager.core.projects import project_of
 from pager.dialects.base import Deferring, Dialect, Reply, Unpageable
 from pager.engine.accounts.settling import settle
 from pager.engine.accounts.step import Outcome, Step
-from pager.engine.plan.plan import NO_PLAN, Plan
-from pager.engine.plan.wording import PROJECT_WORDING, WORDING
+from pager.engine.passes.order import PASSES
+from pager.engine.passes.restore_calls import RestoreCalls
+from pager.engine.plan.plan import NO_PLAN
+from pager.engine.plan.wording import PROJECT_WORDING, WORDING, naming_our_tools
 from pager.engine.planning.options import PLAIN, Options
-from pager.engine.planning.planner import Planner, naming_our_tools
+from pager.engine.planning.planner import Planner
+from pager.engine.planning.situation import Setup, Situation
+from pager.engine.planning.tool_notes import note_tools
 from pager.engine.render.markers import client_markers
 from pager.engine.render.view import View
-from pager.engine.sending import Sending
+from pager.engine.sending import make_step
 from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import last_requests_entries
-from pager.engine.state.lineage import Lineage, find_lineage, head_keys, lane_key, load_plan
+from pager.engine.state.lineage import find_lineage, head_keys, lane_key, load_plan
 from pager.engine.state.project import Memory
 from pager.engine.state.records import Conversation, Head, Record, Records, Unwritable
 from pager.engine.state.upstreams import Upstream
 from pager.search.tools.finder import Finder
 from policies import Policy
-from policies.interface import is_replay_only
 
 
 class Stray(Unpageable):
@@ -42,7 +45,10 @@ class Stray(Unpageable):
 
 
 class Engine:
-    """It has no state of its own. Threads may share it, as long as each has a branch to itself."""
+    """Turns requests into steps, and responses into outcomes. It has no state of its own.
+
+    Threads may share it, as long as each has a branch to itself.
+    """
 
     def __init__(
         self,
@@ -57,16 +63,7 @@ class Engine:
         finder: Finder | None = None,
         memory: Memory | None = None,
     ) -> None:
-        """Unless it is `live`, a step's messages lack our markers and no saving is worked out. Replay needs neither."""
-        self._live = live
-        self._in_shadow = in_shadow
-        self._finder = finder or Finder()
-        self._memory = memory
-        self._options = options
-        self._dialect = dialect
-        self._records = records
-        self._policy = policy
-        self._in_place = is_replay_only(policy)
+        self._setup = Setup(dialect, records, policy, options, finder or Finder(), memory, live, in_shadow)
         self._models = models
         ours = [dialect.tool(*wording.recall.fields) for wording in (WORDING, PROJECT_WORDING)]
         if isinstance(dialect, Deferring):
@@ -74,108 +71,99 @@ class Engine:
         self._our_tools = {tool.digest for tool in ours}
 
     def step(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Step:
-        """Raises `Unpageable` for a request that should go on as it came. `off` holds conversations to freeze."""
-        lineage, planner = self._begin(branch, request, now, off)
-        inherited, is_new = planner.plan, not lineage.head
-        planner.read_pages(anew=bool(lineage.donor))
-        planner.declare_recall(lineage)
-        if is_new:
-            planner.answer(lineage)
-            planner.cut(lineage)
-        planner.load_tools(lineage, self._finder)
-        uncollected = None
-        if self._live:
-            uncollected = planner.beliefs.forecast(branch.view, client_markers(branch.view, request))
-        planner.guard()
-        if not self._in_place:
-            planner.unbind()
-        required = planner.plan
-        if request.caller.purpose is not Purpose.COUNT and not planner.is_frozen:
-            if is_new and request.is_main and planner.may_save:
-                planner.consult(self._policy, in_place=self._in_place)
-            planner.fit()
-        step = self._finish(planner, self._record(lineage, planner, inherited, required))
-        step.collection = next(
-            (change.reason for change in planner.plan.since(inherited) or () if change.collected), ""
-        )
-        step.uncollected = uncollected if step.collection else None
-        step.pages_out = len(planner.plan.out) - len(inherited.out)
-        if is_new and request.is_main:
-            step.faults = dict(Counter([fault.kind for fault in branch.table.faults.at(request.history[-1].replies)]))
-            step.faulted_files = branch.table.faults.files_at(request.history[-1].replies) if step.faults else []
+        """The request as it goes upstream. `off` has the conversations that the user has frozen.
+
+        Raises `Unpageable` for a request that should go on as it came.
+        """
+        planner = self._begin(branch, request, now, off)
+        situation = planner.situation
+        planner.read_pages()
+        planner.decide_plan(PASSES)
+        if request.is_main:
+            note_tools(situation)
+        step = make_step(planner, self._keep(planner))
+        if request.is_main and not situation.is_retry:
+            faults = situation.table.faults
+            step.faults = dict(Counter([fault.kind for fault in faults.at(situation.replies)]))
+            step.faulted_files = faults.files_at(situation.replies) if step.faults else []
         return step
 
     def frozen_step(self, request: Request, now: float) -> Step:
-        """The inherited plan and nothing more, for when `step` has failed."""
-        lineage, planner = self._begin(Branch(self._dialect), request, now)
-        if request.guarded and any(out.run for out in planner.plan.out.values()):
+        """The request under its inherited plan and nothing more, for when `step` has failed."""
+        planner = self._begin(Branch(self._setup.dialect), request, now)
+        if request.guarded and any(out.run for out in planner.inherited.out.values()):
             raise Unpageable("its tool calls could not be brought back for auto mode")
-        return self._finish(planner, self._record(lineage, planner, planner.plan, planner.plan))
+        return make_step(planner, self._keep(planner))
 
     def clients_own_tools(self, request: Request) -> list[Block]:
-        """For a `Stray`: its tools without those of our MCP server, which would cost it the cache and its thinking."""
+        """A `Stray`'s tools without those of our MCP server, which would cost it the cache and its thinking."""
         if any(block.opaque for block in naming_our_tools(request.history, 0)):  # a reference may not dangle
             return list(request.tools)
-        view = View(self._dialect)
+        view = View(self._setup.dialect)
         view.render(dataclasses.replace(request, history=()), NO_PLAN, self._models[request.model])
         return view.tools
 
     def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
-        return settle(self._dialect, self._records, step, status, reply)
+        """What the response to a step means for us. What it teaches is noted in the records."""
+        return settle(self._setup.dialect, self._setup.records, step, status, reply)
 
-    def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> tuple[Lineage, Planner]:
+    def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Planner:
+        records, caller, model = self._setup.records, request.caller, self._models[request.model]
         if request.tools and request.tools[0].digest in self._our_tools:
             raise Unpageable("another ctxpager has already rendered it")
-        lineage = find_lineage(self._records, request, branch.view.plan)
+        lineage = find_lineage(records, request, branch.view.plan)
         if not lineage.conversation and not request.is_main:
             raise Stray("it is a side request, and no part of a conversation")
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
-        caller, model = request.caller, self._models[request.model]
-        conversation = self._records.conversation(name) or Conversation(
+        conversation = records.conversation(name) or Conversation(
             name, now, now, caller.session, caller.agent, project_of(request)
         )
         upstream = Upstream(caller.upstream, request.model)
-        beliefs = Beliefs(conversation, self._records.upstream(upstream.key) or upstream, model, now)
-        options = PLAIN if name in off else self._options
-        planner = Planner(
-            self._dialect, self._records, options, branch, request, model, beliefs, self._memory, name in off
-        )
-        planner.inherit(lineage)
+        beliefs = Beliefs(conversation, records.upstream(upstream.key) or upstream, model, now)
+        branch.enter(records, name)
+        planner = Planner(Situation(self._setup, request, model, lineage, branch, beliefs, name in off))
         if conversation.cache is None:
             entries = last_requests_entries(branch.view, client_markers(branch.view, request), now)
             planner.assume(replace(conversation, cache=entries))
-        return lineage, planner
+        return planner
 
-    def _record(self, lineage: Lineage, planner: Planner, inherited: Plan, required: Plan) -> Record:
-        """If the plan can't be made durable, no page leaves, and what had to change is held in memory."""
-        request, last = planner.request, planner.request.history[-1]
-        lane = lane_key(request) if request.is_main and last.replies else b""
-        fallback = inherited.id if lineage.donor or lineage.plan.ended else lineage.fallback
-
-        def record() -> Record:
-            revision = lineage.head.revision + (planner.plan is not lineage.plan) if lineage.head else 0
-            head = Head(planner.conversation.id, planner.plan.id, fallback, revision)
-            return Record(head_keys(request, last), head, planner.plan, request.history, lane)
-
-        if request.caller.purpose is Purpose.COUNT:
-            return record()
-        # A move to another branch is committed too, or a crash could leave the abandoned one as this one's donor.
-        latest = self._records.latest(lane) if lane else None
-        moved = latest.plan != planner.plan.id if latest else bool(lane and planner.plan.out)
-        if planner.plan is lineage.plan and not moved:
-            self._records.note(record())
-            return record()
+    def _keep(self, planner: Planner) -> Record:
+        """Record the request. If its plan can't be made durable, no page leaves, and the rest is only noted."""
+        situation, records = planner.situation, self._setup.records
+        record = _record(planner)
+        if situation.only_counts:
+            return record
+        if situation.plan is situation.lineage.plan and not self._has_moved(record):
+            records.note(record)
+            return record
         try:
-            winner = self._records.commit(record())
+            winner = records.commit(record)
         except Unwritable as error:
-            planner.failures.append(str(error))
-            planner.switch_to(required)
-            self._records.note(record())
-            return record()
-        if winner.plan != planner.plan.id:  # another process was given the same request first
-            planner.switch_to(load_plan(self._records, winner.conversation, winner.plan, inherited) or planner.plan)
-            planner.guard()
-        return record()
+            situation.failures.append(str(error))
+            planner.switch_to(planner.fallback)
+            records.note(record := _record(planner))
+            return record
+        if winner.plan != record.plan.id:  # another process was given the same request first
+            planner.switch_to(load_plan(records, winner.conversation, winner.plan, planner.inherited) or record.plan)
+            planner.decide_plan([RestoreCalls()])
+            return _record(planner)
+        return record
 
-    def _finish(self, planner: Planner, record: Record) -> Step:
-        return Sending(planner, self._live, self._in_shadow).step(record)
+    def _has_moved(self, record: Record) -> bool:
+        """A move to another branch is committed too, or a crash could leave the abandoned one as this one's donor."""
+        if not record.lane:
+            return False
+        latest = self._setup.records.latest(record.lane)
+        return latest.plan != record.plan.id if latest else bool(record.plan.out)
+
+
+def _record(planner: Planner) -> Record:
+    situation = planner.situation
+    request, lineage, plan = situation.request, situation.lineage, situation.plan
+    revision = lineage.head.revision if lineage.head else 0
+    if lineage.head and plan is not lineage.plan:
+        revision += 1
+    accepted = planner.inherited.id if lineage.donor or lineage.plan.ended else lineage.fallback
+    lane = lane_key(request) if request.is_main and situation.replies else b""
+    head = Head(situation.conversation.id, plan.id, accepted, revision)
+    return Record(head_keys(request, request.history[-1]), head, plan, request.history, lane)

@@ -13,7 +13,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from pager.core.errors import UserError, unknown
-from pager.engine.planning.options import Options, Paging, Pins
+from pager.engine.pages.pins import Pins
+from pager.engine.planning.options import Options, Paging
 from pager.home.plugins import policy_class
 from policies import Policy
 from policies.parameters import Count

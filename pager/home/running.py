@@ -31,7 +31,7 @@ def running(home: Path) -> dict[Path, Running]:
     found = {}
     for entry in _entries(home):
         with suppress(OSError, ValueError, KeyError, TypeError):  # it has just ended, or is of another format
-            if _is_held(entry):
+            if _is_locked(entry):
                 fields = json.loads(entry.read_bytes())
                 found[entry] = Running(*[fields[name] for name in Running._fields])
     return dict(sorted(found.items(), key=lambda item: item[1].started))
@@ -56,7 +56,7 @@ def registered(home: Path, proxy: Running) -> Iterator[Path]:
     descriptor = None
     with suppress(OSError):
         for other in _entries(home):
-            if not _is_held(other):
+            if not _is_locked(other):
                 _remove(other)
         entry.parent.mkdir(mode=0o700, exist_ok=True)
         draft = entry if sys.platform == "win32" else entry.with_suffix(".draft")
@@ -84,7 +84,7 @@ def _entries(home: Path) -> list[Path]:
         return []
 
 
-def _is_held(entry: Path) -> bool:
+def _is_locked(entry: Path) -> bool:
     try:
         if sys.platform == "win32":
             entry.rename(entry)  # Windows refuses while the file is open

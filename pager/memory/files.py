@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pager.core import traits
+from pager.core.cache import DAY
 from pager.core.history import Block, digest
 from pager.engine.pages.entry import Entry, is_whole
 from pager.engine.state.records import Conversation
-from pager.store.lmdb.expiry import DAY
-from pager.store.tables import PREFIX, Tables, prefix
-from pager.store.turns import FileNote, Part, file_key, project_key
+from pager.store.turns import FileNote, Part, TurnTables, file_key
 
 HALF_LIFE = 14 * DAY
 _LEAST = 1.25  # more than one conversation could give
@@ -24,13 +23,12 @@ class Lesson(NamedTuple):
     conversations: int
 
 
-def note_page(tables: Tables, about: Conversation, turn: int, part: Part, tool_call: Block, result: Block) -> None:
+def note_page(tables: TurnTables, about: Conversation, turn: int, part: Part, tool_call: Block, result: Block) -> None:
     tool = traits.tool(tool_call.tool)
     path = tool.target_in(tool_call.arguments)
     if not (about.project and path) or result.error or tool.action not in ("read", "edit", "write"):
         return
-    key = project_key(about.project) + file_key(path) + prefix(about.id)
-    note = tables.get("files", key, FileNote) or FileNote()
+    note = tables.file_notes(about.project, file_key(path), about.id).get(about.id) or FileNote()
     if tool.action != "read":
         note.changed = max(note.changed, part.time)
     elif is_whole(tool_call, result):
@@ -39,24 +37,20 @@ def note_page(tables: Tables, about: Conversation, turn: int, part: Part, tool_c
         note.turn, note.handle, note.read, note.content = turn, part.handle, part.time, _content(result)
     if not note.handle:
         note.turn, note.handle = turn, part.handle
-    tables.put("files", key, note)
+    tables.set_file_note(about.project, file_key(path), about.id, note)
 
 
-def note_faults(tables: Tables, about: Conversation, faults: Mapping[str, float]) -> None:
-    for path, time in faults.items() if about.project else ():
-        tables.put("faults", project_key(about.project) + file_key(path) + prefix(about.id), time)
+def note_faults(tables: TurnTables, about: Conversation, faults: Mapping[str, float]) -> None:
+    if about.project:
+        for path, time in faults.items():
+            tables.set_fault(about.project, file_key(path), about.id, time)
 
 
-def notes(tables: Tables, project: str, file: bytes) -> dict[str, FileNote]:
-    """By conversation."""
-    return {key[-PREFIX:].hex(): note for key, note in tables.scan("files", FileNote, project_key(project) + file)}
-
-
-def changed_since(tables: Tables, project: str, page: Entry, time: float) -> float:
+def changed_since(tables: TurnTables, project: str, page: Entry, time: float) -> float:
     """When its file was last edited, or read with other contents. 0 if that was not after `time`."""
     if not page.file:
         return 0.0
-    seen = notes(tables, project, file_key(page.file)).values()
+    seen = tables.file_notes(project, file_key(page.file)).values()
     times = [note.changed for note in seen]
     if page.whole and page.action == "read":
         content = _content(page.result)
@@ -64,18 +58,18 @@ def changed_since(tables: Tables, project: str, page: Entry, time: float) -> flo
     return max([other for other in times if other > time], default=0.0)
 
 
-def lessons(tables: Tables, project: str, now: float) -> list[Lesson]:
+def lessons(tables: TurnTables, project: str, now: float) -> list[Lesson]:
     """The files that fault again and again, and change in at most half as many conversations. The strongest first."""
 
     def weigh(times: list[float]) -> float:
         return sum([math.pow(0.5, max(now - time, 0) / HALF_LIFE) for time in times])
 
     faults: defaultdict[bytes, list[float]] = defaultdict(list)
-    for key, time in tables.scan("faults", float, project_key(project)):
-        faults[key[PREFIX:-PREFIX]].append(time)
+    for file, time in tables.faults(project):
+        faults[file].append(time)
     found = []
     for file, times in faults.items():
-        if (weight := weigh(times)) >= _LEAST and weigh(_changes(notes(tables, project, file))) <= weight / 2:
+        if (weight := weigh(times)) >= _LEAST and weigh(_changes(tables.file_notes(project, file))) <= weight / 2:
             found.append(Lesson(file, min(weight, _MOST), len(times)))
     return sorted(found, key=lambda lesson: (-lesson.weight, -lesson.conversations))
 

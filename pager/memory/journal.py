@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from pager.core.history import Link
-from pager.engine.pages.entry import handle_of
-from pager.engine.state.records import Conversation, stored
+from pager.core.history import Link, Message
+from pager.engine.pages.handles import handle_of
+from pager.engine.state.records import Conversation
 from pager.memory import files
-from pager.memory.reading import journals, numbered
-from pager.memory.turns import Draft, Step, drafts, words
-from pager.store.tables import Tables, prefix
-from pager.store.turns import FORMAT, Journal, Part, Turn
+from pager.memory.turns import Draft, Move, drafts, words
+from pager.store.transaction import Transaction
+from pager.store.turns import FORMAT, Journal, Part
 
 _TICK = 1e-6  # seconds: keeps parts in order that were first seen together
 
@@ -28,100 +27,100 @@ class Sighting:
     faults: dict[str, float] = field(default_factory=dict)  # when each of these files had to be brought back
 
 
-def record(tables: Tables, sighting: Sighting) -> int:
+def record(transaction: Transaction, sighting: Sighting) -> int:
     """Returns the number of turns that are new or longer."""
-    about, start = sighting.conversation, prefix(sighting.conversation.id)
-    journal = tables.get("journals", start, Journal) or Journal(
+    about = sighting.conversation
+    journal = transaction.turns.journal(about.id) or Journal(
         FORMAT, sighting.dialect, about.project, about.session, about.agent
     )
     if journal.format > FORMAT:
         return 0
-    elsewhere = cache(lambda: _recorded_elsewhere(tables, about))
+    elsewhere = cache(lambda: _recorded_elsewhere(transaction, about))
     numbers = {mark: number for number, mark in enumerate(journal.marks, 1)}
     first_seen, grown = min(sighting.times), 0
     for whole in drafts(sighting.history):
         number, draft = numbers.get(whole.mark), _after(whole, journal.copied.get(whole.mark, 0))
-        if not number and not (sighting.live and (not draft or whole.steps[0].call >= first_seen)):
+        if not number and not (sighting.live and (not draft or whole.moves[0].call >= first_seen)):
             # We did not see it begin. A resumed session repeats the turns of the one that it goes on from.
-            if copied := _count_steps(tables, elsewhere().get(whole.mark, ())):
+            if copied := _count_moves(transaction, elsewhere().get(whole.mark, ())):
                 journal.copied[whole.mark] = copied
             else:
                 journal.copied.pop(whole.mark, None)
             draft = _after(whole, copied)
         if not draft:
             continue
-        is_recent = sighting.live and draft.steps[-1].call >= first_seen
+        is_recent = sighting.live and draft.moves[-1].call >= first_seen
         if not number:
             number = numbers[draft.mark] = len(journal.marks) + 1
             journal.marks.append(draft.mark)
             journal.sizes.append(0)
         elif not is_recent and _size(draft) <= journal.sizes[number - 1]:
             continue
-        grown += _extend(tables, sighting, journal, number, draft)
+        if _extend(transaction, sighting, journal, number, draft):
+            grown += 1
     if journal.marks or sighting.live:
-        tables.put("journals", start, journal)
-    files.note_faults(tables, about, sighting.faults)
+        transaction.turns.set_journal(about.id, journal)
+    files.note_faults(transaction.turns, about, sighting.faults)
     return grown
 
 
 def _size(draft: Draft) -> int:
-    return sum([1 for step in draft.steps if step.use or words(step.message.blocks)])
+    return sum([1 for move in draft.moves if move.tool_call or words(move.message.blocks)])
 
 
 def _after(draft: Draft, copied: int) -> Draft | None:
-    """Without so many of the model's first steps. None if it made no more."""
-    made = [step for step in draft.steps if step.message.role == "assistant"] if copied else draft.steps
+    """Without so many of the model's first moves. None if it made no more."""
+    made = [move for move in draft.moves if move.message.role == "assistant"] if copied else draft.moves
     if len(made) <= copied:
         return None
     gone = set(made[:copied])
-    return Draft(draft.mark, [step for step in draft.steps if step not in gone]) if gone else draft
+    return Draft(draft.mark, [move for move in draft.moves if move not in gone]) if gone else draft
 
 
-def _recorded_elsewhere(tables: Tables, about: Conversation) -> dict[bytes, list[bytes]]:
-    """The keys of the project's other turns, by their marks."""
-    keys: dict[bytes, list[bytes]] = {}
-    for name, other in journals(tables).items():
-        for number, mark in enumerate(other.marks if other.project == about.project and name != about.id else (), 1):
-            keys.setdefault(mark, []).append(numbered(name, number))
-    return keys
+def _recorded_elsewhere(transaction: Transaction, about: Conversation) -> dict[bytes, list[tuple[str, int]]]:
+    """The conversations and numbers of the project's other turns, by their marks."""
+    turns: dict[bytes, list[tuple[str, int]]] = {}
+    for name, other in transaction.turns.journals().items():
+        if other.project == about.project and name != about.id:
+            for number, mark in enumerate(other.marks, 1):
+                turns.setdefault(mark, []).append((name, number))
+    return turns
 
 
-def _count_steps(tables: Tables, keys: Sequence[bytes]) -> int:
-    turns = filter(None, [tables.get("turns", key, Turn) for key in keys])
-    return len({part.handle for turn in turns for part in turn.parts if part.kind != "request"})
+def _count_moves(transaction: Transaction, turns: Sequence[tuple[str, int]]) -> int:
+    return len({part.handle for part in transaction.turns.parts(turns) if part.kind != "request"})
 
 
-def _extend(tables: Tables, sighting: Sighting, journal: Journal, number: int, draft: Draft) -> bool:
-    about, key = sighting.conversation, numbered(sighting.conversation.id, number)
-    parts = (tables.get("turns", key, Turn) or Turn([])).parts
+def _extend(transaction: Transaction, sighting: Sighting, journal: Journal, number: int, draft: Draft) -> bool:
+    about, messages = sighting.conversation, list[Message]()
+    parts = transaction.turns.parts([(about.id, number)])
     known, before = {part.handle for part in parts}, len(parts)
     unseen = min(sighting.times.values())
-    for step in draft.steps:
-        if not (handle := _handle(step, draft)) or handle in known:
+    for move in draft.moves:
+        if not (handle := _handle(move, draft)) or handle in known:
             continue
         known.add(handle)
-        time = sighting.times.get(step.call, unseen) + step.call * _TICK
+        time = sighting.times.get(move.call, unseen) + move.call * _TICK
         journal.used = max(journal.used, time)
-        for message in filter(None, (step.message, step.results)):
-            if not tables.has("messages", prefix(about.id) + message.digest):
-                tables.put("messages", prefix(about.id) + message.digest, stored(message))
-        if step.use and step.results:
-            parts.append(Part("page", handle, time, step.message.digest, step.results.digest, step.use.call_id))
-            result = next(result for result in step.results.results if result.call_id == step.use.call_id)
-            files.note_page(tables, about, number, parts[-1], step.use, result)
+        messages += filter(None, (move.message, move.results))
+        if move.tool_call and move.results:
+            parts.append(Part("page", handle, time, move.message.digest, move.results.digest, move.tool_call.call_id))
+            result = next(result for result in move.results.results if result.call_id == move.tool_call.call_id)
+            files.note_page(transaction.turns, about, number, parts[-1], move.tool_call, result)
         else:
             parts.append(
-                Part("request" if step.message.role == "user" else "answer", handle, time, step.message.digest)
+                Part("request" if move.message.role == "user" else "answer", handle, time, move.message.digest)
             )
     if len(parts) > before:
-        tables.put("turns", key, Turn(parts))
+        transaction.add_messages(about.id, messages)
+        transaction.turns.set_parts(about.id, number, parts)
         journal.sizes[number - 1] = len(parts)
     return len(parts) > before
 
 
-def _handle(step: Step, draft: Draft) -> str:
+def _handle(move: Move, draft: Draft) -> str:
     """A page has the one that its ledger line shows."""
-    if step.use:
-        return handle_of(step.use.call_id, *[str(step.repeat)] * bool(step.repeat))
-    text = words(step.message.blocks)
-    return text and handle_of(draft.mark.hex(), step.message.role, text)
+    if move.tool_call:
+        return handle_of(move.tool_call.call_id, str(move.repeat)) if move.repeat else handle_of(move.tool_call.call_id)
+    text = words(move.message.blocks)
+    return text and handle_of(draft.mark.hex(), move.message.role, text)

@@ -8,6 +8,7 @@ from functools import partial
 import structlog
 
 from pager.core.history import chain
+from pager.core.write_behind import WriteBehind
 from pager.dialects.base import Dialect
 from pager.engine.accounts.step import Step
 from pager.engine.pages.recall import Recall, Recalled, window
@@ -16,10 +17,10 @@ from pager.engine.pages.table import PageTable
 from pager.engine.state.records import Conversation
 from pager.memory import files, index, search
 from pager.memory.journal import Sighting, record
-from pager.memory.reading import DialectNamed, Reader, journals
-from pager.store.lmdb.database import FAILURES, Database
-from pager.store.lmdb.expiry import tick
-from pager.store.tables import Tables, prefix
+from pager.memory.reading import DialectNamed, Reader
+from pager.store.failures import StoreFailure
+from pager.store.storage import PATIENCE, Storage
+from pager.store.transaction import Transaction
 from pager.store.turns import file_key
 
 _DELAY = 0.25  # seconds before what was seen is written
@@ -36,21 +37,19 @@ type _Waiting = tuple[Sighting, Dialect, Callable[[], str] | None]
 class ProjectMemory:
     """Threads may share it. A request only ever adds to a list here."""
 
-    def __init__(self, database: Database, dialects: DialectNamed, *, recalls: bool) -> None:
+    def __init__(self, storage: Storage, dialects: DialectNamed, *, recalls: bool) -> None:
         self.recalls = recalls
-        self._database = database
+        self._storage = storage
         self._dialects = dialects
         self._waiting: list[_Waiting] = []
         self._lessons: dict[str, tuple[float, Mapping[bytes, float]]] = {}
         self._checked: dict[str, float] = {}  # when each project was last found to be indexed
         self._backlog: list[str] = []  # conversations from before recall was turned on
         self._noting, self._writing = threading.Lock(), threading.Lock()
-        self._noted, self._closed = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._write_behind, name="memory", daemon=True)
-        self._thread.start()
+        self._writer = WriteBehind("memory", self._work, _DELAY)
 
     def note(self, dialect: Dialect, step: Step, answer: Callable[[], str] | None) -> None:
-        """`answer` reads the text of a reply that ends its turn, which no request may ever hold."""
+        """`answer` reads the text of a reply that ends its turn, which no request may ever have."""
         history = step.record.history
         times, faults = {history[-1].replies + 1: step.time}, dict.fromkeys(step.faulted_files, step.time)
         sighting = Sighting(step.conversation, dialect.name, history, times, faults=faults)
@@ -61,34 +60,37 @@ class ProjectMemory:
                     del self._waiting[number]
                     break
             self._waiting = [*self._waiting[-_MAX_WAITING:], (sighting, dialect, answer)]
-        self._noted.set()
+        self._writer.wake()
 
     def learnt(self, conversation: Conversation, now: float) -> Callable[[str], float] | None:
         project = conversation.project
         read, weights = self._lessons.get(project, (0.0, {}))
         if project and not 0 <= now - read < _FRESH:
             try:
-                found = self._database.read(lambda tables: files.lessons(tables, project, now))
-            except FAILURES:
+                found = self._storage.read(lambda transaction: files.lessons(transaction.turns, project, now))
+            except StoreFailure:
                 found = []
             weights = {lesson.file: lesson.weight for lesson in found}
             self._lessons[project] = now, weights
         return (lambda path: weights.get(file_key(path), 0.0)) if weights else None
 
     def recall(self, conversation: Conversation, page: str, query: str, offset: int, limit: int) -> Recalled:
-        def answer(tables: Tables) -> Recalled:
-            reader = Reader(tables, self._dialects)
+        def answer(transaction: Transaction) -> Recalled:
+            reader = Reader(transaction, self._dialects)
             if page:
                 return _page(reader, conversation.project, page, offset, limit)
             hits = search.search(reader, conversation.project, query, MAX_PAGES, lambda other: other != conversation.id)
             lines = ["\n".join([hit.heading, search.origin(hit.passage, hit.changed), *hit.excerpts]) for hit in hits]
             text = "\n\n".join([_HEADER, *lines]) if hits else "No other conversation in this project matches."
-            return Recalled(window(text + "\nOlder ones are still being indexed." * bool(self._backlog), offset, limit))
+            if self._backlog:
+                text += "\nOlder ones are still being indexed."
+            return Recalled(window(text, offset, limit))
 
         self.flush()  # an agent beside this one may have only just seen it
+        self._writer.wake()  # which may have found earlier conversations to index
         try:
-            return self._database.read(answer)
-        except FAILURES:
+            return self._storage.read(answer)
+        except StoreFailure:
             return Recalled("The project's earlier conversations can't be read now.")
 
     def flush(self) -> None:
@@ -98,7 +100,7 @@ class ProjectMemory:
             for number, item in enumerate(waiting):
                 try:
                     self._write(*item)
-                except FAILURES:  # the store tells of these
+                except StoreFailure:  # the store tells of these
                     with self._noting:
                         self._waiting = waiting[number:] + self._waiting
                     return
@@ -106,9 +108,7 @@ class ProjectMemory:
                     log.exception("a turn could not be recorded")
 
     def close(self) -> None:
-        self._closed.set()
-        self._noted.set()
-        self._thread.join()
+        self._writer.close()
         self.flush()
 
     def _write(self, sighting: Sighting, dialect: Dialect, answer: Callable[[], str] | None) -> None:
@@ -117,11 +117,11 @@ class ProjectMemory:
             sighting.history = history = list(sighting.history)
             chain(history, dialect.message("assistant", [dialect.text(text)]))
 
-        def write(tables: Tables) -> None:
-            record(tables, sighting)
-            tables.put("touched", prefix(about.id), tick(tables, time.time()))
+        def write(transaction: Transaction) -> None:
+            record(transaction, sighting)
+            transaction.touch([about.id], time.time())
 
-        self._database.write(write)
+        self._storage.write(write)
         if sighting.faults:
             self._lessons.pop(about.project, None)
         if self.recalls and about.project:
@@ -129,25 +129,24 @@ class ProjectMemory:
                 time.sleep(index.PAUSE)
             if about.project not in self._checked or time.monotonic() - self._checked[about.project] > _FRESH:
                 self._checked[about.project] = time.monotonic()
-                late = self._database.read(partial(_unindexed, about.project))
+                late = self._storage.read(partial(_unindexed, about.project))
                 self._backlog = list(dict.fromkeys(late + self._backlog))
 
     def _index(self, conversation: str) -> bool:
-        return index.advance(self._database, self._dialects, conversation, _BATCH)
+        return index.advance(self._storage, self._dialects, conversation, _BATCH, PATIENCE)
 
-    def _write_behind(self) -> None:
-        while not self._closed.is_set():
-            if self._noted.wait(index.PAUSE if self._backlog else _FRESH if self._waiting else None) or self._waiting:
-                self._closed.wait(index.PAUSE if self._backlog else _DELAY)
-                self._noted.clear()
-                self.flush()
-            with self._writing:
-                try:
-                    if self._backlog and not self._index(self._backlog[0]):
-                        del self._backlog[0]
-                except Exception:
-                    log.exception("earlier conversations could not be indexed")
-                    self._backlog = []
+    def _work(self) -> float | None:
+        self.flush()
+        with self._writing:
+            try:
+                if self._backlog and not self._index(self._backlog[0]):
+                    del self._backlog[0]
+            except Exception:
+                log.exception("earlier conversations could not be indexed")
+                self._backlog = []
+        if self._backlog:
+            return index.PAUSE
+        return _FRESH if self._waiting else None
 
 
 def _leads_to(earlier: Sighting, later: Sighting) -> bool:
@@ -156,8 +155,9 @@ def _leads_to(earlier: Sighting, later: Sighting) -> bool:
     return same and later.history[length - 1].head == earlier.history[-1].head
 
 
-def _unindexed(project: str, tables: Tables) -> list[str]:
-    return index.behind(tables, {name: j for name, j in journals(tables).items() if j.project == project})
+def _unindexed(project: str, transaction: Transaction) -> list[str]:
+    journals = {name: journal for name, journal in transaction.turns.journals().items() if journal.project == project}
+    return index.behind(transaction.turns, journals)
 
 
 def _page(reader: Reader, project: str, name: str, offset: int, limit: int) -> Recalled:

@@ -1,6 +1,5 @@
 """Reading turn records. Their text comes from the stored messages, so what was erased there is gone here."""
 
-import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,8 +9,8 @@ from pager.core.history import Block, Kind
 from pager.dialects.base import Dialect
 from pager.engine.pages.entry import Entry, Exchange
 from pager.memory.turns import words
-from pager.store.tables import MessageRecord, Tables, prefix
-from pager.store.turns import FORMAT, Journal, Part, Turn
+from pager.store.transaction import Transaction
+from pager.store.turns import FORMAT, Journal, Part
 
 type DialectNamed = Callable[[str], Dialect]
 
@@ -51,22 +50,22 @@ class Passage:
 class Reader:
     """For one transaction."""
 
-    def __init__(self, tables: Tables, dialects: DialectNamed) -> None:
-        self.tables = tables
+    def __init__(self, transaction: Transaction, dialects: DialectNamed) -> None:
+        self.transaction = transaction
+        self.turns = transaction.turns
         self._dialects = dialects
         self._journals: dict[str, Journal | None] = {}
         self._turn: tuple[str, int, list[Part]] = ("", 0, [])
 
     def journal(self, conversation: str) -> Journal | None:
         if conversation not in self._journals:
-            journal = self.tables.get("journals", prefix(conversation), Journal)
+            journal = self.turns.journal(conversation)
             self._journals[conversation] = journal if journal and journal.format <= FORMAT else None
         return self._journals[conversation]
 
     def parts(self, conversation: str, turn: int) -> list[Part]:
         if self._turn[:2] != (conversation, turn):
-            record = self.tables.get("turns", numbered(conversation, turn), Turn)
-            self._turn = conversation, turn, record.parts if record else []
+            self._turn = conversation, turn, self.turns.parts([(conversation, turn)])
         return self._turn[2]
 
     def turn(self, conversation: str, turn: int) -> list[Passage]:
@@ -82,9 +81,10 @@ class Reader:
         if not (journal := self.journal(conversation)):
             return None
         dialect = self._dialects(journal.dialect)
+        messages = self.transaction.messages(conversation, filter(None, (part.message, part.results)))
 
         def blocks(message: bytes) -> Iterator[Block]:
-            record = self.tables.get("messages", prefix(conversation) + message, MessageRecord)
+            record = messages.get(message)
             return map(dialect.block, record.blocks if record else ())
 
         found = Passage(conversation, journal, turn, part, dialect, [])
@@ -100,14 +100,6 @@ class Reader:
             return found if found.text else None
         found.result = next((block for block in blocks(part.results) if block.call_id == part.call_id), None)
         return found if found.tool_call and found.result else None
-
-
-def journals(tables: Tables, start: bytes = b"") -> dict[str, Journal]:
-    return {key.hex(): journal for key, journal in tables.scan("journals", Journal, start)}
-
-
-def numbered(conversation: str, number: int) -> bytes:
-    return prefix(conversation) + struct.pack(">I", number)
 
 
 def turn_id(conversation: str, turn: int) -> str:

@@ -26,8 +26,8 @@ class Suggestion(msgspec.Struct):
 
 def suggestions(reader: Reader, project: str, now: float) -> list[Suggestion]:
     found = []
-    for lesson in files.lessons(reader.tables, project, now):
-        notes = files.notes(reader.tables, project, lesson.file)
+    for lesson in files.lessons(reader.turns, project, now):
+        notes = reader.turns.file_notes(project, lesson.file)
         turns = [reader.turn(name, notes[name].turn) for name in sorted(notes, key=lambda name: -notes[name].read)[:8]]
         handles = {note.handle for note in notes.values()}
         pages = (passage.entry for turn in turns for passage in turn if passage.part.handle in handles)
@@ -36,7 +36,8 @@ def suggestions(reader: Reader, project: str, now: float) -> list[Suggestion]:
             written = [each.tool_call.text if each.tool_call else each.text for turn in turns for each in turn]
             path = page.file.replace("\\", "/").removeprefix(f"{project}/")
             line = _line(path, page.result.text, Counter(name for text in written for name in set(names(text))))
-            found += [Suggestion(project, path, lesson.conversations, line)] * bool(_SAFE.fullmatch(path))
+            if _SAFE.fullmatch(path):
+                found.append(Suggestion(project, path, lesson.conversations, line))
     return found
 
 

@@ -25,7 +25,7 @@ from pager.service.service import Service
 from pager.service.transit import Transit
 
 
-class _Call(msgspec.Struct):
+class _Flight(msgspec.Struct):
     """An API request that is under way."""
 
     path: str  # as the client sent it
@@ -39,7 +39,7 @@ class Pager:
         self._service = service
         self._routes = routes
         self._workers = workers
-        self._calls: dict[http.HTTPFlow, _Call] = {}
+        self._flights: dict[http.HTTPFlow, _Flight] = {}
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -55,23 +55,23 @@ class Pager:
                     return
                 wanted = self._service.wants(request.method, request.path) and not request.stream
                 upstream, path = self._destination(flow)
-                self._calls[flow] = _Call(request.path, upstream)
+                self._flights[flow] = _Flight(request.path, upstream)
                 _redirect(request, upstream, path)
             proxy = via(self._routes, request.scheme, request.host, request.port)
             flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
             request.stream = not wanted
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        call = self._calls.get(flow)
-        if not call or flow.request.stream or flow.response:
+        flight = self._flights.get(flow)
+        if not flight or flow.request.stream or flow.response:
             return
         request = flow.request
         with failing_closed(flow):
             headers, body = _lower(request.headers), request.raw_content or b""
-            call.transit = await asyncio.get_running_loop().run_in_executor(
-                self._workers, self._service.begin, call.path, headers, body, str(call.upstream)
+            flight.transit = await asyncio.get_running_loop().run_in_executor(
+                self._workers, self._service.begin, flight.path, headers, body, str(flight.upstream)
             )
-            if (view := call.transit.body) is not None:
+            if (view := flight.transit.body) is not None:
                 request.raw_content = view
                 for name in ("content-encoding", "transfer-encoding"):
                     request.headers.pop(name, None)
@@ -82,28 +82,28 @@ class Pager:
         assert response
         response.stream = True
         flow.request.raw_content = None  # it has been sent, and a response can take minutes
-        if not (call := self._calls.get(flow)):
+        if not (flight := self._flights.get(flow)):
             return
-        call.status = response.status_code
-        if call.transit:
-            response.stream = response.status_code not in REJECTIONS and self._tap(flow, call.transit, response)
+        flight.status = response.status_code
+        if flight.transit:
+            response.stream = response.status_code not in REJECTIONS and self._tap(flow, flight.transit, response)
             with logging_errors():
-                call.transit.respond(response.status_code, _lower(response.headers))
+                flight.transit.respond(response.status_code, _lower(response.headers))
 
     async def response(self, flow: http.HTTPFlow) -> None:
         assert flow.response
-        call = self._calls.get(flow)
-        if call and call.transit and flow.response.raw_content:
+        flight = self._flights.get(flow)
+        if flight and flight.transit and flow.response.raw_content:
             with logging_errors():
-                call.transit.feed(flow.response.raw_content)
+                flight.transit.feed(flow.response.raw_content)
         if flow.response.status_code not in REJECTIONS:
             self._finish(flow)
         elif await asyncio.get_running_loop().run_in_executor(self._workers, self._finish, flow):  # it may commit
             flow.response.headers["x-should-retry"] = "true"
 
     def error(self, flow: http.HTTPFlow) -> None:
-        if flow in self._calls and flow.error and flow.metadata.get(UNREACHABLE):
-            reason = f"can't reach the upstream {self._calls[flow].upstream}: {flow.error.msg}"
+        if flow in self._flights and flow.error and flow.metadata.get(UNREACHABLE):
+            reason = f"can't reach the upstream {self._flights[flow].upstream}: {flow.error.msg}"
             flow.response = api_error(502, reason)
         self._finish(flow)
 
@@ -115,7 +115,7 @@ class Pager:
         flow.messages.clear()  # mitmproxy would keep all that passes after an upgrade, to a WebSocket for one
 
     def done(self) -> None:
-        for flow in list(self._calls):
+        for flow in list(self._flights):
             self._finish(flow)
 
     def _must_use_http(self, request: http.Request) -> bool:
@@ -149,15 +149,15 @@ class Pager:
 
     def _finish(self, flow: http.HTTPFlow) -> bool:
         """Whether the client should be told to retry."""
-        if call := self._calls.pop(flow, None):
+        if flight := self._flights.pop(flow, None):
             # A flow is part of a reference cycle, so what it holds would stay until Python's collector next runs.
             flow.request.raw_content = None
             if flow.response and callable(flow.response.stream):
                 flow.response.stream = True
             with logging_errors():
-                if call.transit:
-                    return call.transit.finish()
-                log_request(Event(time.time(), call.path.partition("?")[0], call.status, untouched="relayed"))
+                if flight.transit:
+                    return flight.transit.finish()
+                log_request(Event(time.time(), flight.path.partition("?")[0], flight.status, untouched="relayed"))
         return False
 
 

@@ -37,8 +37,8 @@ from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
 from pager.proxy.trust import upstream_bundle
 from pager.service.service import Service
-from pager.service.session_status import Board
-from pager.store.lmdb.crashes import watch_for_crashes
+from pager.service.session_status import SessionStatus
+from pager.store.opening import watch_for_crashes
 
 WORKERS = 32  # requests in the engine at once: a slow one must not hold up the others
 IDLE_SECONDS = 7 * 24 * 3600  # when to give up on a silent connection is for its two ends to decide
@@ -56,12 +56,12 @@ def serve(
     on_event: Callable[[Event], None] = lambda _: None,
 ) -> None:
     """Run until stopped or signalled. `on_event` is told of each request that went through the engine."""
-    metrics, board = Metrics(), Board()
+    metrics, sessions = Metrics(), SessionStatus()
 
     def report(event: Event) -> None:
         log_request(event)
         metrics.add(event)
-        board.add(event)
+        sessions.add(event)
         on_event(event)
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
@@ -79,7 +79,7 @@ def serve(
     )
     with (
         registered(settings.home, _describe(settings, listeners, routes)) as entry,
-        board.beside(entry),
+        sessions.beside(entry),
         closing(service),
         ThreadPoolExecutor(WORKERS) as workers,
     ):

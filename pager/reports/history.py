@@ -12,15 +12,14 @@ from pager.engine.pages import ledger
 from pager.memory import index, search
 from pager.memory.reading import DialectNamed, Passage, Reader, date, turn_id
 from pager.reports.inventory import Inventory
-from pager.store.lmdb.database import Database
-from pager.store.tables import prefix
+from pager.store.storage import Storage
 from pager.store.turns import FORMAT, Journal
 
 type Place = tuple[str, int]
 """A conversation, and the number of one of its turns."""
 
 
-class Call(msgspec.Struct):
+class ToolCall(msgspec.Struct):
     handle: str  # of its page, in its own conversation
     tool: str
     arguments: Mapping[str, Any]
@@ -36,7 +35,7 @@ class TurnRecord(msgspec.Struct):
     session: str
     agent: str
     request: str
-    calls: list[Call]
+    calls: list[ToolCall]
     answer: str
     matches: list[str] = []
 
@@ -55,7 +54,7 @@ def turn_record(reader: Reader, conversation: str, turn: int) -> TurnRecord | No
         journal.session,
         journal.agent,
         "\n\n".join([passage.text for passage in passages if passage.part.kind == "request"]),
-        [_call(passage) for passage in passages if passage.tool_call],
+        [_tool_call(passage) for passage in passages if passage.tool_call],
         answers[-1] if answers else "",
     )
 
@@ -70,10 +69,8 @@ def select(inventory: Inventory, name: str | None, project: str | None, here: Pa
         folders = [project_folder(str(folder)) for folder in (here, *here.parents)] if here else []
         if own := next((folder for folder in folders if folder in known), None):
             listed = [each for each in listed if each.conversation.project == own]
-    found = inventory.read(
-        lambda tables: {each.id: tables.get("journals", prefix(each.id), Journal) for each in listed}
-    )
-    journals = {conversation: journal for conversation, journal in (found or {}).items() if journal and journal.sizes}
+    found = inventory.read(lambda transaction: transaction.turns.journals()) or {}
+    journals = {each.id: found[each.id] for each in listed if each.id in found and found[each.id].sizes}
     if any(journal.format > FORMAT for journal in journals.values()):
         raise UserError("A newer ctxpager has written these turn records. Upgrade to read them.")
     return journals
@@ -90,9 +87,9 @@ def newest(reader: Reader, among: Mapping[str, Journal], most: int) -> list[Plac
     return [place for _, place in timed]
 
 
-def index_all(database: Database, dialects: DialectNamed, among: Mapping[str, Journal]) -> None:
-    for conversation in database.read(lambda tables: index.behind(tables, among)):
-        index.complete(database, dialects, conversation)
+def index_all(storage: Storage, dialects: DialectNamed, among: Mapping[str, Journal]) -> None:
+    for conversation in storage.read(lambda transaction: index.behind(transaction.turns, among)):
+        index.complete(storage, dialects, conversation)
 
 
 def matching(reader: Reader, among: Mapping[str, Journal], query: str, most: int) -> Iterator[TurnRecord]:
@@ -113,9 +110,9 @@ def matching(reader: Reader, among: Mapping[str, Journal], query: str, most: int
             yield msgspec.structs.replace(record, matches=matches)
 
 
-def _call(passage: Passage) -> Call:
+def _tool_call(passage: Passage) -> ToolCall:
     entry = passage.entry
     assert entry
     changes = entry.file if entry.action in ("edit", "write") and not entry.error else ""
     outcome = ledger.outcome(entry).partition(";")[0]  # without its hook, which quotes the result
-    return Call(passage.part.handle, entry.tool, entry.tool_call.arguments, outcome, changes)
+    return ToolCall(passage.part.handle, entry.tool, entry.tool_call.arguments, outcome, changes)

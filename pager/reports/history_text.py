@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from pager.core.sizes import BYTES_PER_TOKEN
 from pager.memory.reading import SHORT
-from pager.reports.history import Call, TurnRecord
+from pager.reports.history import ToolCall, TurnRecord
 
 _LAST_CALLS = 5
 _TURN_SHARE = 0.4  # of the room that is left, for the next turn back
@@ -74,7 +74,7 @@ def _changed(records: Sequence[TurnRecord]) -> Iterator[str]:
         yield from [path.removeprefix(f"{record.project}/") if record.project else path for path in paths]
 
 
-def _arguments(call: Call) -> str:
+def _arguments(call: ToolCall) -> str:
     return json.dumps(call.arguments, ensure_ascii=False)
 
 

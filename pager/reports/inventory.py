@@ -1,7 +1,6 @@
-"""The store as a command sees it: never made by looking, and with failures in words for people."""
+"""The store as a command sees it: never made by looking, and with conversations by the names that people give."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +10,9 @@ from pager.core.projects import project_folder, project_name
 from pager.core.totals import Totals
 from pager.engine.state.records import Conversation
 from pager.home.folder import locate_home
-from pager.store.lmdb.database import DAMAGE, FAILURES, Database, reason
-from pager.store.lmdb.folder import store_path
+from pager.store.opening import open_storage
 from pager.store.summaries import Summary
-from pager.store.tables import Tables
+from pager.store.transaction import Transaction
 
 BEGIN = "To begin, run: ctxpager run -- claude"
 
@@ -39,26 +37,14 @@ class Listed(NamedTuple):
 class Inventory:
     def __init__(self, home: Path | None) -> None:
         self.home = locate_home(home)
-        self.database = Database(store_path(self.home))
+        self.storage = open_storage(self.home)
 
     def close(self) -> None:
-        self.database.close()
+        self.storage.close()
 
-    def read[T](self, work: Callable[[Tables], T]) -> T | None:
+    def read[T](self, work: Callable[[Transaction], T]) -> T | None:
         """None if there is no store."""
-        with self.explaining("read"):
-            return self.database.read(work) if self.database.folder.newest() else None
-
-    @contextmanager
-    def explaining(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except UserError:
-            raise
-        except FAILURES as error:
-            remedy = "Run `ctxpager check` to salvage it" if isinstance(error, DAMAGE) else "Mend that and try again"
-            where = self.database.folder.path
-            raise UserError(f"Can't {verb} the store in {where}: {reason(error)}. {remedy}.") from error
+        return self.storage.read(work) if self.storage.exists() else None
 
     def conversations(self) -> list[Listed]:
         """The latest first."""
@@ -86,9 +72,9 @@ def not_found(kind: str, name: str, valid: set[str], remedy: str) -> UserError:
     return UserError(f"There is no {kind} {name!r}.{f' Nearest: {", ".join(nearest)}.' if nearest else ''} {remedy}")
 
 
-def _listed(tables: Tables) -> list[Listed]:
-    summaries = dict(tables.scan("summaries", Summary))
-    return [Listed(each, summaries.get(key) or Summary()) for key, each in tables.scan("conversations", Conversation)]
+def _listed(transaction: Transaction) -> list[Listed]:
+    summaries = transaction.summaries()
+    return [Listed(each, summaries.get(each.id) or Summary()) for each in transaction.conversations()]
 
 
 def _named(listed: list[Listed], name: str) -> list[Listed]:

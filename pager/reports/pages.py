@@ -1,20 +1,26 @@
 """Finding pages among many conversations. Each is read in a transaction of its own, so proxies can reuse space."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from pager.core.errors import UserError
+from pager.dialects.known import DIALECTS
 from pager.reports.inventory import Inventory, Listed, not_found
 from pager.reports.stored import Stored, StoredPage
-from pager.store.tables import Tables, prefix
+from pager.store import page_index
+from pager.store.failures import StoreFailure
+from pager.store.transaction import Transaction
 
 _AT_WORK = 3  # conversations
 _SUGGESTED = 20_000  # the latest names, among which the nearest are sought
+_SLICE = 0.1  # seconds for which indexing keeps proxies from writing
 _AROUND = 60  # characters before and after a match
 
 
 def within[T](inventory: Inventory, listed: Listed, work: Callable[[Stored], T]) -> T | None:
-    return inventory.read(lambda tables: work(Stored(tables, listed)))
+    return inventory.read(lambda transaction: work(Stored(transaction, listed)))
 
 
 def all_pages(inventory: Inventory, listed: Iterable[Listed]) -> Iterator[StoredPage]:
@@ -23,7 +29,7 @@ def all_pages(inventory: Inventory, listed: Iterable[Listed]) -> Iterator[Stored
 
 
 def find_page(inventory: Inventory, listed: Sequence[Listed], name: str) -> StoredPage:
-    """By its handle or its call's id. There is no index, so the likeliest and cheapest places are tried first."""
+    """By its handle or its call's id. The likeliest and cheapest places are tried first."""
     if not listed:
         raise UserError(inventory.emptiness)
     seen: set[str] = set()
@@ -44,11 +50,18 @@ def find_page(inventory: Inventory, listed: Sequence[Listed], name: str) -> Stor
 
 
 def search(inventory: Inventory, listed: Sequence[Listed], text: str) -> Iterator[tuple[StoredPage, str]]:
-    """The pages that hold the text in any case, each with its first match in its line."""
-    pattern = re.compile(re.escape(text), re.IGNORECASE)
-    word = max(re.findall("[a-z0-9]+", text.lower()), key=len, default="").encode()
-    for each in listed:
-        for page in within(inventory, each, lambda stored: stored.pages() if stored.may_hold(word) else []) or ():
+    """The pages that contain the text in any case, each with its first match in its line."""
+    pattern, wanted = re.compile(re.escape(text), re.IGNORECASE), page_index.Search(text, DIALECTS)
+    by_id = {each.id: each for each in listed}
+    behind = set(inventory.read(page_index.behind) or ())
+
+    def pages_if_found(transaction: Transaction) -> list[StoredPage]:
+        return Stored(transaction, by_id[name]).pages() if wanted.is_in(transaction, name) else []
+
+    for name in inventory.read(lambda transaction: wanted.suspects(transaction, list(by_id))) or ():
+        if name in behind:
+            _index(inventory, name)
+        for page in inventory.read(pages_if_found) or ():
             if match := next(filter(None, map(pattern.search, reversed(page.texts))), None):
                 before = match.string[max(match.start() - _AROUND, 0) : match.start()].rpartition("\n")[2]
                 after = match.string[match.end() : match.end() + _AROUND].partition("\n")[0]
@@ -56,9 +69,18 @@ def search(inventory: Inventory, listed: Sequence[Listed], text: str) -> Iterato
 
 
 def set_pin(inventory: Inventory, page: StoredPage, *, pinned: bool) -> None:
-    def write(tables: Tables) -> None:
-        others = [handle for handle in tables.pinned(page.conversation) if handle != page.entry.handle]
-        tables.put("pins", prefix(page.conversation), others + [page.entry.handle] * pinned)
+    """Pin a page, or let it go."""
 
-    with inventory.explaining("write"):
-        inventory.database.write(write, sync=True)
+    def write(transaction: Transaction) -> None:
+        others = [handle for handle in transaction.pinned(page.conversation) if handle != page.entry.handle]
+        transaction.set_pinned(page.conversation, [*others, page.entry.handle] if pinned else others)
+
+    inventory.storage.write(write, durable=True)
+
+
+def _index(inventory: Inventory, conversation: str) -> None:
+    """For the next search. If the store can't be written now, this one does without."""
+    with suppress(StoreFailure):
+        storage = inventory.storage
+        while not page_index.catch_up(storage, DIALECTS, conversation, patience=0, until=time.monotonic() + _SLICE):
+            time.sleep(_SLICE / 10)

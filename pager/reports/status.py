@@ -12,7 +12,7 @@ from pager.home.running import running, sessions
 from pager.home.switch import switched_off
 from pager.reports.inventory import Inventory, Listed
 from pager.store.summaries import Notes, Summary, day_of
-from pager.store.tables import SHADOW, UNTOUCHED
+from pager.store.transaction import Apart
 
 DAYS = 30
 RECENT = 7 * 24 * 3600  # for so long a failure or a warning is shown
@@ -50,14 +50,14 @@ class Status(Periods):
 
 
 def status_of(inventory: Inventory, listed: Sequence[Listed], now: float) -> Status:
-    summaries = {each.id: each.summary for each in listed} | {"": _apart(inventory, UNTOUCHED)}
+    summaries = {each.id: each.summary for each in listed} | {"": _apart(inventory, "untouched")}
     by_project = defaultdict(list)
     for each in listed:
         by_project[each.conversation.project].append(each.summary)
     projects = [Project(*_periods(own, now), folder, len(own)) for folder, own in by_project.items()]
     projects.sort(key=lambda project: (-project.last_30_days.requests, -project.total.requests))
     quoted = max(summaries.values(), key=lambda summary: summary.quoted)
-    shadow = Totals.sum(_apart(inventory, SHADOW).days.values())
+    shadow = Totals.sum(_apart(inventory, "shadow").days.values())
     failures = _notes(summaries, lambda summary: summary.failures, now)
     # A proxy whose store can't be written has no other way to say so.
     live = {text: session["time"] for _, session in sessions(inventory.home) for text in session["failures"]}
@@ -85,8 +85,8 @@ def by_day(summaries: Iterable[Summary]) -> dict[int, Totals]:
     return {day: Totals.sum(days[day]) for day in sorted(days)}
 
 
-def _apart(inventory: Inventory, name: bytes) -> Summary:
-    return inventory.read(lambda tables: tables.get("meta", name, Summary)) or Summary()
+def _apart(inventory: Inventory, kind: Apart) -> Summary:
+    return inventory.read(lambda transaction: transaction.summary_apart(kind)) or Summary()
 
 
 def _periods(summaries: Iterable[Summary], now: float) -> tuple[Figures, Figures, Figures]:

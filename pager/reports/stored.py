@@ -1,6 +1,6 @@
 """A stored conversation, read back into the engine's own histories, plans and page tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -8,23 +8,22 @@ from typing import Any, Literal
 from pager.core.errors import UserError
 from pager.core.events import Event
 from pager.core.history import Link
-from pager.core.models import bundled_models
 from pager.dialects import rawjson
-from pager.dialects.known import Dialects
+from pager.dialects.known import DIALECTS
 from pager.engine.pages import ledger
-from pager.engine.pages.entry import Entry, handle_of
+from pager.engine.pages.entry import Entry
+from pager.engine.pages.handles import handle_of
 from pager.engine.pages.recall import source_of
 from pager.engine.pages.table import PageTable
-from pager.engine.plan.plan import NO_PLAN, Change, Plan
+from pager.engine.plan.plan import NO_PLAN, Plan
 from pager.engine.state.lineage import NewerPlan, load_plan
 from pager.engine.state.records import read_back
 from pager.reports.inventory import Listed
-from pager.store.tables import PREFIX, LinkRecord, MessageRecord, Tables, prefix
+from pager.store.tables import LinkRecord, MessageRecord
+from pager.store.transaction import Transaction, path_to
 
 type State = Literal["resident", "held", "pinned", "out", "earlier"]
 """A `held` page may not leave, and an `earlier` one is of a branch or a history that the client has left behind."""
-
-DIALECTS = Dialects(bundled_models())
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,26 +64,27 @@ class StoredPage:
 class Stored:
     """It lasts for one transaction."""
 
-    def __init__(self, tables: Tables, listed: Listed) -> None:
-        self._tables, self._id, self._prefix = tables, listed.id, prefix(listed.id)
+    def __init__(self, transaction: Transaction, listed: Listed) -> None:
+        self._transaction, self._id = transaction, listed.id
         self.dialect = DIALECTS.at(listed.summary.path)
 
     @cached_property
     def events(self) -> list[Event]:
         """Oldest first."""
-        return [event for _, event in self._tables.scan("events", Event, self._prefix)]
+        return list(self._transaction.events(self._id))
 
     def history(self, head: bytes) -> list[Link]:
-        return read_back(self.dialect, self._tables.history(self._id, head))
+        digests = [digest for digest in path_to(head, self._links) if digest in self._messages]
+        return read_back(self.dialect, [self._messages[digest] for digest in digests])
 
     def plan(self, plan: bytes) -> Plan | None:
         try:
-            return load_plan(self._tables, self._id, plan, NO_PLAN)
+            return load_plan(self._transaction, self._id, plan, NO_PLAN)
         except NewerPlan:
             raise UserError(f"A newer ctxpager has paged the conversation {self._id}. Upgrade to read it.") from None
 
     def pages_at(self, history: Sequence[Link], plan: Plan, *, current: bool = True) -> list[StoredPage]:
-        table, pins = PageTable(self.dialect), set(self._tables.pinned(self._id))
+        table, pins = PageTable(self.dialect), set(self._transaction.pinned(self._id))
         table.follow(history, plan)
 
         def state(entry: Entry) -> State:
@@ -98,7 +98,7 @@ class Stored:
 
     def pages(self) -> list[StoredPage]:
         """Those of every branch, the latest first."""
-        links = {key[PREFIX:]: link for key, link in self._tables.scan("links", LinkRecord, self._prefix)}
+        links = self._links.copy()
         times = {bytes.fromhex(event.head): (event.call > 1 and event.main, event.time) for event in self.events}
         tips = links.keys() - {link.parent for link in links.values()}
         latest = [head for head in sorted(times, key=times.__getitem__)[-1:] if head in links]
@@ -106,13 +106,10 @@ class Stored:
         for index, tip in enumerate([*latest, *sorted(tips, key=lambda tip: times.get(tip, ()), reverse=True)]):
             head, has_results = tip, False
             while link := links.pop(head, None):  # most side branches add no page, and need no table
-                message = (
-                    None if has_results else self._tables.get("messages", self._prefix + link.message, MessageRecord)
-                )
-                has_results |= any(self.dialect.block(wire).call_id for wire in (message.blocks if message else ()))
+                has_results = has_results or self._has_pages(link.message)
                 head = link.parent
             if has_results:
-                record = self._tables.head(tip)
+                record = self._transaction.heads([tip]).get(tip)
                 plan = (self.plan(record.plan) if record else None) or NO_PLAN
                 for page in reversed(self.pages_at(self.history(tip), plan, current=not index)):
                     pages.setdefault(page.entry.handle, page)
@@ -120,19 +117,22 @@ class Stored:
 
     def has_out(self, name: str) -> bool:
         """Whether a plan names this handle or id. Quicker still than `names`."""
-        changes = self._tables.scan("changes", Change, self._prefix)
-        return any(name in (key[1], out.handle) for _, change in changes for key, out in change.out.items())
+        changes = self._transaction.changes(self._id).values()
+        return any(name in (key[1], out.handle) for change in changes for key, out in change.out.items())
 
     def names(self) -> set[str]:
         """The ids of its calls, and their handles. Far quicker than `pages`."""
-        ids = {self.dialect.block(wire).call_id for wire in self._wires("assistant")} - {""}
+        replies = [message for message in self._messages.values() if message.role == "assistant"]
+        ids = {self.dialect.block(wire).call_id for message in replies for wire in message.blocks} - {""}
         return ids | {handle_of(name) for name in ids}
 
-    def may_hold(self, word: bytes) -> bool:
-        """For a word of ASCII letters and digits in lower case, which JSON spells as they are."""
-        return any(word in wire.lower() for wire in self._wires())
+    @cached_property
+    def _links(self) -> dict[bytes, LinkRecord]:
+        return self._transaction.links(self._id)
 
-    def _wires(self, role: str = "") -> Iterator[bytes]:
-        for _, message in self._tables.scan("messages", MessageRecord, self._prefix):
-            if role in ("", message.role):
-                yield from message.blocks
+    @cached_property
+    def _messages(self) -> dict[bytes, MessageRecord]:
+        return self._transaction.messages(self._id)
+
+    def _has_pages(self, digest: bytes) -> bool:
+        return digest in self._messages and any(self.dialect.block(w).call_id for w in self._messages[digest].blocks)

@@ -1,4 +1,4 @@
-"""The proxy's memory of its running conversations. It only saves work, so it can be dropped at any time."""
+"""The branches of a proxy's running conversations. They only save work, so any can be dropped at any time."""
 
 import threading
 from collections import OrderedDict
@@ -13,53 +13,59 @@ from pager.engine.state.branch import Branch
 from pager.store.store import Store
 
 MAX_BYTES = 12 << 20  # of the requests remembered; each takes about five times its size
-MAX_LANES = 64
+MAX_BRANCHES = 64
 _KEPT = 2  # however large they are: a conversation and its subagent
 
 
 @dataclass(slots=True)
-class Lane:
+class Cached:
+    """What is kept of one caller's last request."""
+
     branch: Branch
     request: Request | None = None
     size: int = 0
     step: Step | None = None  # the last, and how often the store had been deleted by then
     losses: int = 0
-    generation: int = 0  # of the store's file, when the branch was last used
+    epoch: int = 0  # of the store, when the branch was last used
 
     def catch_up(self, store: Store, dialect: Dialect) -> None:
-        """A store that was deleted gets back the plan that we remember: to lose it would undo our edits.
+        """Allow for what has happened to the store meanwhile.
 
-        One that was rewritten is asked for the plan again, because `forget` may have ended it.
+        One that was deleted gets back the plan that we remember: to lose it would undo our edits. One from which
+        something was erased is asked for the plan again, because `forget` may have ended it.
         """
-        step = self.step
-        is_missing = step and not store.head(step.record.keys[0])  # a read is what notices a deletion
-        if step and is_missing and self.losses < store.database.losses:
+        step, storage = self.step, store.storage
+        keys = step.record.keys[:1] if step else ()
+        is_missing = not store.heads(keys)  # also with no step: it takes a read to notice a deletion or an erasure
+        if step and is_missing and self.losses < storage.losses:
             store.note(step.conversation)
             store.note(step.record)
-        if self.generation != store.database.number:
+        if self.epoch != storage.epoch:
             self.branch = Branch(dialect)
-        self.losses, self.generation = store.database.losses, store.database.number
+        self.losses, self.epoch = storage.losses, storage.epoch
 
 
-class Lanes:
+class Branches:
+    """The callers that were served last, as many as fit."""
+
     def __init__(self) -> None:
-        self._idle: OrderedDict[Hashable, Lane] = OrderedDict()
+        self._idle: OrderedDict[Hashable, Cached] = OrderedDict()
         self._lock = threading.Lock()
 
     @contextmanager
-    def using(self, key: Hashable, dialect: Dialect) -> Iterator[Lane]:
-        """Nobody waits for a lane: while it is in use, another request of the same caller gets a new one."""
+    def using(self, key: Hashable, dialect: Dialect) -> Iterator[Cached]:
+        """Lend what is kept for a caller. Nobody waits: meanwhile, another request of that caller gets a new branch."""
         with self._lock:
-            lane = self._idle.pop(key, None) or Lane(Branch(dialect))
+            cached = self._idle.pop(key, None) or Cached(Branch(dialect))
         try:
-            yield lane
+            yield cached
         finally:
             with self._lock:
-                if lane.request and (key not in self._idle or self._idle[key].size <= lane.size):
-                    self._idle[key] = lane
+                if cached.request and (key not in self._idle or self._idle[key].size <= cached.size):
+                    self._idle[key] = cached
                 self._trim()
 
     def _trim(self) -> None:
-        size = sum([lane.size for lane in self._idle.values()])
-        while len(self._idle) > MAX_LANES or (size > MAX_BYTES and len(self._idle) > _KEPT):
+        size = sum([cached.size for cached in self._idle.values()])
+        while len(self._idle) > MAX_BRANCHES or (size > MAX_BYTES and len(self._idle) > _KEPT):
             size -= self._idle.popitem(last=False)[1].size

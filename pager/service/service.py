@@ -24,9 +24,9 @@ from pager.home.config import Config
 from pager.home.prices import users_models
 from pager.home.switch import switched_off
 from pager.memory.project import ProjectMemory
-from pager.search.tools.finder import EagerFinder, installed_model
+from pager.search.tools.eager import EagerFinder, installed_model
 from pager.service import shadow
-from pager.service.branches import Lanes
+from pager.service.branches import Branches
 from pager.service.capture.writer import Capture, Passed
 from pager.service.event_fields import tell_outcome, tell_step, tell_usage
 from pager.service.transit import Transit
@@ -63,13 +63,13 @@ class Service:
         models = users_models(home)
         self._dialects = Dialects(models)
         self._models = {dialect: models.assuming(dialect.provider) for dialect in self._dialects.all}
-        self._lanes = Lanes()
+        self._branches = Branches()
         self.store = Store(home, config.store)
         self._capture = Capture(capture, config) if capture else None
         watched = Watched(policy or config.make_policy())
         self._finder = EagerFinder(installed_model)
         records = shadow.ShadowRecords() if in_shadow else self.store
-        self.memory = ProjectMemory(self.store.database, self._dialects.named, recalls=config.memory.project_recall)
+        self.memory = ProjectMemory(self.store.storage, self._dialects.named, recalls=config.memory.project_recall)
         memory = None if in_shadow else self.memory
         self._engines = {
             dialect: Engine(
@@ -98,7 +98,7 @@ class Service:
         assert served
         dialect, endpoint = served
         counting = dialect.paths[endpoint] is Purpose.COUNT
-        # Not the path as it came: a gateway's prefix may hold a credential.
+        # Not the path as it came: a gateway's prefix may have a credential.
         transit = Transit(dialect, Event(self._now(headers), endpoint, counting=counting), self._settle)
         event = transit.event
         event.subscription = is_subscription(headers)
@@ -135,16 +135,16 @@ class Service:
 
     def _render(self, transit: Transit, caller: Caller, client: traits.Client | None, body: bytes) -> None:
         event, dialect, engine = transit.event, transit.dialect, self._engines[transit.dialect]
-        with self._lanes.using((caller.session, caller.agent, dialect.name), dialect) as lane:
-            if len(body) > lane.size + HARMLESS:
+        with self._branches.using((caller.session, caller.agent, dialect.name), dialect) as cached:
+            if len(body) > cached.size + HARMLESS:
                 check_structure(body)
-            request = dialect.decode(body, caller, lane.request)
+            request = dialect.decode(body, caller, cached.request)
             event.model = request.model
             if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
-            lane.catch_up(self.store, dialect)
+            cached.catch_up(self.store, dialect)
             try:
-                step = engine.step(lane.branch, request, event.time, switched_off(self._home))
+                step = engine.step(cached.branch, request, event.time, switched_off(self._home))
             except Stray:
                 if not self._in_shadow and (tools := engine.clients_own_tools(request)) != list(request.tools):
                     transit.body = dialect.encode(request, tools, [link.message for link in request.history])
@@ -153,14 +153,14 @@ class Service:
                 raise
             except Exception:
                 log.exception("the engine failed")
-                lane.request = None
+                cached.request = None
                 step = engine.frozen_step(request, event.time)
                 step.failures.append("an internal error kept the plan from changing; see the log")
             else:
-                lane.request, lane.size = request, len(body)
-                lane.step = step if request.is_main else lane.step
+                cached.request, cached.size = request, len(body)
+                cached.step = step if request.is_main else cached.step
         transit.step = step
-        # With no edit the body keeps its very bytes, unless it holds the tools of our own MCP server.
+        # With no edit the body keeps its very bytes, unless it has the tools of our own MCP server.
         if not self._in_shadow and (step.edits or step.tools != list(request.tools)):
             transit.body = dialect.encode(step.request, step.tools, step.messages)
         tell_step(event, step, in_shadow=self._in_shadow)

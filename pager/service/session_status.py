@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import msgspec
 from pager.core.events import Event
 from pager.core.quotas import Quota
 from pager.core.totals import Totals
+from pager.core.write_behind import WriteBehind
 from pager.home.folder import private_opener
 from pager.home.running import FORMAT, board_path
 
@@ -52,11 +54,13 @@ class _Session:
         return shown
 
 
-class Board:
+class SessionStatus:
+    """The sums of a proxy's latest sessions, which it writes to a file a moment after each request."""
+
     def __init__(self) -> None:
         self._sessions: dict[str, _Session] = {}
         self._lock = threading.Lock()
-        self._changed, self._closed = threading.Event(), threading.Event()
+        self._writer: WriteBehind | None = None
 
     def add(self, event: Event) -> None:
         with self._lock:
@@ -64,28 +68,25 @@ class Board:
             session.add(event)
             if len(self._sessions) > _MAX_SESSIONS:
                 del self._sessions[next(iter(self._sessions))]
-        self._changed.set()
+        if self._writer:
+            self._writer.wake()
 
     @contextmanager
     def beside(self, entry: Path) -> Iterator[None]:
-        writer = threading.Thread(target=self._write, args=(board_path(entry),), name="board", daemon=True)
-        writer.start()
+        """Keep the file beside this entry of a running proxy up to date, until the block ends."""
+        self._writer = WriteBehind("sessions", partial(self._write, board_path(entry)))
         try:
             yield
         finally:
-            self._closed.set()
-            self._changed.set()
-            writer.join()
+            self._writer.close()
 
     def _write(self, path: Path) -> None:
+        assert self._writer
+        with self._lock:
+            sessions = {name: session.shown() for name, session in self._sessions.items()}
         draft = path.with_suffix(".draft")
-        while self._changed.wait() and not self._closed.is_set():
-            self._changed.clear()
-            with self._lock:
-                sessions = {name: session.shown() for name, session in self._sessions.items()}
-            with suppress(OSError):
-                with open(draft, "w", opener=private_opener) as file:
-                    file.write(json.dumps({"format": FORMAT, "sessions": sessions}))
-                draft.replace(path)
-            if self._closed.wait(_PAUSE):
-                return
+        with suppress(OSError):
+            with open(draft, "w", opener=private_opener) as file:
+                file.write(json.dumps({"format": FORMAT, "sessions": sessions}))
+            draft.replace(path)
+        self._writer.rest(_PAUSE)

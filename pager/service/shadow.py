@@ -40,10 +40,10 @@ class ShadowRecords(VolatileRecords):
 
     def _keep(self, names: set[str]) -> None:
         self.conversations = {name: each for name, each in self.conversations.items() if name in names}
-        self.uses = {name: use for name, use in self.uses.items() if name in names}
-        self.heads = {key: head for key, head in self.heads.items() if head.conversation in names}
+        self.usages = {name: use for name, use in self.usages.items() if name in names}
+        self.by_key = {key: head for key, head in self.by_key.items() if head.conversation in names}
         self.lanes = {key: latest for key, latest in self.lanes.items() if latest.conversation in names}
-        self.changes = {key: change for key, change in self.changes.items() if key[0] in names}
+        self.plans = {name: changes for name, changes in self.plans.items() if name in names}
 
 
 def estimate(engine: Engine, step: Step, reply: Reply, cost: float) -> Estimate | None:

@@ -1,6 +1,5 @@
 """What has been noted and not yet written. While the store can't be written, it is all that we have."""
 
-import time
 from collections import deque
 from collections.abc import Sequence
 
@@ -10,7 +9,7 @@ from pager.engine.plan.plan import Plan
 from pager.engine.state.records import Conversation, Head, Latest, Noted
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
-from pager.store.tables import Tables, prefix
+from pager.store.transaction import Transaction
 
 # What is dropped past these limits changes no view, and the client still has it.
 _MAX_HISTORIES = 64
@@ -22,15 +21,15 @@ class Backlog:
         self.heads: dict[bytes, Head] = {}
         self.lanes: dict[bytes, Latest] = {}
         self.conversations: dict[str, Conversation] = {}
-        # Only the tips, under their conversation and their id: each holds all that leads to it.
+        # Only the tips, under their conversation and their id: each has all that leads to it.
         self.plans: dict[tuple[str, bytes], Plan] = {}
         self.histories: dict[tuple[str, bytes], Sequence[Link]] = {}
         self.upstreams: dict[bytes, Upstream] = {}
-        self.uses: dict[str, ToolUsage] = {}
+        self.usages: dict[str, ToolUsage] = {}
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
 
     def __bool__(self) -> bool:
-        return bool(self.heads or self.conversations or self.upstreams or self.uses or self.events)
+        return bool(self.heads or self.conversations or self.upstreams or self.usages or self.events)
 
     def add(self, item: Noted | Event) -> None:
         if isinstance(item, Conversation):
@@ -38,7 +37,7 @@ class Backlog:
         elif isinstance(item, Upstream):
             self.upstreams[item.key] = item
         elif isinstance(item, ToolUsage):
-            self.uses[item.conversation] = item
+            self.usages[item.conversation] = item
         elif isinstance(item, Event):
             self.events.append(item)
         else:
@@ -55,33 +54,32 @@ class Backlog:
         self.lanes |= newer.lanes
         self.conversations |= newer.conversations
         self.upstreams |= newer.upstreams
-        self.uses |= newer.uses
+        self.usages |= newer.usages
         self.events += newer.events
         for (conversation, _), plan in newer.plans.items():
             self._add_plan(conversation, plan)
         for (conversation, _), history in newer.histories.items():
             self._add_history(conversation, history)
 
-    def write(self, tables: Tables, clock: float) -> None:
-        for key, head in self.heads.items():
-            tables.add_head(key, head)
+    def write(self, transaction: Transaction, now: float) -> None:
+        """Write all of it."""
+        transaction.add_heads(self.heads)
         for lane, latest in self.lanes.items():
-            tables.put("lanes", lane, latest)
-        for name, conversation in self.conversations.items():
-            tables.put("conversations", prefix(name), conversation)
+            transaction.set_latest(lane, latest)
+        for conversation in self.conversations.values():
+            transaction.set_conversation(conversation)
         for (name, _), plan in self.plans.items():
-            tables.add_plan(name, plan)
+            transaction.add_plan(name, plan)
         for (name, _), history in self.histories.items():
-            tables.add_history(name, history)
-        for key, upstream in self.upstreams.items():
-            tables.put("upstreams", key, upstream)
-        for use in self.uses.values():
-            tables.add_tool_use(use)
+            transaction.add_history(name, history)
+        for upstream in self.upstreams.values():
+            transaction.set_upstream(upstream)
+        for usage in self.usages.values():
+            transaction.set_tool_usage(usage)
         for event in self.events:
-            tables.add_event(event, time.time())
+            transaction.add_event(event, now)
         names = {*self.conversations, *[name for name, _ in self.plans], *[event.conversation for event in self.events]}
-        for name in names - {""}:
-            tables.put("touched", prefix(name), clock)
+        transaction.touch(names - {""}, now)
 
     def _add_head(self, key: bytes, head: Head) -> None:
         if key not in self.heads or self.heads[key].yields_to(head):

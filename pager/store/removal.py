@@ -1,122 +1,123 @@
-"""Erasing. The store is rewritten without what is to go, so none of our files holds those bytes afterwards."""
+"""Forgetting: choosing what a back end must erase, so that nothing is left of a conversation or of a text."""
 
-import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from pager.core.history import Block
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
+from pager.engine.pages.forgotten import Forgotten
 from pager.engine.plan.plan import Change
-from pager.store.lmdb.database import Database
-from pager.store.lmdb.frames import Row, unpack
-from pager.store.summaries import Summary
-from pager.store.tables import LETTERS, PREFIX, MessageRecord, Tables, decode, new_row, owner, prefix
+from pager.store.storage import Storage
+from pager.store.tables import PREFIX, Erasure, MessageRecord, prefix
+from pager.store.transaction import Transaction
 from pager.store.turns import FileNote, Turn
 
-FORGOTTEN = "(forgotten at the user's request)"
-_PATIENCE = 60.0
-_INDEX = (LETTERS["segments"], LETTERS["postings"])
+_INDEXES = ("filters", "indexed", "segments")  # with the postings. They are made again from what is left
 
 
-def forget_conversations(database: Database, conversations: Collection[str]) -> None:
-    database.rewrite(lambda tables: without(tables, conversations), _PATIENCE)
+@dataclass
+class _Found:
+    """Where one conversation has the text."""
 
-
-def forget_text(database: Database, dialects: Dialects, text: str) -> dict[str, int]:
-    """Erase every page and other block that holds `text`, and end the plans that quote them.
-
-    Returns how many there were, by conversation.
-    """
-    if not text:
-        raise ValueError("every page holds the empty text")
-    eraser = _Eraser(dialects, text)
-    database.rewrite(eraser.rows, _PATIENCE)
-    return eraser.counts
-
-
-def holders(tables: Tables, dialects: Dialects, text: str) -> dict[str, int]:
-    """What `forget_text` would return."""
-    eraser = _Eraser(dialects, text)
-    eraser.find(tables)
-    return eraser.counts
-
-
-def without(tables: Tables, conversations: Collection[str]) -> Iterator[Row]:
-    for row in tables.rows():
-        unpack(*row)  # a damaged key would hide whose row it is
-        if owner(row) not in conversations:
-            yield row
-
-
-class _Eraser:
-    """Records keep their keys, so a client that sends the same history again does not put the text back."""
-
-    def __init__(self, dialects: Dialects, text: str) -> None:
-        self.found: defaultdict[bytes, set[str | bytes]] = defaultdict(set)  # tool-use ids, and other blocks
-        self._spoken = defaultdict[bytes, Dialect](lambda: dialects.all[0])  # by conversation
-        self._dialects = dialects
-        self._text = text
-        self._spelt = json.dumps(text)[1:-1]
+    dialect: Dialect
+    blocks: list[Block] = field(default_factory=list)  # of its messages
+    quoted: set[str] = field(default_factory=set)  # the pages and tools under whose names its plans have it
 
     @property
-    def counts(self) -> dict[str, int]:
-        return {conversation.hex(): len(found) for conversation, found in self.found.items()}
+    def names(self) -> set[str | bytes]:
+        """What goes of its messages. A page goes whole, so its blocks are named by their id."""
+        return set(map(_name, self.blocks))
 
-    def find(self, tables: Tables) -> None:
-        self._spoken |= {key: self._dialects.at(summary.path) for key, summary in tables.scan("summaries", Summary)}
-        for key, (_, blocks) in tables.scan("messages", MessageRecord):
-            for wire in filter(self._holds_text, blocks):
-                self.found[key[:PREFIX]].add(_name(self._spoken[key[:PREFIX]], wire))
-
-    def rows(self, tables: Tables) -> Iterator[Row]:
-        self.find(tables)
-        unlearnt = self._unlearnt(tables)
-        for row in tables.rows():
-            key = row[0]
-            if key in unlearnt or (key[:1] in _INDEX and prefix(owner(row)) in self.found):
-                continue  # an index is made again from what is left
-            found = self.found.get(start := key[1 : 1 + PREFIX], ())
-            if key[:1] == LETTERS["messages"] and found:
-                role, blocks = decode(row, MessageRecord)
-                yield new_row(key, (role, [wire for wire in blocks if _name(self._spoken[start], wire) not in found]))
-            elif key[:1] == LETTERS["changes"]:
-                change = decode(row, Change)
-                erased = self._erase(self._spoken[start], change, found)
-                yield row if erased == change else new_row(key, replace(erased, erased=True))
-            else:
-                yield row
-
-    def _unlearnt(self, tables: Tables) -> set[bytes]:
-        """The keys of what was noted of the files whose pages are erased."""
-        handles = {
-            (conversation, part.handle)
-            for conversation, found in self.found.items()
-            for _, turn in tables.scan("turns", Turn, conversation)
-            for part in turn.parts
-            if part.call_id in found
-        }
-        keys = [key for key, note in tables.scan("files", FileNote) if (key[-PREFIX:], note.handle) in handles]
-        return {LETTERS[table] + key for key in keys for table in ("files", "faults")}
-
-    def _erase(self, dialect: Dialect, change: Change, found: Collection[str | bytes]) -> Change:
-        """Plans quote pages: in ledger lines, which may cut the text short, and in the answers to recalls."""
-        out, answers = change.out.copy(), change.answers.copy()
-        for page, line in change.out.items():
-            if line.line and (page[1] in found or self._text in line.line):
-                out[page] = replace(line, line=FORGOTTEN)
-        for page, answer in change.answers.items():
-            if page[1] in found or any(map(self._holds_text, answer.parts)):
-                answers[page] = replace(answer, parts=(bytes(dialect.text(FORGOTTEN).wire),))
-        return replace(change, out=out, answers=answers)
-
-    def _holds_text(self, wire: bytes) -> bool:
-        """However the client escaped it."""
-        return self._spelt in json.dumps(rawjson.load(wire))
+    @property
+    def count(self) -> int:
+        """What is only quoted counts if nothing else does, as when it came from another conversation."""
+        return len(self.names) or len(self.quoted)
 
 
-def _name(dialect: Dialect, wire: bytes) -> str | bytes:
-    block = dialect.block(wire)
+def forget_conversations(storage: Storage, conversations: Collection[str]) -> None:
+    """Erase these conversations whole."""
+    storage.erase(lambda _: Erasure(conversations))
+
+
+def forget_text(storage: Storage, dialects: Dialects, text: str) -> dict[str, int]:
+    """Erase every page and other block that contains `text`, and end the plans that quote them or it.
+
+    Returns how many there were, by conversation. Rows keep their keys, so a client that sends the same history again
+    does not put the text back.
+    """
+    counts: dict[str, int] = {}
+
+    def choose(transaction: Transaction) -> Erasure:
+        found, erasure = _find(transaction, dialects, text), Erasure()
+        for conversation, places in found.items():
+            counts[conversation] = places.count
+            _erase_pages(transaction, conversation, places, erasure)
+        _erase_derived(transaction, found, erasure)
+        return erasure
+
+    storage.erase(choose)
+    return counts
+
+
+def count_text(transaction: Transaction, dialects: Dialects, text: str) -> dict[str, int]:
+    """The counts that `forget_text` would return."""
+    return {conversation: found.count for conversation, found in _find(transaction, dialects, text).items()}
+
+
+def _find(transaction: Transaction, dialects: Dialects, text: str) -> dict[str, _Found]:
+    if not text:
+        raise ValueError("every page contains the empty text")
+    wires: defaultdict[str, list[bytes]] = defaultdict(list)
+    quoted: defaultdict[str, set[str]] = defaultdict(set)
+    for key, message in transaction.tables.scan("messages", MessageRecord):
+        for wire in message.blocks:
+            if any(text in string for string in rawjson.strings(wire)):
+                wires[key[:PREFIX].hex()].append(wire)
+    for key, change in transaction.tables.scan("changes", Change):
+        for name, string in change.texts():
+            if text in string:
+                quoted[key[:PREFIX].hex()].add(name)
+    found = {}
+    for conversation in sorted({*wires, *quoted}):
+        dialect = transaction.dialect(conversation, dialects) or dialects.all[0]
+        found[conversation] = _Found(dialect, [*map(dialect.block, wires[conversation])], quoted[conversation])
+    return found
+
+
+def _erase_pages(transaction: Transaction, conversation: str, found: _Found, erasure: Erasure) -> None:
+    start, dialect, names = prefix(conversation), found.dialect, found.names
+    for digest, message in transaction.messages(conversation).items():
+        kept = [wire for wire in message.blocks if _name(dialect.block(wire)) not in names]
+        if kept != message.blocks:
+            erasure.rows["messages", start + digest] = MessageRecord(message.role, kept)
+    ids = {block.call_id for block in found.blocks} - {""}
+    for plan, change in transaction.changes(conversation).items():
+        # Also what is quoted of an erased page without the text, since a ledger line may have cut that short.
+        if (erased := change.without_texts(ids | found.quoted, dialect)) != change:
+            erasure.rows["changes", start + plan] = replace(erased, erased=True)
+    before = transaction.forgotten(conversation)
+    digests = {block.digest for block in found.blocks}
+    erasure.rows["forgotten", start] = Forgotten(before.blocks | digests, before.ids | ids)
+
+
+def _erase_derived(transaction: Transaction, found: dict[str, _Found], erasure: Erasure) -> None:
+    """The indexes of these conversations, and what was noted of the files whose pages are erased."""
+    tables, handles = transaction.tables, set()
+    for conversation, places in found.items():
+        start, names = prefix(conversation), places.names
+        erasure.rows |= {(table, key): None for table in _INDEXES for key in tables.keys(table, start)}
+        parts = [part for _, turn in tables.scan("turns", Turn, start) for part in turn.parts]
+        handles |= {(start, part.handle) for part in parts if part.call_id in names}
+    erasure.rows |= {("postings", key): None for key in tables.keys("postings") if key[-PREFIX:].hex() in found}
+    for key, note in tables.scan("files", FileNote):
+        if (key[-PREFIX:], note.handle) in handles:
+            erasure.rows |= {("files", key): None, ("faults", key): None}
+
+
+def _name(block: Block) -> str | bytes:
     return block.call_id or block.digest

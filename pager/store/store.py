@@ -1,158 +1,168 @@
-"""The engine's records, on disk.
+"""The engine's records, in a store.
 
 Only a commit waits for the disk. Everything else goes to a backlog, which readers see at once and a thread writes a
 moment later, when the request has left. A commit writes the backlog too, so nothing durable depends on what is not.
-Damage is salvaged by whichever thread meets it.
+The same thread keeps the store within its limits and the page index up to date.
 """
 
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pager.core.errors import UserError
 from pager.core.events import Event
+from pager.core.write_behind import WriteBehind
+from pager.dialects.known import DIALECTS
+from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.plan.plan import Change
-from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, StoredMessage, Unwritable, stored
+from pager.engine.state.records import (
+    Conversation,
+    Head,
+    Latest,
+    Noted,
+    Record,
+    Records,
+    StoredMessage,
+    Unwritable,
+    stored,
+)
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 from pager.home.config import StoreLimits
+from pager.store import page_index
 from pager.store.backlog import Backlog
-from pager.store.lmdb.database import DAMAGE, FAILURES, Database, reason
-from pager.store.lmdb.expiry import Upkeep, tick
-from pager.store.lmdb.folder import store_path
-from pager.store.lmdb.salvage import salvage
-from pager.store.tables import Tables
+from pager.store.failures import StoreBusy, StoreFailure, StoreTooNew
+from pager.store.opening import open_storage
+from pager.store.storage import PATIENCE
+from pager.store.transaction import Transaction
 
-_DELAY = 0.05  # seconds before the backlog is written
-_RETRY = 2.0  # before that is tried again, and between an idle proxy's looks at the folder
-_SALVAGE_PAUSE = 10.0  # after a salvage that failed
+_DELAY = 0.05  # seconds before the backlog is written, and between two shelves of the page index
+_RETRY = 2.0  # before that is tried again, and between an idle proxy's looks at the store
+_INDEX_EVERY = 10.0  # seconds
+_INDEX_AT_END = 0.25  # seconds that closing may spend on the page index
 
 
-class Store:
-    """Threads may share it, and processes may share its folder."""
+class Store(Records):
+    """One user's records. Threads may share it, and processes may share what is behind it."""
 
-    def __init__(self, home: Path, limits: StoreLimits | None = None) -> None:
-        self.database = Database(store_path(home))
+    def __init__(self, home: Path, limits: StoreLimits | None = None, user: str = "") -> None:
+        self.storage = open_storage(home, mends=True).for_user(user)
         self.trouble = ""  # why the last read or write failed, until a write succeeds
-        self._news: list[str] = []
+        self._limits = limits or StoreLimits()
         self._losses_told = 0
-        self._next_salvage = 0.0
-        self._upkeep = Upkeep(self.database, limits or StoreLimits())
         self._backlogs = [Backlog()]  # the last takes what is noted; any before it is being written
         self._noting = threading.Lock()
         self._flushing = threading.Lock()
-        self._noted, self._closed = threading.Event(), threading.Event()
+        self._index_due = math.inf  # when to look for conversations that the page index lacks
+        self._unindexed: list[str] = []
         try:
-            self._mending(lambda: self.database.read(lambda tables: tables.has("meta", b"clock")))
-        except UserError:
+            self.storage.read(lambda transaction: transaction.latest(b""))
+        except StoreTooNew:
             raise
-        except FAILURES as error:
-            where, remedy = self.database.folder.path, "Mend that, or use another --home"
-            raise UserError(f"Can't open the store in {where}: {reason(error)}. {remedy}.") from error
-        self._writer = threading.Thread(target=self._write_behind, name="store", daemon=True)
-        self._writer.start()
+        except StoreFailure as error:
+            where, remedy = self.storage.location, "Mend that, or use another --home"
+            raise StoreFailure(f"Can't open the store in {where}: {error.reason}. {remedy}.", error.reason) from error
+        self._writer = WriteBehind("store", self._work, _DELAY)
+        self._writer.wake()
 
     def failures(self) -> list[str]:
         """What is wrong now, and what has gone wrong since this was last asked."""
+        failures = self.storage.news()
         with self._noting:
-            news, self._news = self._news, []
-            if self._losses_told < self.database.losses:
-                self._losses_told = self.database.losses
-                news.append("the store was deleted, so pages are being rebuilt from the agent's history")
-        return news + [self.trouble] * bool(self.trouble)
+            if self._losses_told < self.storage.losses:
+                self._losses_told = self.storage.losses
+                failures.append("the store was deleted, so pages are being rebuilt from the agent's history")
+        return [*failures, self.trouble] if self.trouble else failures
 
-    def head(self, key: bytes) -> Head | None:
-        noted = self._noted_value(lambda backlog: backlog.heads.get(key))
-        written = self._read(lambda tables: tables.head(key))
-        return noted if noted and (not written or written.yields_to(noted)) else written
+    def heads(self, keys: Sequence[bytes]) -> Mapping[bytes, Head]:
+        with self._noting:
+            noted = {key: backlog.heads[key] for backlog in self._backlogs for key in keys if key in backlog.heads}
+        heads = self._read(lambda transaction: transaction.heads(keys)) or {}
+        return heads | {key: head for key, head in noted.items() if key not in heads or heads[key].yields_to(head)}
 
     def latest(self, lane: bytes) -> Latest | None:
-        return self._noted_value(lambda backlog: backlog.lanes.get(lane)) or self._read(lambda t: t.latest(lane))
+        noted = self._noted(lambda backlog: backlog.lanes.get(lane))
+        return noted or self._read(lambda transaction: transaction.latest(lane))
 
     def conversation(self, conversation: str) -> Conversation | None:
-        noted = self._noted_value(lambda backlog: backlog.conversations.get(conversation))
-        return noted or self._read(lambda tables: tables.conversation(conversation))
+        noted = self._noted(lambda backlog: backlog.conversations.get(conversation))
+        return noted or self._read(lambda transaction: transaction.conversation(conversation))
 
-    def change(self, conversation: str, plan: bytes) -> Change | None:
-        def among(backlog: Backlog) -> Change | None:
-            return next((tip.changes[plan] for tip in backlog.plans.values() if plan in tip.changes), None)
-
-        return self._noted_value(among) or self._read(lambda tables: tables.change(conversation, plan))
+    def changes(self, conversation: str) -> Mapping[bytes, Change]:
+        with self._noting:
+            tips = [tip for each in self._backlogs for (name, _), tip in each.plans.items() if name == conversation]
+        noted = {plan: change for tip in tips for plan, change in tip.changes.items()}
+        # What is written outranks what is noted, since `forget` may have erased some of it.
+        return noted | (self._read(lambda transaction: transaction.changes(conversation)) or {})
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
-        if noted := self._noted_value(lambda backlog: backlog.histories.get((conversation, head))):
+        if noted := self._noted(lambda backlog: backlog.histories.get((conversation, head))):
             return [stored(link.message) for link in noted]
-        return self._read(lambda tables: tables.history(conversation, head)) or []
+        return self._read(lambda transaction: transaction.history(conversation, head)) or []
 
     def upstream(self, key: bytes) -> Upstream | None:
-        noted = self._noted_value(lambda backlog: backlog.upstreams.get(key))
-        return noted or self._read(lambda tables: tables.get("upstreams", key, Upstream))
+        noted = self._noted(lambda backlog: backlog.upstreams.get(key))
+        return noted or self._read(lambda transaction: transaction.upstream(key))
 
-    def tool_use(self, conversation: str) -> ToolUsage | None:
-        noted = self._noted_value(lambda backlog: backlog.uses.get(conversation))
-        return noted or self._read(lambda tables: tables.tool_use(conversation))
+    def tool_usage(self, conversation: str) -> ToolUsage | None:
+        noted = self._noted(lambda backlog: backlog.usages.get(conversation))
+        return noted or self._read(lambda transaction: transaction.tool_usage(conversation))
 
-    def tool_uses(self, most: int) -> list[ToolUsage]:
+    def tool_usages(self, most: int) -> list[ToolUsage]:
         with self._noting:
-            noted = {name: use for backlog in self._backlogs for name, use in backlog.uses.items()}
-        written = {use.conversation: use for use in self._read(lambda tables: tables.tool_uses(most)) or ()}
-        return sorted((written | noted).values(), key=lambda use: use.started)[-most:]
+            noted = {name: usage for backlog in self._backlogs for name, usage in backlog.usages.items()}
+        written = self._read(lambda transaction: transaction.tool_usages(most)) or ()
+        usages = {usage.conversation: usage for usage in written} | noted
+        return sorted(usages.values(), key=lambda usage: usage.started)[-most:]
 
     def pinned(self, conversation: str) -> list[str]:
-        return self._read(lambda tables: tables.pinned(conversation)) or []
+        return self._read(lambda transaction: transaction.pinned(conversation)) or []
+
+    def forgotten(self, conversation: str) -> Forgotten:
+        return self._read(lambda transaction: transaction.forgotten(conversation)) or NOTHING_FORGOTTEN
 
     def commit(self, record: Record) -> Head:
-        extra = Backlog()
-        extra.add(record)
-        self._flush(extra)
-        return self.head(record.keys[0]) or record.head
+        durable = Backlog()
+        durable.add(record)
+        self._flush(durable)
+        return self.heads(record.keys).get(record.keys[0], record.head)
 
     def note(self, record: Noted | Event) -> None:
         with self._noting:
             self._backlogs[-1].add(record)
-        self._noted.set()
+        self._writer.wake()
 
     def close(self) -> None:
-        self._closed.set()
-        self._noted.set()
-        self._writer.join()
-        self.database.close()
+        """Write what is left, and close the storage."""
+        self._writer.close()
+        with suppress(Unwritable, StoreFailure):
+            if self._backlogs[-1]:
+                self._flush()
+            if self._index_due < math.inf:
+                self._unindexed = self.storage.read(page_index.behind)
+            until = time.monotonic() + _INDEX_AT_END
+            while self._unindexed and time.monotonic() < until:
+                self._index(until)
+        self.storage.close()
 
-    def _noted_value[T](self, find: Callable[[Backlog], T | None]) -> T | None:
+    def _noted[T](self, find: Callable[[Backlog], T | None]) -> T | None:
         with self._noting:
             return next(filter(None, map(find, reversed(self._backlogs))), None)
 
-    def _mending[T](self, work: Callable[[], T]) -> T:
+    def _read[T](self, work: Callable[[Transaction], T]) -> T | None:
         try:
-            return work()
-        except DAMAGE:
-            if time.monotonic() < self._next_salvage:
-                raise
-        try:
-            report = salvage(self.database.folder, self.database.number)
-        except FAILURES:
-            self._next_salvage = time.monotonic() + _SALVAGE_PAUSE
-            raise
-        if report:
-            with self._noting:
-                self._news.append(f"the store was damaged, and {report.records} of its records were salvaged")
-        return work()
-
-    def _read[T](self, work: Callable[[Tables], T]) -> T | None:
-        try:
-            return self._mending(lambda: self.database.read(work))
-        except FAILURES as error:
-            self.trouble = f"the store can't be read ({reason(error)})"
+            return self.storage.read(work)
+        except StoreFailure as error:
+            self.trouble = f"the store can't be read ({error.reason})"
             return None
 
     def _flush(self, durable: Backlog | None = None) -> None:
-        def write(tables: Tables) -> None:
-            clock = tick(tables, time.time())
-            backlog.write(tables, clock)
+        def write(transaction: Transaction) -> None:
+            backlog.write(transaction, time.time())
             if durable:
-                durable.write(tables, clock)
+                durable.write(transaction, time.time())
 
         with self._flushing:
             with self._noting:
@@ -160,11 +170,12 @@ class Store:
                 self._backlogs.append(Backlog())
             written = False
             try:
-                self._mending(lambda: self.database.write(write, sync=bool(durable)))
+                self.storage.write(write, durable=bool(durable), patience=PATIENCE)
                 written, self.trouble = True, ""
-            except FAILURES as error:
-                trouble = f"the store can't be written ({reason(error)})"
-                if durable or not isinstance(error, TimeoutError):  # for the backlog, that is only a delay
+                self._index_due = min(self._index_due, time.monotonic() + _INDEX_EVERY)
+            except StoreFailure as error:
+                trouble = f"the store can't be written ({error.reason})"
+                if durable or not isinstance(error, StoreBusy):  # for the backlog, that is only a delay
                     self.trouble = trouble
                 raise Unwritable(trouble) from error
             finally:
@@ -174,19 +185,23 @@ class Store:
                     else:
                         backlog.absorb(self._backlogs.pop())
 
-    def _write_behind(self) -> None:
-        while not self._closed.is_set():
-            if self._noted.wait(_RETRY):
-                self._closed.wait(_DELAY)
-                self._noted.clear()
-            try:
-                if self._backlogs[-1]:
-                    self._flush()
-                    self._mending(self._upkeep.run)
-                else:
-                    self._mending(self.database.let_go)
-            except (Unwritable, *FAILURES):
-                self._closed.wait(_RETRY)
-        if self._backlogs[-1]:
-            with suppress(Unwritable):
+    def _work(self) -> float:
+        try:
+            if self._backlogs[-1]:
                 self._flush()
+                self.storage.expire(self._limits)
+            else:
+                self.storage.rest()
+            if time.monotonic() >= self._index_due:
+                self._index_due, self._unindexed = math.inf, self.storage.read(page_index.behind)
+            if self._unindexed:
+                self._index()
+        except (Unwritable, StoreFailure):
+            self._writer.rest(_RETRY)
+        return _DELAY if self._unindexed else _RETRY
+
+    def _index(self, until: float = 0.0) -> None:
+        """It never waits for the right to write: the index can be made later, and requests can't."""
+        with suppress(StoreBusy):
+            if page_index.catch_up(self.storage, DIALECTS, self._unindexed[0], patience=0, until=until):
+                del self._unindexed[0]

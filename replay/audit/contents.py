@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pager.core.history import Block, Kind, Message, Request
 from pager.core.models import Model
 from pager.engine.passes.tools.defer import decide
-from pager.engine.plan.plan import Deferral
+from pager.engine.plan.parts import Deferral
 from pager.engine.planning.options import Options
 from pager.engine.state.tool_usage import Habits
 from replay.simulation.preambles import UNRECORDED

@@ -40,14 +40,16 @@ def import_(
     dialect, folder = Messages(users_models(home)), str(expanded(into).resolve()) if into else ""
     turns, conversations, warnings = Counter[str](), Counter[str](), Counter[str]()
     skipped, known = [], 0
-    with closing(Inventory(prepare_home(home))) as inventory, inventory.explaining("write to"):
+    with closing(Inventory(prepare_home(home))) as inventory:
         for file in track(files, "Importing", console=console, transient=True, disable=not console.is_terminal):
             try:
                 for trace in read(file):
-                    done = import_trace(inventory.database, dialect, trace, folder)
+                    done = import_trace(inventory.storage, dialect, trace, folder)
                     turns[done.project] += done.turns
-                    conversations[done.project] += bool(done.turns)
-                    known += not done.turns
+                    if done.turns:
+                        conversations[done.project] += 1
+                    else:
+                        known += 1
                     warnings += trace.warnings
             except NotATrace as error:
                 skipped.append(str(error))

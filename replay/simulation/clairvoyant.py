@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pager.engine.pages.entry import Entry
+from pager.engine.passes.ask_policy import Offer
 from pager.engine.planning.options import Options
 from policies import Decision, Moment, Page
 from policies.priced import Priced
@@ -45,6 +45,6 @@ class Clairvoyant:
         return informed.decide(moment)
 
     def _is_needed(self, page: Page) -> bool:
-        assert isinstance(page, Entry)
-        calls, now = self._needed[page.tool_call.call_id], self._play.call
+        assert isinstance(page, Offer)
+        calls, now = self._needed[page.call_id], self._play.call
         return bisect_left(calls, now) < bisect_left(calls, now + _FORESIGHT)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from pager.core.cache import Usage
 from pager.core.history import Block, Message
-from pager.core.tool_names import words
 from pager.dialects.base import Reply
 from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
@@ -13,6 +12,7 @@ from pager.engine.planning.options import Options
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import scaled
 from pager.engine.state.volatile import VolatileRecords
+from pager.search.terms import words
 from policies import Policy
 from replay.simulation.compactions import spared
 from replay.simulation.readable import Readable

@@ -11,7 +11,8 @@ from pager.core.models import bundled_models
 from pager.dialects.messages import Messages
 from pager.doctor.standin.client import USER_AGENT, request_body
 from pager.doctor.standin.reading import encode
-from pager.engine.plan.plan import NO_PLAN, RENDERING, Change, Out
+from pager.engine.plan.parts import Out
+from pager.engine.plan.plan import NO_PLAN, RENDERING, Change
 from pager.engine.state.records import Head, Record
 from tests.support.programs import PATIENCE
 
@@ -44,9 +45,9 @@ def holds(store, record):
     conversation = record.head.conversation
     sent = [(link.message.role, [bytes(block.wire) for block in link.message.blocks]) for link in record.history]
     return (
-        store.head(record.keys[0]) == record.head
+        store.heads(record.keys) == {record.keys[0]: record.head}
         and store.history(conversation, record.history[-1].head) == sent
-        and all(store.change(conversation, plan) == change for plan, change in record.plan.changes.items())
+        and store.changes(conversation).items() >= record.plan.changes.items()
     )
 
 

@@ -1,4 +1,4 @@
-"""Holding a call's reported usage against its forecast: what came true, whose fault a miss is, and what it teaches.
+"""Comparing a call's reported usage with its forecast: what came true, whose fault a miss is, and what it teaches.
 
 A miss is ours unless something explains it. Only these do:
 
@@ -53,7 +53,7 @@ class _Examination:
 
     def __init__(self, step: Step, reported: Usage, reason: str) -> None:
         self._step, self._reported, self._reason = step, reported, reason
-        self._edits = step.edits | {Edit(name) for name in step.conversation.edits if name in Edit}
+        self._edits = step.edits | step.conversation.edits
         self._signs: dict[Quirk, Sign] = {}
         self._by_life = step.forecasts
         if self._bills_hidden_tools():
@@ -138,7 +138,7 @@ class _Examination:
 
     @cached_property
     def _has_read_messages(self) -> bool:
-        """Whether the cache held more than the tools and the system prompt."""
+        """Whether the cache had more than the tools and the system prompt."""
         if self._reported.read > (1 + _ESTIMATED) * self._believed.view.preamble * self._scale:
             return True
         views = [forecasts.view for forecasts in self._by_life.values()]

@@ -7,13 +7,24 @@ from msgspec.structs import replace
 from pager.core import traits
 from pager.dialects.base import Dialect
 from pager.engine.accounts.step import Outcome, Step
-from pager.engine.passes.answer_faults import withdraw_answers
+from pager.engine.plan.decisions import Decisions
+from pager.engine.plan.parts import Answer
+from pager.engine.plan.plan import Change, Plan
+from pager.engine.plan.thinking import Thinking
+from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.state.lineage import load_plan
 from pager.engine.state.records import Conversation, Head, Records, Unwritable
 from pager.engine.state.upstreams import Quirk, Sign
 
-MAX_STRIKES = 3
 REJECTIONS = (400, 422)  # gateways use the second for a field that they don't know
+_RECALL_AGAIN = (
+    "The API rejected the request that brought this back. It is intact: recall it again. "
+    "If that fails too, recall a part with offset and limit, or get it afresh."
+)
+_SEARCH_AGAIN = (
+    "The API rejected the request that answered this search. The search works: ask again. "
+    "If that fails too, ask for one tool by its name."
+)
 
 
 def after_rejection(dialect: Dialect, records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
@@ -79,21 +90,45 @@ def _is_about_deferral(step: Step, error: str) -> bool:
 
 
 def _step_back(dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> Outcome:
-    head = records.head(step.record.keys[0]) or step.record.head
+    head = records.heads(step.record.keys).get(step.record.keys[0], step.record.head)
     # A frozen conversation still gets recall answers, and one of those must not end it.
-    hopeless = conversation.strikes >= MAX_STRIKES and head.revision
+    hopeless = conversation.has_struck_out and head.revision
     if head.plan == head.fallback or hopeless:
         return Outcome()
     if not (accepted := load_plan(records, head.conversation, head.fallback, step.record.plan)):
         return Outcome()
-    strikes = conversation.strikes + 1
-    records.note(replace(conversation, strikes=strikes))
-    accepted = withdraw_answers(dialect, step.request.history, step.record.plan, accepted)
+    struck = replace(conversation, strikes=conversation.strikes + 1)
+    records.note(struck)
+    accepted = _with_notices(dialect, step, accepted)
     back = Head(head.conversation, accepted.id, accepted.id, head.revision + 1)
     record = dataclasses.replace(step.record, head=back, plan=accepted)
     try:
         records.commit(record)
     except Unwritable:
         records.note(record)
-    frozen = ", and nothing more of this conversation is paged out" if strikes == MAX_STRIKES else ""
+    is_last = struck.has_struck_out and not conversation.has_struck_out
+    frozen = ", and nothing more of this conversation is paged out" if is_last else ""
     return Outcome(retry=True, failure=f"the API rejected a new view, so the last accepted one is used{frozen}")
+
+
+def _with_notices(dialect: Dialect, step: Step, accepted: Plan) -> Plan:
+    """The accepted plan, with a notice in place of each answer that is taken back, since it may be the cause.
+
+    Left with the client's "no such tool" or "file unchanged", the model would give up on the page or the tool.
+    """
+    messages = [link.message for link in step.request.history]
+    notices = {RECALL: _RECALL_AGAIN, FIND_TOOLS: _SEARCH_AGAIN}
+    by_id = {each.call_id: notices[each.tool] for m in messages for each in m.tool_calls if each.tool in notices}
+    by_id |= {each.call_id: _RECALL_AGAIN for m in messages for each in m.results if traits.UNCHANGED.match(each.text)}
+    for change in reversed(step.record.plan.since(accepted) or ()):
+        answers = {
+            key: Answer((bytes(dialect.text(by_id[key[1]]).wire),), was.length, was.check)
+            for key, was in change.answers.items()
+            if key[1] in by_id and key not in accepted.answers
+        }
+        if answers:
+            spoilt = Thinking(step.model, step.request.history[-1].replies).left_out(Decisions(answers=answers))
+            accepted = accepted.then(
+                Change.of(Decisions(answers=answers, thinking=spoilt), change.anchor, change.start)
+            )
+    return accepted

@@ -27,7 +27,7 @@ class Step:
     tools: list[Block]
     messages: list[Message]
     markers: dict[int, int]  # all of them, by position in the view's prompt
-    edits: frozenset[Edit]  # those in force
+    edits: frozenset[str]  # those in force
     forecasts: dict[Life, Forecasts]  # first for the life that we believe in; after a pause, for the others too
     view_tokens: int  # by our estimate
     upstream: Upstream
@@ -67,7 +67,7 @@ class Step:
     @property
     def changes_tools(self) -> bool:
         """Whether we declare other tools than in the last request."""
-        return any(change.wording or change.deferral or change.definitions for change in self.untried)
+        return any(change.changes_tools for change in self.untried)
 
     @property
     def declares_deferred(self) -> bool:

@@ -1,22 +1,13 @@
 """A page as the engine knows it."""
 
-import base64
 from dataclasses import dataclass, field
 from typing import Self
 
 from pager.core import traits
-from pager.core.history import Block, digest
-from pager.engine.plan.plan import PageKey
+from pager.core.history import Block
+from pager.engine.plan.parts import PageKey
 from pager.engine.plan.wording import RECALL
-from pager.engine.planning.options import Pins
 from policies import Page
-
-HANDLE_LENGTH = 7
-
-
-def handle_of(*identity: str) -> str:
-    """It depends on the history alone, so a handle can be resolved even after the store is lost."""
-    return base64.b32encode(digest(*identity)[:5])[:HANDLE_LENGTH].decode().lower()
 
 
 def is_whole(tool_call: Block, result: Block) -> bool:
@@ -48,6 +39,7 @@ class Entry(Page):
     shown: Block  # as the model saw it: with our answer, if we gave one
     exchange: Exchange
     held: bool = False  # it may not leave, for now or for good
+    forgotten: bool = False  # the user has erased it, so nothing of ours may quote it
 
     @classmethod
     def of(cls, exchange: Exchange, tool_call: Block, result: Block, handle: str, turn: int) -> Self:
@@ -82,15 +74,3 @@ class Entry(Page):
     def whole(self) -> bool:
         """It shows all of its file."""
         return not self.error and self.action in ("read", "write") and is_whole(self.tool_call, self.result)
-
-
-class Pinned(Pins, frozen=True, kw_only=True):
-    """The config's pins, and single pages. Where one was out when it was pinned, it is its recall that stays."""
-
-    handles: frozenset[str]
-
-    def hold(self, page: Page, file: str) -> bool:
-        assert isinstance(page, Entry)
-        recalled = str(page.tool_call.arguments.get("page")).strip() if page.action == "recall" else ""
-        names = (page.handle, recalled.lower(), handle_of(recalled)) if recalled else (page.handle,)
-        return not self.handles.isdisjoint(names) or super().hold(page, file)

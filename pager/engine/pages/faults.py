@@ -3,7 +3,7 @@
 - recall: it calls the recall tool.
 - repeat: it makes a folded call again.
 - unchanged: it reads a file again, and the client points to a reading that is out.
-- use: its call holds a name that only folded pages have, or its edit of a folded file fails.
+- use: its tool call has a name that only folded pages have, or its edit of a folded file fails.
 """
 
 from bisect import bisect_left
@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 
 from pager.core.history import Block
 from pager.engine.pages.entry import Entry, Exchange
-from pager.engine.plan.plan import PageKey, Plan
+from pager.engine.plan.parts import PageKey
+from pager.engine.plan.plan import Plan
 
 type FaultKind = Literal["recall", "repeat", "unchanged", "use"]
 
@@ -32,7 +33,7 @@ class Faults:
     def __init__(self, by_name: Mapping[str, Entry]) -> None:
         self._by_name = by_name
         self._said: set[str] = set()  # names in the text that never leaves
-        self._holders: dict[str, list[Entry]] = {}  # the pages that hold each name, oldest first
+        self._pages_with: dict[str, list[Entry]] = {}  # the pages that have each name, oldest first
         self._written: dict[str, tuple[int, Entry]] = {}  # how many calls wrote each name, and the last
         self._same_call: dict[tuple[str, str], Entry] = {}
         self._faulted_files: dict[str, int] = {}
@@ -66,12 +67,12 @@ class Faults:
         return [file for file, faulted in self._faulted_files.items() if faulted == call]
 
     def index(self, entry: Entry) -> None:
-        holders = self._holders
+        pages = self._pages_with
         for name in entry.tool_call.names | entry.shown.names:
-            if name in holders:
-                holders[name].append(entry)
+            if name in pages:
+                pages[name].append(entry)
             else:
-                holders[name] = [entry]
+                pages[name] = [entry]
 
     def referent(self, unchanged: Entry) -> Entry | None:
         """The reading that the client's "file unchanged" points to."""
@@ -119,17 +120,19 @@ class Faults:
         """Credit the pages that the call quotes from. Returns those that were out, with no other to quote from."""
         missing = []
         for name in entry.tool_call.names:
-            if (holders := self._holders.get(name)) and name not in self._said:
-                _use(holders[-1], entry.born)
-                if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(holders), _RECENT)):
-                    missing.append(holders[-1])
+            if (pages := self._pages_with.get(name)) and name not in self._said:
+                _use(pages[-1], entry.born)
+                if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(pages), _RECENT)):
+                    missing.append(pages[-1])
         return missing
 
     def _follow_habits(self, entry: Entry) -> None:
         for name in entry.tool_call.names - self._said:
             count, last = self._written.get(name, (0, entry))
-            last.habits -= count >= _HABIT
-            entry.habits += count + 1 >= _HABIT
+            if count >= _HABIT:
+                last.habits -= 1
+            if count + 1 >= _HABIT:
+                entry.habits += 1
             self._written[name] = count + 1, entry
 
     def _mark(self, call: int, pages: Iterable[Entry]) -> None:

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pager.core import traits
-from pager.engine.pages.entry import HANDLE_LENGTH, Entry
+from pager.engine.pages.entry import Entry
+from pager.engine.pages.handles import HANDLE_LENGTH
+from pager.engine.plan.decisions import FORGOTTEN
 
 LINE_LENGTH = 160 - HANDLE_LENGTH - 1
 _TARGET_LENGTH = 64
@@ -28,7 +30,9 @@ _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 def line(entry: Entry) -> str:
-    """For a page that leaves with its call. A long target tells more than the hook would, unless the call failed."""
+    """The line of a page that leaves with its tool call. A long target tells more than a hook, unless it failed."""
+    if entry.forgotten:
+        return FORGOTTEN
     tool, result = entry.tool.rpartition("__")[2][:32], outcome(entry)
     brief = result if entry.error else result.partition(";")[0]
     named = f"{tool} {_target(entry, LINE_LENGTH - len(f'{tool} : {brief}'))}".rstrip()
@@ -37,19 +41,22 @@ def line(entry: Entry) -> str:
 
 
 def outcome(entry: Entry) -> str:
-    """For a page whose call stays, and so says the rest."""
+    """How a tool call ended, in a few words: the line of a page whose tool call stays, and so says the rest."""
+    if entry.forgotten:
+        return FORGOTTEN
     text = entry.tool_call.text if entry.action in ("edit", "write") else entry.shown.text
-    lines = text.count("\n") + bool(text)
-    size = f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} line{'s' * (lines != 1)}"
+    lines = text.count("\n") + 1 if text else 0
+    size = f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} {'line' if lines == 1 else 'lines'}"
+    brief = f"{'failed' if entry.error else 'ok'}, {size}"
     hook = _clip(_MARKUP.sub("", _hook(entry)), _HOOK_LENGTH)
-    return f"{'failed' if entry.error else 'ok'}, {size}{'; ' * bool(hook)}{hook}"
+    return f"{brief}; {hook}" if hook else brief
 
 
 def summary(entries: Sequence[Entry]) -> str:
     """One line for a whole run, after a major collection."""
     if len(entries) == 1:
         return line(entries[0])
-    files = Counter(_file_name(entry.file) for entry in entries if entry.file)
+    files = Counter(_file_name(entry.file) for entry in entries if entry.file and not entry.forgotten)
     tools = Counter(entry.tool.rpartition("__")[2] for entry in entries)
     subjects = ", ".join([name for name, _ in (files or tools).most_common()])
     return _clip(f"and {len(entries) - 1} more (recall the range for a list): {subjects}", LINE_LENGTH)

@@ -18,14 +18,14 @@ def is_ordinary(reply: Message, results: Message) -> bool:
 
 
 def carries_instructions(text: str) -> bool:
-    """Whether a result holds a person's words, or a reminder that is not known to be disposable."""
+    """Whether a result has a person's words, or a reminder that is not known to be disposable."""
     if traits.is_personal(text):
         return True
     reminders = traits.REMINDER.finditer(text) if "<system-reminder>" in text else ()
     return any(not traits.DISPOSABLE.match(text, reminder.end()) for reminder in reminders)
 
 
-class Holds:
+class NeverEvict:
     """Sets `held` on each page as it arrives, and clears it on those that the page outdates."""
 
     def __init__(self) -> None:

@@ -16,6 +16,7 @@ from pager.engine.plan.wording import OUR_TOOLS
 
 MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
 _USAGE = 'Give "page" (a handle from a ledger, or a tool_use id) or "query" (text to look for).'
+_FORGOTTEN = "That page was forgotten at the user's request. It has been erased, and can't be recalled."
 _NO_PROJECT = "Project recall is off, or this conversation's project is unknown. From this conversation alone:"
 
 
@@ -58,22 +59,25 @@ class Recall:
         if ".." in page:
             return Recalled(window(self._ledger(*page.split("..", 1)), offset, limit))
         entry = self._find(page)
-        if (
-            entry and entry.action == "recall" and entry.shown is entry.result
-        ):  # its answer went with a replaced history
+        # A recall's own answer may have gone with a replaced history.
+        if entry and entry.action == "recall" and entry.shown is entry.result:
             entry = self._find(str(entry.tool_call.arguments.get("page")).strip())
         if entry:
-            if query and (found := passages(query, [entry])):
+            if query and not entry.forgotten and (found := passages(query, [entry])):
                 return Recalled(window(found, offset, limit))
             return self.page(entry, offset, limit)
+        if self._table.forgotten.has_name(page):
+            return Recalled(_FORGOTTEN)
         if query:
             return Recalled(window(self._search(query), offset, limit))
         return Recalled(f"No page of this conversation has that handle or id. {_USAGE}" if page else _USAGE)
 
     def page(self, entry: Entry, offset: int = 0, limit: int = 0) -> Recalled:
         """The call and its result. A window is counted in the result's lines, or in a written file's."""
+        if entry.forgotten:
+            return Recalled(_FORGOTTEN)
         source = source_of(entry)
-        head = [f"Page {entry.handle}: {entry.tool}{', which failed' * entry.error}."]
+        head = [f"Page {entry.handle}: {entry.tool}{', which failed' if entry.error else ''}."]
         if changer := self._changed_by(entry):
             head.append(f"Its file has changed since: see {changer.handle}, or read it again.")
         said = [f"Said before it: {block.text}" for block in entry.exchange.narration]
@@ -82,8 +86,8 @@ class Recall:
             return Recalled("\n".join([*head, *said, arguments, "Result:", source.text]), source.media)
         by_result = len(source.text) >= len(arguments)
         body = source.text if by_result else f"{arguments}\nResult:\n{source.text}"
-        call = [*said, arguments] if by_result and not offset and not limit else [ledger.line(entry)]
-        return Recalled("\n".join([*head, *call, window(body, offset, limit)]), source.media)
+        asking = [*said, arguments] if by_result and not offset and not limit else [ledger.line(entry)]
+        return Recalled("\n".join([*head, *asking, window(body, offset, limit)]), source.media)
 
     def _tables(self) -> Iterator[PageTable]:
         yield self._table
@@ -119,7 +123,7 @@ class Recall:
         pages: dict[str, Entry] = {}
         for table in self._tables():
             for entry in reversed(table.entries):
-                if entry.action != "recall" and self._visible(table, entry):
+                if entry.action != "recall" and not entry.forgotten and self._visible(table, entry):
                     pages.setdefault(entry.handle, entry)
         return passages(query, list(pages.values())) or "No page matches. Try fewer words, or an exact name."
 

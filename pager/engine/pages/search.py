@@ -1,17 +1,16 @@
-"""Searching pages for recall: literal matches first, and then pages that hold the query's rarer words."""
+"""Searching pages for recall: literal matches first, and then pages that have the query's rarer words."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from pager.engine.pages import ledger
 from pager.engine.pages.entry import Entry
+from pager.search import bm25
+from pager.search.excerpts import excerpts
 
 MAX_PAGES = 6
 _PASSAGES = 3  # for each page
-_AROUND = 2  # lines before and after a match
-_REACH = 300  # characters before and after it, where lines are long
 _MAX_WORDS = 6
 _WORD = re.compile(r"\w{3,}")
 
@@ -50,33 +49,24 @@ def _by_name(name: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
             (literal if name in result or name in call or name in said else loose).append(entry)
             if len(literal) > MAX_PAGES:
                 break
-    return [(entry, "(?i)" * (not literal) + re.escape(name)) for entry in literal or loose[: MAX_PAGES + 1]]
+    if literal:
+        return [(entry, re.escape(name)) for entry in literal]
+    return [(entry, f"(?i){re.escape(name)}") for entry in loose[: MAX_PAGES + 1]]
 
 
 def _by_words(query: str, entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
     words = sorted(dict.fromkeys(_WORD.findall(query.lower())), key=len, reverse=True)[:_MAX_WORDS]
-    holders: dict[str, list[Entry]] = {word: [] for word in words}
+    having: dict[str, list[Entry]] = {word: [] for word in words}
     for entry in entries if words else ():
         text = "\n".join(_texts(entry)).lower()
         for word in words:
             if word in text:
-                holders[word].append(entry)
+                having[word].append(entry)
     scores: dict[Entry, float] = {}
     rarest: dict[Entry, str] = {}
-    for word in sorted(words, key=lambda word: len(holders[word])):
-        for entry in holders[word]:
-            scores[entry] = scores.get(entry, 0) + math.log(1 + len(entries) / len(holders[word]))
+    for word in sorted(words, key=lambda word: len(having[word])):
+        for entry in having[word]:
+            scores[entry] = scores.get(entry, 0) + bm25.rarity(len(entries), len(having[word]))
             rarest.setdefault(entry, word)
     best = sorted(scores, key=lambda entry: -scores[entry])[: MAX_PAGES + 1]
     return [(entry, f"(?i){re.escape(rarest[entry])}") for entry in best]
-
-
-def excerpts(text: str, pattern: str) -> Iterator[str]:
-    end = 0
-    for match in re.finditer(pattern, text):
-        if match.end() <= end:
-            continue
-        before = text[max(match.start() - _REACH, 0) : match.start()].split("\n")[-_AROUND - 1 :]
-        after = "\n".join(text[match.end() : match.end() + _REACH].split("\n")[: _AROUND + 1])
-        end = match.end() + len(after)
-        yield f"[line {text.count('\n', 0, match.start()) + 2 - len(before)}]\n{'\n'.join(before)}{match[0]}{after}"

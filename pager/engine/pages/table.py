@@ -8,17 +8,21 @@ from collections.abc import Iterator, Sequence
 
 from pager.core.history import Block, Kind, Link
 from pager.dialects.base import Dialect
-from pager.engine.pages.entry import Entry, Exchange, handle_of
+from pager.engine.pages.entry import Entry, Exchange
 from pager.engine.pages.faults import Faults
-from pager.engine.pages.never_evict import Holds, is_ordinary
-from pager.engine.plan.plan import NO_PLAN, PageKey, Plan
+from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
+from pager.engine.pages.handles import handle_of
+from pager.engine.pages.never_evict import NeverEvict, is_ordinary
+from pager.engine.plan.parts import PageKey
+from pager.engine.plan.plan import NO_PLAN, Plan
 from pager.engine.render.view import answered
 
 
 class PageTable:
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, forgotten: Forgotten = NOTHING_FORGOTTEN) -> None:
+        self.forgotten = forgotten
         self._dialect = dialect
-        self._holds = Holds()
+        self._never_evict = NeverEvict()
         self._plan = NO_PLAN
         self._end = 0  # the links read: up to the newest reply
         self._mark: tuple[bytes, ...] = ()
@@ -89,7 +93,8 @@ class PageTable:
             self.turn, self.turn_began = self.turn + 1, link.replies + 1
         if not tool_calls or index + 1 == len(history):
             return
-        exchange = Exchange(link.replies, index, [block for block in reply.blocks if block.kind is Kind.TEXT])
+        said = [b for b in reply.blocks if b.kind is Kind.TEXT and b.digest not in self.forgotten.blocks]
+        exchange = Exchange(link.replies, index, said)
         answers = {result.call_id: result for result in _results(history, index + 1)}
         ordinary = is_ordinary(reply, history[index + 1].message)
         for tool_call in tool_calls:
@@ -102,9 +107,9 @@ class PageTable:
         if handle in self.by_name:
             handle = handle_of(tool_call.call_id, str(len(self.entries)))
         entry = Entry.of(exchange, tool_call, result, handle, self.turn)
-        entry.held = held
+        entry.held, entry.forgotten = held, self.forgotten.covers(tool_call, result)
         self._show_answer(entry)
-        self._holds.note(entry)
+        self._never_evict.note(entry)
         self.entries.append(entry)
         self.by_key[entry.key] = self.by_name[handle] = self.by_name[tool_call.call_id] = entry
         if entry.key not in self._plan.out:

@@ -1,38 +1,96 @@
-"""Keeping the view under a limit, whatever the policy says: the model's window, or the user's lower ceiling."""
+"""Keeping the view under a limit, whatever the turn or the policy: the model's window, or the user's lower ceiling."""
 
-from pager.engine.plan.plan import Change
+from pager.engine.pages.entry import Entry
+from pager.engine.plan.edits import Edit
 from pager.engine.planning.collector import Collector
-from pager.engine.planning.options import Pins
-from policies import Page
+from pager.engine.planning.interface import PlanPass
+from pager.engine.planning.proposal import Proposal
+from pager.engine.planning.situation import Situation
 
+_HEADROOM = 0.97  # of a limit: our sizes are estimates
 _NEARLY = 0.85  # of a ceiling. From here, a moment that interrupts no reasoning is not let pass
 _REFILL = 0.4  # of the room that there is, so that the next forced collection is far off
 _WORTHWHILE = 0.05  # of a ceiling that is passed anyway: no thinking is given up for less
 
 
-def make_room(collector: Collector, limit: float, pins: Pins, *, hard: bool) -> Change | None:
-    """The oldest pages leave first, and those that the user pinned last. Past a `hard` limit the API would refuse."""
-    view = collector.view
-    over = view.tokens > limit
-    if not over and (hard or view.tokens <= _NEARLY * limit or not collector.is_safe):
-        return None
-    pinned = {page for page in collector.candidates if pins.hold(page, page.file)}
-    loose = [page for page in collector.candidates if page not in pinned]
-    leaving = view.thoughts if collector.model.sheds_thinking else ()
-    size = view.tokens - sum([thought.tokens for thought in leaving])
-    least = size - sum([page.tokens for page in loose])
+class KeepCeiling(PlanPass):
+    """Collects when the view nears the user's `max_context`, whatever that costs."""
+
+    edit = Edit.PAGES
+    pausable = False
+
+    def propose(self, situation: Situation) -> Proposal | None:
+        limit, tokens = _estimated(situation, situation.options.max_context), situation.view.tokens
+        if not _has_ceiling(situation) or tokens <= _NEARLY * limit:
+            return None
+        collector = Collector(situation, forced=True)
+        if tokens <= limit and not collector.is_safe:
+            return None
+        pages, major = _oldest(situation, collector, limit)
+        freed = collector.quote(pages, major).freed
+        gets_under = tokens - freed <= limit < tokens
+        return collector.collect(pages, major, "ceiling") if freed >= _WORTHWHILE * limit or gets_under else None
+
+    def failure(self, situation: Situation) -> str:
+        ceiling = situation.options.max_context
+        if not _has_ceiling(situation) or situation.view.tokens * situation.conversation.scale <= ceiling:
+            return ""
+        return (
+            f"what can never be paged out is over the ceiling of {ceiling:,} tokens: "
+            "raise --max-context, or compact the conversation"
+        )
+
+
+class FitWindow(PlanPass):
+    """Collects when the view is too large for the model, and the API would refuse it."""
+
+    edit = Edit.PAGES
+    pausable = False
+
+    def propose(self, situation: Situation) -> Proposal | None:
+        if not _is_past_window(situation):
+            return None
+        collector = Collector(situation, forced=True)
+        pages, major = _oldest(situation, collector, _estimated(situation, situation.model.window))
+        return collector.collect(pages, major, "window")
+
+    def failure(self, situation: Situation) -> str:
+        if _is_past_window(situation):
+            return "what can never be paged out nearly fills the window: compact the conversation"
+        return ""
+
+
+def _estimated(situation: Situation, limit: int) -> float:
+    """A limit in reported tokens, as one in our estimated ones."""
+    return limit * _HEADROOM / situation.conversation.scale
+
+
+def _has_ceiling(situation: Situation) -> bool:
+    return 0 < situation.options.max_context < situation.model.window and situation.request.is_main
+
+
+def _is_past_window(situation: Situation) -> bool:
+    return situation.view.tokens > _estimated(situation, situation.model.window) and not situation.only_counts
+
+
+def _oldest(situation: Situation, collector: Collector, limit: float) -> tuple[list[Entry], bool]:
+    """The pages to take out, and whether the ledgers must shrink too. Those that the user pinned go last."""
+    view = situation.view
+    pinned = {entry: None for entry in collector.candidates if situation.pinned.covers(entry)}
+    loose = [entry for entry in collector.candidates if entry not in pinned]
+    size = view.tokens - sum([thought.tokens for thought in situation.thinking.sheddable(view.thoughts)])
+    least = size - sum([entry.tokens for entry in loose])
     goal = least + _REFILL * max(limit - least, 0)
-    pages: list[Page] = []
-    for page in loose:
+    pages: list[Entry] = []
+    for entry in loose:
         if size > goal or not pages:
-            pages.append(page)
-            size -= page.tokens
+            pages.append(entry)
+            size -= entry.tokens
     major = size > _NEARLY * limit and view.ledger_tokens > 0
-    for page in collector.candidates:
-        if over and page in pinned and size - major * view.ledger_tokens > _NEARLY * limit:
-            pages.append(page)
-            size -= page.tokens
-    freed = collector.quote(pages, major).freed
-    if not hard and freed < _WORTHWHILE * limit and not (over and view.tokens - freed <= limit):
-        return None
-    return collector.collect(pages, major, "window" if hard else "ceiling", forced=True)
+    if major:
+        size -= view.ledger_tokens
+    for entry in pinned:
+        if view.tokens > limit and size > _NEARLY * limit:
+            pages.append(entry)
+            size -= entry.tokens
+    return pages, major

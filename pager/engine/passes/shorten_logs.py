@@ -1,33 +1,45 @@
-"""Admission: shortening a long log before it is first sent, which breaks neither the cache nor any thinking."""
+"""Shortening a long log before it is first sent, which breaks neither the cache nor any thinking."""
 
+from bisect import bisect_right
 from itertools import accumulate
-
-from msgspec.structs import replace
 
 from pager.core import traits
 from pager.core.sizes import BYTES_PER_TOKEN
 from pager.dialects.base import Dialect
 from pager.engine.pages.entry import Entry
 from pager.engine.pages.ledger import TROUBLE
-from pager.engine.plan.plan import Answer
+from pager.engine.plan.edits import Edit
+from pager.engine.plan.parts import Answer
+from pager.engine.planning.interface import PlanPass
+from pager.engine.planning.proposal import Proposal, RecallNeed
+from pager.engine.planning.situation import Situation
 
 _WORTH_CUTTING = 1.5  # times the limit
 _GAP = "[Lines {first} to {last} are paged out, intact: recall page {handle} with offset {first}.]"
 _LOGS = ("run", "search")
 
 
-def admit(dialect: Dialect, entry: Entry, tokens: int) -> Answer | None:
-    """A command's output cut to its two ends and every line that tells of trouble, or None to show it whole."""
-    text, room = entry.result.text, tokens * BYTES_PER_TOKEN
-    if (
-        entry.action not in _LOGS
-        or entry.error
-        or entry.held
-        or entry.result.media
-        or len(text) < _WORTH_CUTTING * room
-    ):
+class ShortenLogs(PlanPass):
+    """Cuts a command's long output to its two ends and every line that tells of trouble. Recall gives the rest."""
+
+    edit = Edit.CUTS
+
+    def propose(self, situation: Situation) -> Proposal | None:
+        room = situation.options.log_tokens * BYTES_PER_TOKEN
+        if not room or situation.recall_tool.spoils_prefix(situation.plan):  # no log is worth the whole cache
+            return None
+        cuts = {entry.key: cut for entry in situation.arrived() if (cut := _cut(situation.dialect, entry, room))}
+        return Proposal(answers=cuts, recall=RecallNeed.OFFERED) if cuts else None
+
+
+def _cut(dialect: Dialect, entry: Entry, room: int) -> Answer | None:
+    """None to show it whole."""
+    text = entry.result.text
+    if entry.action not in _LOGS or entry.error or entry.held or entry.result.media:
         return None
-    log = text[: reminder.start()] if (reminder := traits.REMINDER.search(text)) else text
+    if len(text) < _WORTH_CUTTING * room:
+        return None
+    log = traits.before_reminder(text)
     lines = log.split("\n")
     head, tail = _fitting(lines, room // 2), _fitting(lines[::-1], room // 2)
     kept = [n for n, line in enumerate(lines) if n < head or n >= len(lines) - tail or TROUBLE.search(line)]
@@ -41,8 +53,9 @@ def admit(dialect: Dialect, entry: Entry, tokens: int) -> Answer | None:
     cut = "\n".join(shown)
     if not kept or _WORTH_CUTTING * len(cut) > len(log):
         return None
-    return replace(Answer.of([dialect.text(cut)], log), cut=True)
+    return Answer.of([dialect.text(cut)], log)
 
 
 def _fitting(lines: list[str], room: int) -> int:
-    return sum([end <= room for end in accumulate([len(line) + 1 for line in lines])])
+    """How many of the first lines fit in so many characters."""
+    return bisect_right(list(accumulate([len(line) + 1 for line in lines])), room)

@@ -1,4 +1,4 @@
-"""Plans: the frozen decisions for one branch of a conversation, with every piece of text that we insert.
+"""Plans: the frozen decisions for one branch of a conversation.
 
 A plan is a chain of changes, and its id is a hash of them all. Nothing in it is ever recomputed, so neither new code
 nor a new configuration can alter a view that has been sent.
@@ -9,116 +9,52 @@ from typing import Self
 
 import msgspec
 
-from pager.core.history import Block, digest
-from pager.core.tool_names import is_mcp
+from pager.core.history import digest
+from pager.engine.plan.decisions import Decisions
+from pager.engine.plan.parts import PageKey
 
-RENDERING = 2  # of view.py. To render differently, raise it, and keep the old way for the plans that name it.
-
-type PageKey = tuple[int, str]
-"""The number of the call whose reply made a tool call, and that tool call's id. Some clients reuse ids."""
+RENDERING = 2  # the newest version in render/versions.py, which new conversations get
 
 
-class Declaration(msgspec.Struct, frozen=True, array_like=True):
-    name: str
-    description: str
-    schema: str  # JSON
+class Change(Decisions, frozen=True, omit_defaults=True, kw_only=True):
+    """The decisions that one step adds to a plan, as they are stored."""
 
-    @property
-    def fields(self) -> tuple[str, str, str]:
-        return self.name, self.description, self.schema
-
-
-class Wording(msgspec.Struct, frozen=True):
-    recall: Declaration
-    header: str  # a ledger's first line
-    mask: str  # stands in for one result; a template of `handle` and `line`
-    filler: str  # for an assistant message that held nothing but thinking
-
-
-class Loading(msgspec.Struct, frozen=True, array_like=True):
-    """The exchange of our own that brings a deferred recall tool into the prompt."""
-
-    before: int  # the call whose reply it precedes; 0 while the tool is only declared
-    tool: str  # the one that it calls
-    arguments: dict[str, str] = {}
-
-
-class Deferral(msgspec.Struct, frozen=True):
-    """Which tools are hidden until the model searches for them. By default, those of MCP servers are."""
-
-    finder: Declaration  # with the catalogue
-    kept: tuple[str, ...] = ()  # MCP tools that stay
-    built_in: tuple[str, ...] = ()  # other tools that don't
-    stubs: tuple[Declaration, ...] | None = None  # what stands in for them; None if the API defers them
-
-    def hides(self, name: str) -> bool:
-        return name not in self.kept if is_mcp(name) else name in self.built_in
-
-
-class Out(msgspec.Struct, frozen=True, array_like=True):
-    """A page that has left the view."""
-
-    handle: str
-    line: str  # empty if another page's line sums it up
-    left: int  # the last call that saw it
-    run: int = 0  # neighbouring exchanges with the same number share a ledger; 0 if the call stays
-
-
-class Answer(msgspec.Struct, frozen=True, array_like=True):
-    """What stands in for the start of a result, or for all of it."""
-
-    parts: tuple[bytes, ...]  # blocks, as they go on the wire
-    length: int  # of the client's text that it replaces
-    check: bytes  # the digest of that text
-    tools: tuple[str, ...] = ()  # whose definitions it brings
-    error: bool = False
-    cut: bool = False  # it is the result itself, shortened on arrival
-
-    @classmethod
-    def of(cls, parts: Iterable[Block], replaced: str, tools: tuple[str, ...] = (), *, error: bool = False) -> Self:
-        return cls(tuple([bytes(part.wire) for part in parts]), len(replaced), digest(replaced), tools, error)
-
-    def fits(self, result: Block) -> bool:
-        return digest(result.text[: self.length]) == self.check
-
-
-class Change(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
-    rendering: int
+    rendering: int  # the newest version that its maker knew
     parent: bytes = b""
     anchor: PageKey = (0, "")  # the newest tool call when it was made, by which a reshaped history is recognised
     start: int = 0  # the view is the parent's up to the reply to this call
-    collected: int = 0  # if it is a collection, the number of the call at which it ran
-    reason: str = ""
-    wording: Wording | None = None  # declares the recall tool
-    loading: Loading | None = None  # beside a wording: the tool is deferred, and else it is declared plainly
-    out: dict[PageKey, Out] = {}
-    answers: dict[PageKey, Answer] = {}
-    thinking: tuple[tuple[int, int], ...] = ()  # left out of the replies to these ranges of calls, ends included
-    calls_stay: bool = False
-    earlier: tuple[bytes, ...] = ()  # the heads of histories that the client replaced, newest first
-    deferral: Deferral | None = None
-    definitions: dict[str, bytes] = {}  # by name: the tools that stay declared even if their server leaves
+    reason: str = ""  # for a collection
     erased: bool = False  # `forget` has since blanked some of its text, which ends every plan that has it
 
+    @classmethod
+    def of(cls, decisions: Decisions, anchor: PageKey, start: int = 0, reason: str = "") -> Self:
+        """A change that is made now."""
+        return cls(**decisions.fields(), rendering=RENDERING, anchor=anchor, start=start, reason=reason)
 
-class Plan:
-    """The sum of its changes. The plan of no changes renders a history as it is."""
+    @property
+    def is_from_later_release(self) -> bool:
+        """Whether it may mean something that we can't render."""
+        return self.rendering > RENDERING
 
-    def __init__(self) -> None:
-        self.id = b""
-        self.changes: dict[bytes, Change] = {}  # by the id of the plan that each makes, oldest first
-        self.wording: Wording | None = None
-        self.loading: Loading | None = None
-        self.out: dict[PageKey, Out] = {}
-        self.answers: dict[PageKey, Answer] = {}
-        self.thoughtless: set[int] = set()  # the calls whose replies go without their thinking
-        self.calls_stay = False
-        self.earlier: tuple[bytes, ...] = ()
-        self.deferral: Deferral | None = None
-        self.definitions: dict[str, bytes] = {}
-        self.collected = 0
-        self.runs = 0  # the highest run number
-        self.ended = False  # it no longer renders the view that was sent, and only a successor may be used
+
+class Plan(Decisions, frozen=True, kw_only=True, eq=False):
+    """The sum of some changes. The plan of no changes renders a history as it is."""
+
+    id: bytes = b""
+    changes: dict[bytes, Change] = msgspec.field(default_factory=dict)  # oldest first, by the id of the plan each makes
+    thoughtless: frozenset[int] = frozenset()  # the calls in `thinking`
+    runs: int = 0  # the highest run number
+    ended: bool = False  # it no longer renders the view that was sent, and only a successor may be used
+
+    @property
+    def rendering(self) -> int:
+        """The version by which it is rendered: that under which its conversation was first edited."""
+        return self.begun_under or RENDERING
+
+    @property
+    def anchor(self) -> PageKey:
+        """The newest tool call when it was last changed."""
+        return self.changes[self.id].anchor
 
     @property
     def offers_recall(self) -> bool:
@@ -126,31 +62,29 @@ class Plan:
         return bool(self.wording) and (self.loading is None or self.loading.before > 0)
 
     def then(self, change: Change) -> "Plan":
+        """The plan that a new change makes of this one."""
         change = msgspec.structs.replace(change, parent=self.id)
         return self.followed_by([(digest(msgspec.msgpack.encode(change)), change)])
 
     def followed_by(self, changes: Iterable[tuple[bytes, Change]]) -> "Plan":
-        """For changes that already have ids. These are never computed again, so the format of a change can grow."""
-        plan = Plan()
-        vars(plan).update(vars(self))
-        plan.changes, plan.out, plan.answers = self.changes.copy(), self.out.copy(), self.answers.copy()
-        plan.thoughtless = self.thoughtless.copy()
-        for plan.id, change in changes:
-            plan.changes[plan.id] = change
-            if change.wording:
-                plan.wording, plan.loading = change.wording, change.loading
-            plan.out |= change.out
-            plan.answers |= change.answers
+        """The plan that stored changes make of this one. Their ids are not computed again, so their format can grow."""
+        added = dict(changes)
+        total, thoughtless, runs = self.decisions(), set(self.thoughtless), self.runs
+        for change in added.values():
+            total = total.plus(change)
+            if not total.begun_under:
+                total = msgspec.structs.replace(total, begun_under=change.rendering)
             for first, last in change.thinking:
-                plan.thoughtless.update(range(first, last + 1))
-            plan.calls_stay |= change.calls_stay
-            plan.ended |= change.erased
-            plan.earlier = change.earlier or plan.earlier
-            plan.deferral = change.deferral or plan.deferral
-            plan.definitions = plan.definitions | change.definitions if change.definitions else plan.definitions
-            plan.collected = change.collected or plan.collected
-            plan.runs = max([plan.runs, *(out.run for out in change.out.values())])
-        return plan
+                thoughtless.update(range(first, last + 1))
+            runs = max([runs, *[out.run for out in change.out.values()]])
+        return Plan(
+            **total.fields(),
+            id=next(reversed(added), self.id),
+            changes=self.changes | added,
+            thoughtless=frozenset(thoughtless),
+            runs=runs,
+            ended=self.ended or any(change.erased for change in added.values()),
+        )
 
     def since(self, ancestor: "Plan") -> list[Change] | None:
         """The changes that lead here from `ancestor`, newest first. None if it is no ancestor."""

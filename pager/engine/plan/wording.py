@@ -1,8 +1,12 @@
 """What we say to the model. A conversation keeps the wording that it began with, so this can be changed freely."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 from msgspec.structs import replace
 
-from pager.engine.plan.plan import Declaration, Wording
+from pager.core.history import Block, Link
+from pager.engine.plan.parts import Declaration, Wording
 
 OUR_TOOLS = "mcp__ctxpager__"
 RECALL = f"{OUR_TOOLS}recall"
@@ -29,3 +33,14 @@ PROJECT_WORDING = replace(
         WORDING.recall.schema.removesuffix("}}") + ',"scope":{"type":"string","enum":["conversation","project"]}}}',
     ),
 )
+
+
+def naming_our_tools(history: Sequence[Link], recorded: int) -> list[Block]:
+    """The blocks that call a tool of ours or refer to one, in the messages after so many replies."""
+    new = takewhile(lambda link: link.replies > recorded or not recorded, reversed(history))
+    return [
+        block
+        for link in new
+        for block in link.message.blocks
+        if block.tool.startswith(OUR_TOOLS) or (block.opaque and OUR_TOOLS.encode() in bytes(block.wire))
+    ]

@@ -4,77 +4,50 @@ from msgspec.structs import replace
 
 from pager.engine.pages import ledger
 from pager.engine.pages.table import PageTable
-from pager.engine.plan.plan import RENDERING, Change, Loading, Plan
+from pager.engine.plan.decisions import Decisions
+from pager.engine.plan.parts import Out, PageKey
+from pager.engine.plan.plan import Plan
+from pager.engine.planning.situation import Situation
 
 MAX_EARLIER = 16  # replaced histories that recall can still see
 
 
-def carry_over(donor: Plan, replaced: bytes, table: PageTable, replies: int) -> Change:
-    """The first change of the new history's plan. `table` is that history's. Pages are matched by their ids."""
-    earlier = (replaced, *donor.earlier)[:MAX_EARLIER]
-    if not donor.wording and not donor.answers:  # it made no edit, so it has only what recall can reach
-        return Change(rendering=RENDERING, anchor=table.anchor, calls_stay=donor.calls_stay, earlier=earlier)
-    outs = {call_id: out for (_, call_id), out in donor.out.items()}
-    answers = {call_id: answer for (_, call_id), answer in donor.answers.items()}
-    born, anchor = donor.changes[donor.id].anchor
+def from_donor(situation: Situation, donor: Plan) -> Decisions:
+    """The first decisions of a new history's plan. The situation's table must be that history's, under no plan."""
+    table, thinking = situation.table, situation.thinking
+    earlier = (situation.lineage.replaced, *donor.earlier)[:MAX_EARLIER]
+    if not donor.edits:  # there is no view to keep, so it begins under today's rendering
+        return replace(donor.decisions(), earlier=earlier, begun_under=0)
+    born, anchor = donor.anchor
     shift = table.by_name[anchor].born - born if anchor in table.by_name else None
-    newest = table.entries[-1].exchange if table.entries else None
-    # A reshaping can move instructions into a result, which must then come back.
-    leaving = {e for e in table.entries if e.tool_call.call_id in outs and not e.held and e.exchange is not newest}
-    out = {}
-    for entry in table.entries:
-        if entry in leaving:
-            was = replace(outs[entry.tool_call.call_id], left=outs[entry.tool_call.call_id].left + (shift or 0))
-            whole = leaving.issuperset(entry.exchange.entries)
-            out[entry.key] = was if whole or not was.run else replace(was, line=ledger.outcome(entry), run=0)
-    if shift is None or donor.ended:
-        thinking = [(1, replies)]  # whatever it was bound to is gone
-    else:
-        ranges = [span for change in donor.changes.values() for span in change.thinking]
-        thinking = [(first + shift, last + shift) for first, last in ranges]
-    return Change(
-        rendering=RENDERING,
-        anchor=table.anchor,
-        collected=max(donor.collected + shift, 0) if shift is not None and donor.collected else 0,
-        wording=donor.wording,
-        loading=_moved(donor.loading, shift),
-        out=out,
-        answers={
-            entry.key: answers[entry.tool_call.call_id] for entry in table.entries if entry.tool_call.call_id in answers
-        },
-        thinking=tuple(thinking),
-        calls_stay=donor.calls_stay,
+    moved = donor.decisions().moved(table.by_key, shift)
+    if not situation.replies:  # it has no cache to lose, so its tools are decided anew
+        moved = moved.without_deferral()
+    decisions = situation.recall_tool.inherited(moved, table.turn_began)
+    has_lost_loading = moved.loading is not None and decisions.loading is None
+    is_same_view = shift is not None and not donor.ended and not has_lost_loading
+    return replace(
+        decisions,
+        out=_still_out(moved.out, table),
+        thinking=thinking.inherited(moved.thinking, is_same_view=is_same_view),
         earlier=earlier,
-        # A history that starts afresh has no cache to lose, so its tools are decided anew.
-        deferral=donor.deferral if replies else None,
-        definitions=donor.definitions if replies else {},
     )
 
 
-def successor(ended: Plan, replies: int, *, binds_thinking: bool) -> Change:
-    """The first change of the plan that follows one which has ended.
+def from_ended(situation: Situation, ended: Plan) -> Decisions:
+    """The first decisions of the plan that follows one which has ended.
 
     What was out stays out: to bring it back would send the erased text again, and might not fit the window.
     """
-    spans = [span for change in ended.changes.values() for span in change.thinking]
-    return Change(
-        rendering=RENDERING,
-        anchor=ended.changes[ended.id].anchor,
-        collected=ended.collected,
-        wording=ended.wording,
-        loading=ended.loading,
-        out=ended.out,
-        answers=ended.answers,
-        thinking=((1, replies),) if binds_thinking else tuple(spans),
-        calls_stay=ended.calls_stay,
-        earlier=ended.earlier,
-        deferral=ended.deferral,
-        definitions=ended.definitions,
-    )
+    return replace(ended.decisions(), thinking=situation.thinking.of_lost_view() or ended.thinking)
 
 
-def _moved(loading: Loading | None, shift: int | None) -> Loading | None:
-    """To the same place in the new history, or to its start if that place is unknown."""
-    if not loading or not loading.before:
-        return loading
-    return replace(loading, before=1 if shift is None else max(loading.before + shift, 1))
+def _still_out(were_out: dict[PageKey, Out], table: PageTable) -> dict[PageKey, Out]:
+    """A reshaping can move instructions into a result, which must then come back."""
+    newest = table.entries[-1].exchange if table.entries else None
+    leaving = [e for e in table.entries if e.key in were_out and not e.held and e.exchange is not newest]
+    out = {entry.key: were_out[entry.key] for entry in leaving}
+    for entry in leaving:
+        if out[entry.key].run and any(other.key not in out for other in entry.exchange.entries):
+            out[entry.key] = replace(out[entry.key], line=ledger.outcome(entry), run=0)
+    return out

@@ -1,11 +1,10 @@
 """What the user may set of the engine's behaviour, whatever the policy. None of it can alter a frozen plan."""
 
-from fnmatch import fnmatchcase
 from typing import Literal
 
 import msgspec
 
-from policies import Page
+from pager.engine.pages.pins import Pins
 from policies.parameters import Count
 
 type Retiming = Literal["none", "last", "all"]
@@ -19,22 +18,6 @@ class Paging(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     log_tokens: Count = 0  # a command's output is cut to about this size on arrival; 0 cuts nothing
     defer: Literal["none", "mcp", "all"] = "none"  # tool definitions; "all" adds built-in ones that are never called
     defer_tokens: Count = 10_000  # fewer than this are not worth a search
-
-
-class Pins(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Pages that only a ceiling on the context can move. Both lists hold shell patterns."""
-
-    paths: tuple[str, ...] = ()
-    tools: tuple[str, ...] = ()
-
-    def hold(self, page: Page, file: str) -> bool:
-        if page.superseded:
-            return False
-        path = "/" + file.replace("\\", "/")
-        by_path = file and any(
-            fnmatchcase(path, "*/" + pattern.removeprefix("./").lstrip("/")) for pattern in self.paths
-        )
-        return bool(by_path) or any(fnmatchcase(page.tool, pattern) for pattern in self.tools)
 
 
 class Options(Paging, frozen=True, kw_only=True):

@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from pager.core import traits
 from pager.core.history import Request
-from pager.core.models import Model
-from pager.engine.plan.plan import NO_PLAN, Change, Loading, Plan, Wording
+from pager.engine.plan.decisions import Decisions
+from pager.engine.plan.parts import Loading, Wording
+from pager.engine.plan.plan import NO_PLAN, Plan
 from pager.engine.plan.wording import RECALL
 
-TOKENS = 250  # about what the tool and its loading add to a view
+RECALL_TOKENS = 250  # about what the tool and its loading add to a view
 
 
 @dataclass(frozen=True, slots=True)
 class RecallTool:
-    """Adds the tool to a change of one request's plan, unless the plan has it already."""
+    """The ways of adding the recall tool to the decisions for one request."""
 
     request: Request
-    model: Model
     wording: Wording  # for a plan that has none
     may_defer: bool  # tools can be deferred at its upstream, and are not known to lose money there
 
@@ -32,49 +32,48 @@ class RecallTool:
         # A server that clears old results might clear the one that loads the tool.
         return not plan.wording and (not self.may_defer or self.request.pruned)
 
-    def declared(self, plan: Plan, change: Change) -> Change:
-        """So that a call of it, or a reference to it, is valid. The model need not see it."""
+    def declared(self, plan: Plan, decisions: Decisions) -> Decisions:
+        """The decisions with the tool declared, so that a tool call or a reference is valid."""
         if plan.wording:
-            return change
+            return decisions
         if self.spoils_prefix(plan):
-            return self.declared_plainly(plan, change)
-        return replace(change, wording=self.wording, loading=Loading(0, RECALL))
+            return self.declared_plainly(plan, decisions)
+        return replace(decisions, wording=self.wording, loading=Loading(0, RECALL))
 
-    def offered(self, plan: Plan, change: Change, before: int, turn_began: int) -> Change:
-        """So that the model sees it, from the reply to call `before` on."""
+    def offered(self, plan: Plan, decisions: Decisions, before: int, turn_began: int) -> Decisions:
+        """The decisions with the tool in the model's sight, from the reply to call `before` on."""
         if plan.offers_recall:
-            return change
+            return decisions
         if self.spoils_prefix(plan):
-            return self.declared_plainly(plan, change)
-        return self._loaded(plan, change, before, turn_began)
+            return self.declared_plainly(plan, decisions)
+        return self._loaded(plan, decisions, before, turn_began)
 
-    def carried(self, change: Change, turn_began: int) -> Change:
-        """The first change of a new history's plan, which has the tool as the last history had it.
+    def declared_plainly(self, plan: Plan, decisions: Decisions) -> Decisions:
+        """The decisions with the tool among the others, at the start of the prompt."""
+        return replace(decisions, wording=self._wording(plan, decisions), loading=None)
+
+    def inherited(self, decisions: Decisions, turn_began: int) -> Decisions:
+        """The first decisions of a new history's plan, with the tool as the last history had it.
 
         A history that starts afresh has no cache to lose, so there a tool that was declared plainly is deferred.
         """
         is_afresh = not self.request.history[-1].replies
-        if change.loading and change.loading.before:
-            return self._loaded(NO_PLAN, change, change.loading.before, turn_began)
-        if change.wording and not change.loading and is_afresh and not self.spoils_prefix(NO_PLAN):
-            return self._loaded(NO_PLAN, change, 1, turn_began)
-        return change
+        if decisions.loading and decisions.loading.before:
+            return self._loaded(NO_PLAN, decisions, decisions.loading.before, turn_began)
+        if decisions.wording and not decisions.loading and is_afresh and not self.spoils_prefix(NO_PLAN):
+            return self._loaded(NO_PLAN, decisions, 1, turn_began)
+        return decisions
 
-    def declared_plainly(self, plan: Plan, change: Change) -> Change:
-        replies = self.request.history[-1].replies
-        thinking = ((1, replies),) if replies and self.model.binds_thinking else change.thinking
-        return replace(change, start=0, wording=self._wording(plan, change), loading=None, thinking=thinking)
-
-    def _loaded(self, plan: Plan, change: Change, before: int, turn_began: int) -> Change:
+    def _loaded(self, plan: Plan, decisions: Decisions, before: int, turn_began: int) -> Decisions:
         if self.request.manual_thinking and before == turn_began:  # a turn must open with the model's own thinking
             if before > self.request.history[-1].replies:  # and this one may end with its first reply
-                return self.declared_plainly(plan, change)
+                return self.declared_plainly(plan, decisions)
             before += 1
-        return replace(change, wording=self._wording(plan, change), loading=self._loading(before))
+        return replace(decisions, wording=self._wording(plan, decisions), loading=self._loading(before))
 
-    def _wording(self, plan: Plan, change: Change) -> Wording:
+    def _wording(self, plan: Plan, decisions: Decisions) -> Wording:
         """A conversation keeps the one that it began with."""
-        return plan.wording or change.wording or self.wording
+        return plan.wording or decisions.wording or self.wording
 
     def _loading(self, before: int) -> Loading:
         """By the client's own search for tools if it has one, since that is how the model expects tools to arrive."""

@@ -1,4 +1,4 @@
-"""Laying out the tools of a view that defers some. This is part of the rendering: see `RENDERING`.
+"""Laying out the tools of a view that defers some. This is part of the rendering: see versions.py.
 
 The prompt must not notice servers come and go. So the tools that were kept, the stubs and every tool that a result
 refers to are declared from the plan, in its order, whether or not the client still has them.
@@ -8,20 +8,34 @@ from collections.abc import Callable, Collection, Sequence
 
 from pager.core.history import Block, Request
 from pager.dialects.base import Deferring, Dialect
-from pager.engine.passes.tools.defer import clients_tools
+from pager.engine.plan.parts import Deferral
 from pager.engine.plan.plan import Plan
 from pager.engine.plan.wording import OUR_TOOLS
 
 
-class Layout:
-    """It keeps the blocks that it made last time, only for speed."""
+def clients_tools(request: Request) -> dict[str, Block]:
+    """The client's tools that we could defer, by name. Of two with one name, which no API accepts, the first counts."""
+    tools: dict[str, Block] = {}
+    for tool in request.tools:
+        if tool.tool.isprintable() and not (tool.opaque or tool.deferred or tool.tool.startswith(OUR_TOOLS)):
+            tools.setdefault(tool.tool, tool)
+    return tools
+
+
+def hidden_tools(request: Request, deferral: Deferral) -> dict[str, Block]:
+    """The client's tools that are hidden, by name."""
+    return {name: tool for name, tool in clients_tools(request).items() if deferral.hides(name)}
+
+
+class ToolLayout:
+    """Lays out the tools of a plan with a deferral. It keeps the blocks that it made last time, only for speed."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._made: dict[object, Block] = {}
 
     def tools(self, request: Request, plan: Plan) -> list[Block]:
-        """Those that follow the recall tool."""
+        """The tools that follow the recall tool."""
         dialect, deferral, current = self._dialect, plan.deferral, clients_tools(request)
         assert deferral
         gone = {name: dialect.read_tool(wire) for name, wire in plan.definitions.items() if name not in current}

@@ -2,7 +2,7 @@
 
 A `View` is kept from one request to the next only for speed: it renders again from the first message, or the first
 part of the plan, that differs. Any change to what it produces for an existing plan breaks the cache and the thinking
-of running conversations. See `RENDERING`.
+of running conversations. See versions.py.
 """
 
 import dataclasses
@@ -13,22 +13,22 @@ from typing import NamedTuple
 from pager.core.cache import Prompt
 from pager.core.history import Block, Kind, Link, Message, Request, digest
 from pager.core.models import Model
-from pager.dialects.base import Deferring, Dialect
-from pager.engine.plan.plan import NO_PLAN, Answer, Out, Plan
-from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
-from pager.engine.render.tools import Layout
+from pager.dialects.base import Dialect
+from pager.engine.plan.parts import Answer, Out
+from pager.engine.plan.plan import NO_PLAN, Plan
+from pager.engine.plan.thinking import Thought
+from pager.engine.render.versions import RENDERINGS
 
 _RUNS = {Kind.TOOL_CALL: 1, Kind.RESULT: 2}
-_FILLER = "(No reply.)"  # for a plan that has no wording. Part of the rendering, so it never changes
 _ROLES = {"user": 1, "assistant": 2, "system": 3}
 
 
-class Span(NamedTuple):
-    """Something in the view that a collection cares about."""
+class Fold(NamedTuple):
+    """The end of a ledger, or of a message with masked results."""
 
     position: int  # in the prompt
     call: int
-    tokens: int
+    ledger_tokens: int  # that a major collection would free, up to here
 
 
 class _Unit(NamedTuple):
@@ -41,13 +41,15 @@ class _Unit(NamedTuple):
 
 
 class View:
+    """One history under one plan: its tools and messages, and the prompt that the cache sees of them."""
+
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._request: Request | None = None
         self._links = 0  # that its history had then; the list may have grown since
         self._counts_thinking = True
         self._units: list[_Unit] = []
-        self._layout = Layout(dialect)
+        self._rendering = RENDERINGS[NO_PLAN.rendering](dialect)
         self._declared: dict[str, Block] = {}
         self._loaded_at: int | None = None  # the position before the exchange that loads the recall tool
         self.plan = NO_PLAN
@@ -58,20 +60,20 @@ class View:
         self.shared: int | None = None  # the key of the shared prefix, unless the tools are no longer the client's
         self.hidden_tokens = 0  # of the tools that the plan defers and has not loaded
         self.markers: list[tuple[int, int]] = []  # the client's: position and time to live
-        self.thoughts: list[Span] = []
-        self.folds: list[Span] = []  # ledgers and masked results, with what a major collection would free so far
+        self.thoughts: list[Thought] = []
+        self.folds: list[Fold] = []
 
     @property
     def tokens(self) -> int:
         return self.prompt.tokens[-1]
 
     @property
-    def frontier(self) -> Span:
-        return self.folds[-1] if self.folds else Span(0, 0, 0)
+    def frontier(self) -> Fold:
+        return self.folds[-1] if self.folds else Fold(0, 0, 0)
 
     @property
     def ledger_tokens(self) -> int:
-        return self.frontier.tokens
+        return self.frontier.ledger_tokens
 
     @property
     def newest_position(self) -> int:
@@ -82,10 +84,24 @@ class View:
         """Where the reply to `call` starts, or the ledger that starts with it."""
         return self._units[bisect_left(self._units, call, key=lambda unit: unit.call)].position
 
+    def locate(self, position: int) -> tuple[int, int]:
+        """The index of the message that has the block which ends at `position`, and that block's index in it."""
+        index = bisect_left(self.starts, position) - 1
+        return index, position - self.starts[index] - 1
+
+    def block_at(self, position: int) -> Block:
+        """The block of a message that ends at `position`."""
+        index, offset = self.locate(position)
+        return self.messages[index].blocks[offset]
+
     def render(self, request: Request, plan: Plan, model: Model) -> None:
         earlier, self._request = self._request, None  # an exception must not leave half a view to build on
         changes = plan.since(self.plan)
-        if earlier and changes is not None and _same_preamble(earlier, request) and self._has_tools_of(plan):
+        if type(self._rendering) is not RENDERINGS[plan.rendering]:
+            earlier, self._rendering = None, RENDERINGS[plan.rendering](self._dialect)
+        if changes and any(change.changes_tools for change in changes):
+            earlier = None
+        if earlier and changes is not None and _same_preamble(earlier, request):
             index = shared_links(earlier.history, request.history, self._links) - 2  # a run may now reach further
             for change in changes:
                 index = min(index, bisect_left(request.history, change.start, key=lambda link: link.replies) - 1)
@@ -103,39 +119,21 @@ class View:
             self._load_recall(request.history[-1].replies + 1)
         self._request, self._links = request, len(request.history)
 
-    def _has_tools_of(self, plan: Plan) -> bool:
-        known = self.plan
-        same = (plan.wording, plan.loading, plan.deferral) == (known.wording, known.loading, known.deferral)
-        return same and plan.definitions.keys() == known.definitions.keys()
-
     def _begin(self, request: Request, plan: Plan, model: Model) -> int:
         self._counts_thinking = model.keeps_thinking
         self._units, self.messages, self.starts, self.markers, self.thoughts, self.folds = [], [], [], [], [], []
         self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
         self._loaded_at = None
-        self.tools = self._recall_tool(plan)  # first, where no server that connects later can move it
-        for tool in self._layout.tools(request, plan) if plan.deferral else request.tools:
-            # A client that defers our search tool itself may refer to it.
-            if plan.deferral or not tool.tool.startswith(OUR_TOOLS) or (tool.deferred and tool.tool == FIND_TOOLS):
-                self.tools.append(tool)
-            elif tool.markers and (shown := [i for i, other in enumerate(self.tools) if not other.deferred]):
-                self.tools[shown[-1]] = self._dialect.marked(self.tools[shown[-1]], tool.markers[-1])
+        self.tools = self._rendering.tools(request, plan)
         self._declared = {tool.tool: tool for tool in self.tools}
         for block in [*self.tools, *request.system]:
             if not block.deferred:
                 self._add_block(block, 0, 0)
-        has_own_tools = not plan.deferral and (not plan.wording or plan.loading)
         shared_end = self.prompt.end - len(request.system) + request.shared
-        self.shared = self.prompt.keys[shared_end] if request.shared and has_own_tools else None
+        self.shared = self.prompt.keys[shared_end] if request.shared and not plan.changes_preamble else None
         hidden = [tool for tool in self.tools if tool.deferred and tool.tool not in plan.definitions]
         self.hidden_tokens = sum([tool.tokens for tool in hidden]) if plan.deferral else 0
         return 0
-
-    def _recall_tool(self, plan: Plan) -> list[Block]:
-        if not plan.wording:
-            return []
-        tool = self._dialect.tool(*plan.wording.recall.fields)
-        return [self._dialect.deferred(tool) if plan.loading and isinstance(self._dialect, Deferring) else tool]
 
     def _load_recall(self, call: int) -> None:
         """Add the exchange that loads the recall tool, if it is due before the reply to `call`."""
@@ -144,15 +142,13 @@ class View:
             return
         if not _may_interrupt(self.messages):
             return
-        assert isinstance(dialect, Deferring)
         self._loaded_at, recall = self.prompt.end, self.tools[0]
-        asking = dialect.tool_call("ctxpager_load", loading.tool, loading.arguments)
-        result = dialect.result(asking.call_id, [dialect.reference(recall.tool)])
+        asking, result = self._rendering.loading(loading, recall)
         self._add(dialect.message("assistant", [asking]), call)
         self._add(dialect.message("user", [dataclasses.replace(result, tokens=result.tokens + recall.tokens)]), call)
 
     def _rewind(self, index: int) -> int:
-        """Drop the unit that holds the link at `index`, and all after it. Returns the link to go on from."""
+        """Drop the unit that has the link at `index`, and all after it. Returns the link to go on from."""
         kept = max(bisect_left(self._units, index + 1, key=lambda unit: unit.link) - 1, 0)
         unit = self._units[kept]
         del self._units[kept:], self.messages[unit.message :], self.starts[unit.message :]
@@ -172,7 +168,7 @@ class View:
             self._load_recall(link.replies)
         if message.thinking and link.replies in plan.thoughtless:
             blocks = [block for block in message.blocks if block.kind is not Kind.THINKING]
-            blocks = blocks or [self._dialect.text(plan.wording.filler if plan.wording else _FILLER)]
+            blocks = blocks or [self._rendering.filler(plan.wording)]
         elif message.results and (plan.out or plan.answers):
             keys = [(link.replies, result.call_id) for result in message.results]
             masked = any(key in plan.out for key in keys)
@@ -180,7 +176,7 @@ class View:
                 blocks = self._replace_results(link)
         self._add(self._dialect.message(message.role, blocks, message) if blocks else message, link.replies)
         if masked:
-            self.folds.append(Span(self.prompt.end, link.replies, self.ledger_tokens))
+            self.folds.append(Fold(self.prompt.end, link.replies, self.ledger_tokens))
 
     def _replace_results(self, link: Link) -> list[Block]:
         blocks, moved = [], []
@@ -188,8 +184,7 @@ class View:
             shown, key = block, (link.replies, block.call_id)
             if block.kind is Kind.RESULT and (out := self.plan.out.get(key)):
                 assert self.plan.wording
-                mask = self._dialect.text(self.plan.wording.mask.format(handle=out.handle, line=out.line))
-                shown = self._dialect.result(block.call_id, [mask], error=block.error, like=block)
+                shown = self._rendering.mask(self.plan.wording, out, block)
             elif block.kind is Kind.RESULT and (answer := self.plan.answers.get(key)) and answer.fits(block):
                 shown, apart = answered(self._dialect, block, answer)
                 moved += apart
@@ -213,16 +208,14 @@ class View:
             return 0
         wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
         assert wording
-        span = pages[0].handle if len(pages) == 1 else f"{pages[0].handle}..{pages[-1].handle}"
-        tool_call = self._dialect.tool_call(f"ctxpager_{first}_{pages[0].handle}", wording.recall.name, {"page": span})
-        lines = [f"{page.handle} {page.line}" for page in pages if page.line]
-        ledger = self._dialect.result(tool_call.call_id, [self._dialect.text("\n".join([wording.header, *lines]))])
+        tool_call, ledger = self._rendering.ledger(wording, pages, first)
         gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
         self._load_recall(last)
         self._add(self._dialect.message("assistant", [tool_call]), first)
         self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
-        spare = ledger.tokens * max(len(lines) - 2, 0) // (len(lines) + 2)
-        self.folds.append(Span(self.prompt.end, last, self.ledger_tokens + spare))
+        lines = len([page for page in pages if page.line])
+        spare = ledger.tokens * max(lines - 2, 0) // (lines + 2)
+        self.folds.append(Fold(self.prompt.end, last, self.ledger_tokens + spare))
         return end
 
     def _folded(self, history: Sequence[Link], index: int) -> list[Out]:
@@ -251,7 +244,7 @@ class View:
         tokens = block.tokens if self._counts_thinking or block.kind is not Kind.THINKING else 0
         self.prompt.append(block.fingerprint + role, tokens, _RUNS.get(block.kind, 0))
         if block.kind is Kind.THINKING:
-            self.thoughts.append(Span(self.prompt.end, call, tokens))
+            self.thoughts.append(Thought(self.prompt.end, call, tokens))
         for ttl in block.markers:
             self.markers.append((self.prompt.end, ttl))
 

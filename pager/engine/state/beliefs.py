@@ -1,4 +1,4 @@
-"""What we take the upstream's cache to hold when a request leaves, and what the request should then be billed."""
+"""What we take the upstream's cache to have when a request leaves, and what the request should then be billed."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,11 +28,11 @@ class Beliefs:
         suspected = [Quirk(name) for name in self.conversation.suspected if name in Quirk]
         return self.upstream.quirks(self.now).union(suspected)
 
-    def allow(self, edit: Edit) -> bool:
+    def allow(self, edit: str) -> bool:
         return edit not in stopped_by(self.quirks)
 
     @property
-    def holds_lifetime(self) -> bool:
+    def keeps_short_lifetime(self) -> bool:
         """Whether a stretch of five minutes that we began goes on while it is warm: to end it is to rewrite it."""
         return self.conversation.was_retimed and self.allow(Edit.LIFETIME)
 

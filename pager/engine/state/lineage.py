@@ -9,13 +9,15 @@ retries, forks, rewinds, subagents and resumes need no special case. Two things 
   the donor, from which folds and answers carry over.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-
-from msgspec.structs import replace
+from itertools import islice
 
 from pager.core.history import Link, Request, digest
-from pager.engine.plan.plan import NO_PLAN, RENDERING, Change, Plan
+from pager.engine.plan.plan import NO_PLAN, Change, Plan
 from pager.engine.state.records import Changes, Head, Records
+
+_NEAREST = 6  # keys in the first lookup, among which is the last request of a conversation that is going on
 
 
 class NewerPlan(Exception):
@@ -27,7 +29,7 @@ class Lineage:
     conversation: str  # empty for one that we have not met
     plan: Plan = NO_PLAN
     fallback: bytes = b""  # the id of the last plan on this branch that the API accepted
-    settled: int = 0  # the replies in the recorded prefix
+    recorded: int = 0  # the replies in the recorded prefix
     head: Head | None = None  # for a retry: the record of this very history
     donor: Plan | None = None
     replaced: bytes = b""  # the head of the donor's history
@@ -50,7 +52,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     last = request.history[-1]
     lineage = _by_chain(records, request, known)
     # One reply past the recorded prefix is a conversation going on, or a fork of it.
-    if lineage.conversation and last.replies - lineage.settled <= 1:
+    if lineage.conversation and last.replies - lineage.recorded <= 1:
         return lineage
     latest = records.latest(lane) if (lane := lane_key(request)) else None
     if not latest or not (donor := load_plan(records, latest.conversation, latest.plan, known)):
@@ -58,7 +60,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     unrecorded = {
         tool_call.call_id
         for link in request.history
-        if link.replies > lineage.settled
+        if link.replies > lineage.recorded
         for tool_call in link.message.tool_calls
     }
     made_here = (plan for plan, change in reversed(donor.changes.items()) if change.anchor[1] in unrecorded)
@@ -67,19 +69,20 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     elif lineage.conversation or not request.is_main:
         return lineage
     else:
-        kept = Change(rendering=RENDERING, wording=donor.wording, loading=donor.loading, earlier=donor.earlier)
-        donor = NO_PLAN.then(replace(kept, deferral=donor.deferral, definitions=donor.definitions))
-    return Lineage(latest.conversation, settled=lineage.settled, donor=donor, replaced=latest.head)
+        donor = NO_PLAN.then(Change.of(donor.decisions().without_messages(), anchor=(0, "")))
+    return Lineage(latest.conversation, recorded=lineage.recorded, donor=donor, replaced=latest.head)
 
 
 def load_plan(records: Changes, conversation: str, plan_id: bytes, known: Plan) -> Plan | None:
     """None if part of it is missing."""
     changes = []
+    stored: Mapping[bytes, Change] = {}
     while plan_id and plan_id != known.id:
-        change = known.changes.get(plan_id) or records.change(conversation, plan_id)
-        if not change:
+        if plan_id not in known.changes and not stored:
+            stored = records.changes(conversation)
+        if not (change := known.changes.get(plan_id) or stored.get(plan_id)):
             return None
-        if change.rendering > RENDERING:
+        if change.is_from_later_release:
             raise NewerPlan
         changes.append((plan_id, change))
         plan_id = change.parent
@@ -88,13 +91,23 @@ def load_plan(records: Changes, conversation: str, plan_id: bytes, known: Plan) 
 
 
 def _by_chain(records: Records, request: Request, known: Plan) -> Lineage:
-    last = request.history[-1]
-    for link in reversed(request.history):
-        if link.message.role == "assistant" and link is not last:
-            continue
-        replies_since = last.replies - link.replies
-        for key in head_keys(request, link)[: 2 if replies_since == 1 else 1]:
-            if (head := records.head(key)) and (plan := load_plan(records, head.conversation, head.plan, known)):
-                fallback = head.plan if replies_since else head.fallback  # a reply shows that it was accepted
+    last, prefixes = request.history[-1], _prefixes(request)
+    for most in (_NEAREST, None):
+        batch = list(islice(prefixes, most))
+        heads = records.heads([key for _, key in batch]) if batch else {}
+        for link, key in batch:
+            if (head := heads.get(key)) and (plan := load_plan(records, head.conversation, head.plan, known)):
+                was_answered = link.replies < last.replies  # and so was accepted
+                fallback = head.plan if was_answered else head.fallback
                 return Lineage(head.conversation, plan, fallback, link.replies, head if link is last else None)
     return Lineage("")
+
+
+def _prefixes(request: Request) -> Iterator[tuple[Link, bytes]]:
+    """Each prefix that an earlier request may have been, the longest first, with each key that it would be under."""
+    last = request.history[-1]
+    for link in reversed(request.history):
+        if link.message.role != "assistant" or link is last:
+            keys = head_keys(request, link)
+            may_be_fork = last.replies - link.replies == 1
+            yield from ((link, key) for key in (keys if may_be_fork else keys[:1]))

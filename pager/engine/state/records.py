@@ -1,6 +1,6 @@
 """What the engine remembers between requests, and the interface of whatever keeps it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,13 +9,16 @@ import msgspec
 from pager.core.cache import Timed
 from pager.core.history import Kind, Link, Message, Role, chain
 from pager.dialects.base import Dialect
-from pager.engine.passes.choose_lifetimes import Pauses
+from pager.engine.pages.forgotten import Forgotten
 from pager.engine.plan.edits import Edit
 from pager.engine.plan.plan import Change, Plan
 from pager.engine.render.baseline import Compaction
 from pager.engine.state.breaker import Breaker
+from pager.engine.state.pauses import Pauses
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
+
+MAX_STRIKES = 3
 
 type StoredMessage = tuple[Role, Sequence[bytes]]
 """A role, and blocks as they were on the wire. Thinking is not kept."""
@@ -69,8 +72,8 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     scale: float = 1.0  # reported tokens for each estimated one
     pauses: Pauses = Pauses()
     breaker: Breaker = Breaker()
-    cache: Timed | None = None  # what we believe the prompt cache to hold; None if we have no idea
-    baseline_cache: Timed | None = None  # and what it would hold without us
+    cache: Timed | None = None  # what we believe the prompt cache to have; None if we have no idea
+    baseline_cache: Timed | None = None  # and what it would have without us
     sizes: dict[int, int] = {}  # the reported tokens of those entries of `cache` for which the API has told them
     compaction: Compaction | None = None  # the last that the client would have made without us
     edits: frozenset[str] = frozenset()  # of its last call
@@ -78,6 +81,11 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     settings: bytes = b""  # of that call
     suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
     learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
+
+    @property
+    def has_struck_out(self) -> bool:
+        """Whether the API has rejected so many of its plans that it is frozen."""
+        return self.strikes >= MAX_STRIKES
 
     @property
     def was_retimed(self) -> bool:
@@ -101,28 +109,41 @@ type Noted = Record | Conversation | Upstream | ToolUsage
 
 
 class Changes(Protocol):
-    def change(self, conversation: str, plan: bytes) -> Change | None: ...
+    """Whatever plans can be read from."""
+
+    def changes(self, conversation: str) -> Mapping[bytes, Change]:
+        """The changes of all a conversation's plans, by the id of the plan that each makes."""
 
 
 class Records(Changes, Protocol):
-    def head(self, key: bytes) -> Head | None: ...
+    """All that the engine reads and writes, for one user. What can't be read is given as missing."""
 
-    def latest(self, lane: bytes) -> Latest | None: ...
+    def heads(self, keys: Sequence[bytes]) -> Mapping[bytes, Head]:
+        """The heads that are recorded under any of these keys, in one lookup."""
 
-    def conversation(self, conversation: str) -> Conversation | None: ...
+    def latest(self, lane: bytes) -> Latest | None:
+        """The newest request in a lane."""
+
+    def conversation(self, conversation: str) -> Conversation | None:
+        """The record of a conversation."""
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
-        """As much of the history as is known."""
+        """As much of a history as is known."""
 
-    def upstream(self, key: bytes) -> Upstream | None: ...
+    def upstream(self, key: bytes) -> Upstream | None:
+        """What has been learnt about one model at one upstream."""
 
-    def tool_use(self, conversation: str) -> ToolUsage | None: ...
+    def tool_usage(self, conversation: str) -> ToolUsage | None:
+        """The tools that a conversation was offered, and those that it called."""
 
-    def tool_uses(self, most: int) -> list[ToolUsage]:
-        """Those of the conversations that started last."""
+    def tool_usages(self, most: int) -> list[ToolUsage]:
+        """The same for the conversations that started last."""
 
     def pinned(self, conversation: str) -> list[str]:
         """The handles of the pages that the user pinned."""
+
+    def forgotten(self, conversation: str) -> Forgotten:
+        """What the user has erased of a conversation."""
 
     def commit(self, record: Record) -> Head:
         """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""

@@ -1,30 +1,35 @@
-"""Records in memory, for replay."""
+"""Records that last no longer than the process, for replay."""
+
+from collections.abc import Mapping, Sequence
 
 from pager.core.history import Link
+from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.plan.plan import Change
-from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, StoredMessage, stored
+from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, Records, StoredMessage, stored
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 
 
-class VolatileRecords:
+class VolatileRecords(Records):
+    """Records in plain dictionaries."""
+
     def __init__(self) -> None:
-        self.heads: dict[bytes, Head] = {}
+        self.by_key: dict[bytes, Head] = {}
         self.lanes: dict[bytes, Latest] = {}
-        self.changes: dict[tuple[str, bytes], Change] = {}
+        self.plans: dict[str, dict[bytes, Change]] = {}
         self.conversations: dict[str, Conversation] = {}
         self.links: dict[tuple[str, bytes], Link] = {}
         self.upstreams: dict[bytes, Upstream] = {}
-        self.uses: dict[str, ToolUsage] = {}
+        self.usages: dict[str, ToolUsage] = {}
 
-    def head(self, key: bytes) -> Head | None:
-        return self.heads.get(key)
+    def heads(self, keys: Sequence[bytes]) -> Mapping[bytes, Head]:
+        return {key: head for key in keys if (head := self.by_key.get(key))}
 
     def latest(self, lane: bytes) -> Latest | None:
         return self.lanes.get(lane)
 
-    def change(self, conversation: str, plan: bytes) -> Change | None:
-        return self.changes.get((conversation, plan))
+    def changes(self, conversation: str) -> Mapping[bytes, Change]:
+        return self.plans.get(conversation, {})
 
     def conversation(self, conversation: str) -> Conversation | None:
         return self.conversations.get(conversation)
@@ -39,39 +44,43 @@ class VolatileRecords:
     def upstream(self, key: bytes) -> Upstream | None:
         return self.upstreams.get(key)
 
-    def tool_use(self, conversation: str) -> ToolUsage | None:
-        return self.uses.get(conversation)
+    def tool_usage(self, conversation: str) -> ToolUsage | None:
+        return self.usages.get(conversation)
 
-    def tool_uses(self, most: int) -> list[ToolUsage]:
-        return list(self.uses.values())[-most:]
+    def tool_usages(self, most: int) -> list[ToolUsage]:
+        return list(self.usages.values())[-most:]
 
     def pinned(self, conversation: str) -> list[str]:
         return []
 
+    def forgotten(self, conversation: str) -> Forgotten:
+        return NOTHING_FORGOTTEN
+
     def commit(self, record: Record) -> Head:
         self.note(record)
-        return self.heads[record.keys[0]]
+        return self.by_key[record.keys[0]]
 
     def note(self, record: Noted) -> None:
         if isinstance(record, Upstream):
             self.upstreams[record.key] = record
             return
         if isinstance(record, ToolUsage):
-            self.uses[record.conversation] = record
+            self.usages[record.conversation] = record
             return
         if isinstance(record, Conversation):
             self.conversations[record.id] = record
             return
         conversation = record.head.conversation
         for key in record.keys:
-            if key not in self.heads or self.heads[key].yields_to(record.head):
-                self.heads[key] = record.head
+            if key not in self.by_key or self.by_key[key].yields_to(record.head):
+                self.by_key[key] = record.head
         if record.lane:
             self.lanes[record.lane] = Latest(conversation, record.history[-1].head, record.head.plan)
+        changes = self.plans.setdefault(conversation, {})
         for plan, change in reversed(record.plan.changes.items()):
-            if (conversation, plan) in self.changes:
+            if plan in changes:
                 break
-            self.changes[conversation, plan] = change
+            changes[plan] = change
         for link in reversed(record.history):
             if (conversation, link.head) in self.links:
                 break

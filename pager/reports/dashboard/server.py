@@ -16,7 +16,7 @@ from pager.home.settings import LOOPBACK
 from pager.reports import charts
 from pager.reports.dashboard import content
 from pager.reports.inventory import Inventory
-from pager.store.lmdb.database import FAILURES
+from pager.store.failures import StoreFailure
 
 _HERE = Path(__file__).parent
 _TEXT = "text/plain"
@@ -61,8 +61,8 @@ class Dashboard(ThreadingHTTPServer):
         TCPServer.server_bind(self)  # HTTPServer's asks DNS for our name, which can take seconds
 
     def service_actions(self) -> None:
-        with suppress(*FAILURES):
-            self.inventory.database.let_go()  # of a file whose pages have been forgotten
+        with suppress(StoreFailure):
+            self.inventory.storage.rest()  # which lets go of a file whose pages have been forgotten
 
     def serve_until_interrupted(self) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)

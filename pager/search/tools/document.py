@@ -3,8 +3,9 @@
 from collections import deque
 from typing import Any, NamedTuple, Self
 
-from pager.core.tool_names import split_name, words
+from pager.core.tool_names import split_name
 from pager.dialects.base import Definition
+from pager.search.terms import words
 
 _MAX_CHARACTERS = 2000  # of one field
 _MAX_NODES = 500  # of a schema

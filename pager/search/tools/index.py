@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 
 from pager.core.tool_names import split_name
 from pager.dialects.base import Definition
+from pager.search.fusion import fuse
 from pager.search.tools.document import Document
 from pager.search.tools.lexicon import Lexicon, Scores
 
 MAX_FOUND = 10
 _MAX_QUERY = 2000  # characters
 _DEPTH = 100  # of one ranking
-_DAMPING = 10  # the k of reciprocal rank. The usual 60 lets many weak votes outweigh a first place.
 _MEANING_VOTE = 3.0
 _SURE = 0.45  # a cosine. Gibberish comes up to about this close to some tool.
 _NAME = re.compile(r"[\w-]+")
@@ -55,10 +55,7 @@ class Index:
             cosines = self.closeness(query)
             if rankings[0][1] or max(cosines, default=0) > _SURE:
                 rankings.append((_MEANING_VOTE, dict(enumerate(cosines))))
-        fused: Scores = defaultdict(float)
-        for vote, scores in rankings:
-            for rank, number in enumerate(_best(scores, _DEPTH), 1):
-                fused[number] += vote / (_DAMPING + rank)
+        fused = fuse([(vote, _best(scores, _DEPTH)) for vote, scores in rankings])
         return [self._names[number] for number in _best(fused, MAX_FOUND)]
 
 

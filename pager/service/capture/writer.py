@@ -2,13 +2,13 @@
 
 import re
 import threading
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from queue import SimpleQueue
 
 import msgspec
 import structlog
@@ -16,6 +16,7 @@ import structlog
 from pager.core import traits
 from pager.core.cache import Usage
 from pager.core.events import Event
+from pager.core.write_behind import WriteBehind
 from pager.dialects.base import Dialect, Undecodable
 from pager.dialects.compression import decompress
 from pager.home.config import Config
@@ -54,11 +55,10 @@ class Capture:
         self._config = msgspec.json.encode(config)
         self._release = version("ctxpager")
         self._file = lru_cache(_OPEN_FILES)(lambda session: File(folder / file_name(session)))
-        self._queue: SimpleQueue[Passed | None] = SimpleQueue()
+        self._queue: deque[Passed] = deque()
         self._waiting = 0
         self._lock = threading.Lock()
-        self._thread = threading.Thread(target=self._work, name="capture", daemon=True)
-        self._thread.start()
+        self._writer = WriteBehind("capture", self._work)
 
     def add(self, passed: Passed) -> None:
         with self._lock:
@@ -66,7 +66,8 @@ class Capture:
                 self._trouble = "the disk is too slow"
             else:
                 self._waiting += passed.size
-                self._queue.put(passed)
+                self._queue.append(passed)
+        self._writer.wake()
 
     def failures(self) -> list[str]:
         """What has gone wrong since this was last asked."""
@@ -75,12 +76,12 @@ class Capture:
         return [f"a request is missing from the capture ({trouble})"] if trouble else []
 
     def close(self) -> None:
-        self._queue.put(None)
-        self._thread.join()
+        self._writer.close()
+        self._work()
 
     def _work(self) -> None:
-        while passed := self._queue.get():
-            trouble = ""
+        while self._queue:
+            passed, trouble = self._queue.popleft(), ""
             try:
                 self._write(passed)
             except (Undecodable, UnicodeDecodeError):
@@ -93,7 +94,6 @@ class Capture:
             with self._lock:
                 self._waiting -= passed.size
                 self._trouble = trouble or self._trouble
-            del passed  # or an idle proxy would hold on to it
 
     def _write(self, passed: Passed) -> None:
         dialect, headers = passed.dialect, passed.headers

@@ -11,7 +11,7 @@ from pager.store.lmdb.folder import Folder, store_path
 from pager.store.lmdb.salvage import check
 
 
-def watch_for_crashes(home: Path) -> None:
+def watch(home: Path) -> None:
     """Check the store if a proxy has crashed, and leave a trace if this one does. Call it before opening the store."""
     trace = home / "logs" / "crash.log"  # files and lines of our code, and no values
     with suppress(*FAILURES):

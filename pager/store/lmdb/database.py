@@ -3,7 +3,7 @@
 LMDB files never shrink and keep what was deleted, so nothing is ever deleted from one: what is to stay is copied to a
 new generation. Every transaction first checks that its generation is still the one in use.
 
-Locks are taken in this order: the folder's, `_writing`, `_reading`.
+Locks are taken in this order: the folder's, `_writing`, `_gate`. Readers share the last, and take no other.
 """
 
 import threading
@@ -13,14 +13,17 @@ from pathlib import Path
 
 import lmdb
 
-from pager.core.errors import UserError
 from pager.home.folder import private_opener
+from pager.store.failures import Damaged, StoreFailure
 from pager.store.lmdb.folder import File, Folder
-from pager.store.lmdb.frames import Damaged, Row
-from pager.store.tables import Tables
+from pager.store.lmdb.frames import Row
+from pager.store.lmdb.gate import Gate
+from pager.store.lmdb.rows import LmdbTables
+from pager.store.storage import PATIENCE
 
-FAILURES = (lmdb.Error, OSError, UserError)
+FAILURES = (lmdb.Error, OSError, Damaged, StoreFailure)
 DAMAGE = (
+    Damaged,
     lmdb.BadTxnError,
     lmdb.CorruptedError,
     lmdb.CursorFullError,
@@ -30,9 +33,8 @@ DAMAGE = (
     lmdb.PageNotFoundError,
     lmdb.VersionMismatchError,
 )
-PATIENCE = 5.0  # seconds that a proxy waits for the right to write
 _FIRST_MAP = 32 << 20
-_BATCH = 4 << 20  # bytes copied in one transaction, which LMDB holds in memory
+_BATCH = 4 << 20  # bytes copied in one transaction, which LMDB keeps in RAM
 _READERS = 512
 _LOCK_FILE = 64 * (_READERS + 8)
 
@@ -50,20 +52,21 @@ class _Generation:
         self.env.reader_check()  # a killed process's reader would keep old pages from being reused
         self._size = (self.env.info()["last_pgno"] + 1) * self.env.stat()["psize"]
 
-    def is_(self, file: File | None) -> bool:
+    def is_still(self, file: File | None) -> bool:
         if file != self.file or not file or file.number != self.number:
             return False
+        known = self._size  # first: another reader may see the file grow meanwhile
         try:
             size = self.path.stat().st_size
         except FileNotFoundError:
             return False
-        if size < self._size:  # to touch what is mapped and gone would kill the process
+        if size < known:  # to touch what is mapped and gone would kill the process
             raise Damaged("the file was cut short")
         self._size = size
         return True
 
-    def tables(self, transaction: lmdb.Transaction) -> Tables:
-        return Tables(transaction, self.number << 40 | transaction.id())
+    def tables(self, transaction: lmdb.Transaction) -> LmdbTables:
+        return LmdbTables(transaction, self.number << 40 | transaction.id())
 
 
 class Database:
@@ -76,12 +79,12 @@ class Database:
         self._generation: _Generation | None = None
         # LMDB can resize or close a map only while this process has no transaction, so that takes both locks.
         self._writing = threading.RLock()
-        self._reading = threading.RLock()
+        self._gate = Gate()
 
-    def read[T](self, work: Callable[[Tables], T]) -> T:
+    def read[T](self, work: Callable[[LmdbTables], T]) -> T:
         while True:
             try:
-                with self._reading:
+                with self._gate.passed():
                     if generation := self._current():
                         with suppress(lmdb.MapResizedError), generation.env.begin() as transaction:
                             return work(generation.tables(transaction))
@@ -89,24 +92,24 @@ class Database:
                 self.close()
             self._catch_up()
 
-    def write[T](self, work: Callable[[Tables], T], *, sync: bool = False) -> T:
+    def write[T](self, work: Callable[[LmdbTables], T], *, sync: bool = False, patience: float = PATIENCE) -> T:
         """`work` may be called more than once. With `sync`, what it wrote survives a power cut."""
-        with self.exclusive(PATIENCE) as generation:
+        with self._exclusive(patience) as generation:
             while True:
                 try:
                     with generation.env.begin(write=True) as transaction:
                         result = work(generation.tables(transaction))
                 except lmdb.MapFullError:
-                    with self._reading:
+                    with self._gate.shut():
                         _grow(generation.env)
                 else:
                     if sync:
                         generation.env.sync(True)
                     return result
 
-    def rewrite(self, select: Callable[[Tables], Iterable[Row] | None], patience: float = PATIENCE) -> None:
+    def rewrite(self, select: Callable[[LmdbTables], Iterable[Row] | None], patience: float = PATIENCE) -> None:
         """Replace the file by the rows that `select` gives, unless it gives None. Reading goes on meanwhile."""
-        with self.exclusive(patience) as generation:
+        with self._exclusive(patience) as generation:
             with generation.env.begin() as transaction:
                 if (rows := select(generation.tables(transaction))) is not None:
                     write_generation(self.folder, rows)
@@ -114,26 +117,26 @@ class Database:
             self.folder.sweep()
 
     @contextmanager
-    def exclusive(self, patience: float) -> Iterator[_Generation]:
+    def _exclusive(self, patience: float) -> Iterator[_Generation]:
         with self.folder.locked(patience), self._writing:
             self.read(lambda _: None)
             assert self._generation
             yield self._generation
 
     def close(self) -> None:
-        with self._writing, self._reading:
+        with self._writing, self._gate.shut():
             if self._generation:
                 self._generation.env.close()
             self._generation = None
 
     def let_go(self) -> None:
         """A replaced file's space is free only when every process has closed it."""
-        with self._writing, self._reading:
+        with self._writing:
             if self._generation and self.folder.newest() and not self._current():
                 self.close()
 
     def _current(self) -> _Generation | None:
-        return self._generation if self._generation and self._generation.is_(self.folder.newest()) else None
+        return self._generation if self._generation and self._generation.is_still(self.folder.newest()) else None
 
     def _catch_up(self) -> None:
         """With whatever other processes have done: grown the file, replaced it or deleted it."""
@@ -144,7 +147,7 @@ class Database:
                         self.losses += 1
                     self.close()
                     write_generation(self.folder, ())
-        with self._writing, self._reading:
+        with self._writing, self._gate.shut():
             if generation := self._current():
                 generation.env.set_mapsize(0)
             elif newest := self.folder.newest():
@@ -154,7 +157,7 @@ class Database:
 
 
 def write_generation(folder: Folder, rows: Iterable[Row]) -> None:
-    """The caller holds the folder's lock."""
+    """Make a new file of these rows, which takes over. The caller has the folder's lock."""
     with folder.successor() as draft, closing(_open(draft, lock=False, sync=False)) as env:
         batch, size = [], 0
         for row in rows:

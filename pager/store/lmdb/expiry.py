@@ -5,27 +5,17 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from pager.core.cache import ONE_HOUR
+from pager.core.cache import DAY, ONE_HOUR
 from pager.home.config import StoreLimits
-from pager.store.lmdb.database import PATIENCE, Database
+from pager.store.lmdb.database import Database
 from pager.store.lmdb.frames import Row
-from pager.store.removal import without
-from pager.store.tables import Tables, owner
+from pager.store.lmdb.rows import LmdbTables, owner, without
+from pager.store.storage import PATIENCE
 
-DAY = 24 * ONE_HOUR
 IN_USE = ONE_HOUR  # no prompt cache lives longer, so after that a lost plan costs no extra rewrite
-_LONGEST_TICK = 7 * DAY
 _LOW_WATER = 0.7  # of the size limit: a rewrite should last a while
 _GROWTH = 1.2
 _SMALL = 8e6  # bytes
-
-
-def tick(tables: Tables, now: float) -> float:
-    """The store's own clock. It never runs back or leaps, so a wrong system time can't expire everything at once."""
-    clock, seen = tables.get("meta", b"clock", tuple[float, float]) or (0.0, now)
-    clock += min(max(now - seen, 0), _LONGEST_TICK)
-    tables.put("meta", b"clock", (clock, now))
-    return clock
 
 
 class Upkeep:
@@ -52,9 +42,13 @@ class Upkeep:
         if folder.size() <= self._max_size:
             self._next_size = min(self._database.read(_loose_size), self._max_size)
 
-    def _survivors(self, tables: Tables) -> Iterator[Row] | None:
+    def _survivors(self, tables: LmdbTables) -> Iterator[Row] | None:
         clock, _ = tables.get("meta", b"clock", tuple[float, float]) or (0.0, 0.0)
-        idle = {key.hex(): clock - touched for key, touched in tables.scan("touched", float)}
+        idle = {
+            (scope + key).hex(): clock - touched
+            for scope in tables.scopes()
+            for key, touched in tables.within(scope).scan("touched", float)
+        }
         expired = {name for name in idle if idle[name] > self._max_idle}
         size = self._database.folder.size()
         if size > self._max_size:
@@ -67,11 +61,11 @@ class Upkeep:
                     expired.add(name)
                     kept -= sizes[name]
         if expired:
-            return without(tables, expired)
+            return without(tables.rows(), expired)
         return tables.rows() if size > _loose_size(tables) else None
 
 
-def _loose_size(tables: Tables) -> float:
+def _loose_size(tables: LmdbTables) -> float:
     """LMDB leaves a third of what it adds empty, so a file is packed whenever it has grown past this."""
     return max(_GROWTH * (tables.get("meta", b"packed", int) or 0), _SMALL)
 

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pager.core.errors import UserError
 from pager.home.folder import private_directory
+from pager.store.failures import StoreTooNew
 
 FORMAT = 1
 DAMAGED = "damaged"  # the last file that was salvaged, kept until the store is next rewritten
@@ -39,8 +39,8 @@ def store_path(home: Path) -> Path:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._holder = threading.RLock()
-        self._held = False
+        self._threads = threading.RLock()
+        self._is_locked = False
 
     def path_of(self, number: int) -> Path:
         return self.path / f"{number}.v{FORMAT}.mdb"
@@ -58,9 +58,9 @@ class Folder:
     def locked(self, patience: float) -> Iterator[None]:
         """The right to write. LMDB has a lock of its own, but it has no time limit and needs a sound file."""
         deadline = time.monotonic() + patience
-        if not self._holder.acquire(timeout=patience):
+        if not self._threads.acquire(timeout=patience):
             raise _busy()
-        nested, self._held = self._held, True
+        nested, self._is_locked = self._is_locked, True
         try:
             if nested:
                 yield
@@ -68,8 +68,8 @@ class Folder:
                 with _flock(private_directory(self.path), deadline):
                     yield
         finally:
-            self._held = nested
-            self._holder.release()
+            self._is_locked = nested
+            self._threads.release()
 
     @contextmanager
     def successor(self) -> Iterator[Path]:
@@ -89,7 +89,7 @@ class Folder:
         self.sweep()
 
     def sweep(self) -> None:
-        """Delete old generations, and the draft of a process that was killed. The caller holds the lock."""
+        """Delete old generations, and the draft of a process that was killed. The caller has the lock."""
         newest = self.newest()
         for path in self.path.iterdir():
             name = _NAME.fullmatch(path.name)
@@ -103,8 +103,9 @@ class Folder:
             for entry in entries:
                 if name := _NAME.fullmatch(entry.name):
                     if int(name[2]) > FORMAT:
+                        reason = "it was written by a newer ctxpager"
                         remedy = "Upgrade, or use another --home"
-                        raise UserError(f"The store in {self.path} was written by a newer ctxpager. {remedy}.")
+                        raise StoreTooNew(f"The store in {self.path} can't be used: {reason}. {remedy}.", reason)
                     inodes[int(name[1]), bool(name[3])] = entry.inode()
         return inodes
 
@@ -115,10 +116,10 @@ def _flock(folder: Path, deadline: float) -> Iterator[None]:
         import filelock  # Windows can't lock a folder
 
         try:
-            held = filelock.FileLock(folder / "lock").acquire(max(deadline - time.monotonic(), 0), _POLL)
+            lock = filelock.FileLock(folder / "lock").acquire(max(deadline - time.monotonic(), 0), _POLL)
         except filelock.Timeout as error:
             raise _busy() from error
-        with held:
+        with lock:
             yield
         return
     import fcntl

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import lmdb
+from pager.store.failures import Damaged
 
 _MAGIC = b"\xffcp"  # no UTF-8 holds 0xff, so a tool's output can't pass for a frame
 _SEAL = struct.Struct(f">{len(_MAGIC)}sI")
@@ -20,10 +20,6 @@ _HEADER = _SEAL.size + _FIELDS.size
 
 type Row = tuple[bytes, bytes]
 """A key and its frame."""
-
-
-class Damaged(lmdb.CorruptedError):
-    """Something in the store is not as it was written."""
 
 
 class Frame(NamedTuple):

@@ -1,5 +1,6 @@
 """Verifying a store, and saving all that is whole in a damaged one. LMDB is not trusted with a damaged file."""
 
+import heapq
 import mmap
 import os
 from collections.abc import Iterator
@@ -14,31 +15,22 @@ from pager.engine.state.records import Head
 from pager.store.lmdb.database import DAMAGE, reason, write_generation
 from pager.store.lmdb.folder import DAMAGED, Folder
 from pager.store.lmdb.frames import Row, carve, unpack
-from pager.store.tables import LETTERS, PREFIX, LinkRecord, Tables, decode, new_row, owner, prefix
-
-_PATIENCE = 60.0
-
-
-class Report(msgspec.Struct):
-    bytes: int = 0
-    conversations: int = 0
-    messages: int = 0
-    records: int = 0
-    damage: str = ""  # the first that was found; the file has then been replaced by what could be saved
-    incomplete: list[str] = []  # the conversations of which a message or a plan is known to be missing
+from pager.store.lmdb.rows import LETTERS, LmdbTables, Place, new_row, owner, value_of
+from pager.store.storage import COMMAND_PATIENCE, Report
+from pager.store.tables import PREFIX, LinkRecord, prefix
 
 
 def check(folder: Folder) -> Report:
     """Writes nothing unless the store is damaged. This process must not have it open."""
     if not folder.newest():
         return Report()
-    with folder.locked(_PATIENCE):
+    with folder.locked(COMMAND_PATIENCE):
         number = newest.number if (newest := folder.newest()) else 0
         path = folder.path_of(number)
         if not (damage := _damage_to_tree(path)):
             try:
                 with closing(lmdb.open(str(path), subdir=False, readonly=True, lock=False)) as env, env.begin() as read:
-                    return _survey(Tables(read).rows(), folder.size())
+                    return _Survey(LmdbTables(read).rows()).report(folder.size())
             except DAMAGE as error:
                 damage = reason(error)
         return msgspec.structs.replace(salvage(folder, number) or Report(), damage=damage)
@@ -46,7 +38,7 @@ def check(folder: Folder) -> Report:
 
 def salvage(folder: Folder, number: int) -> Report | None:
     """None if that generation has been replaced meanwhile."""
-    with folder.locked(_PATIENCE):
+    with folder.locked(COMMAND_PATIENCE):
         newest = folder.newest()
         if not newest or newest.number != number:
             return None
@@ -56,13 +48,13 @@ def salvage(folder: Folder, number: int) -> Report | None:
             os.link(path, kept)
         try:
             with _mapped(path) as data:
-                report = _survey(carve(data), 0)
-                write_generation(folder, _with_marks(carve(data), report.incomplete))
+                survey = _Survey(carve(data))
+                write_generation(folder, heapq.merge(carve(data), survey.marks()))
             with suppress(FileNotFoundError):
                 kept.replace(folder.path / DAMAGED)
         finally:
             kept.unlink(missing_ok=True)
-        return msgspec.structs.replace(report, bytes=folder.size())
+        return survey.report(folder.size())
 
 
 def _damage_to_tree(path: Path) -> str:
@@ -75,52 +67,52 @@ def _damage_to_tree(path: Path) -> str:
     return str(problems[0]) if problems else ""
 
 
-def _survey(rows: Iterator[Row], size: int) -> Report:
-    report = Report(size)
-    owners: set[str] = set()
-    present: set[bytes] = set()
-    needed: set[bytes] = set()
-    for row in rows:
-        unpack(*row)
-        report.records += 1
-        report.messages += row[0][:1] == LETTERS["messages"]
-        owners.add(owner(row))
-        present.add(row[0])
-        needed.update(_references(row))
-    report.conversations = len(owners - {""})
-    report.incomplete = sorted({key[1 : 1 + PREFIX].hex() for key in needed - present})
-    return report
+class _Survey:
+    """Which rows there are, and which of those that they refer to are missing."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self._present: set[bytes] = set()
+        self._owners: set[str] = set()
+        self._messages, self._clock = 0, 0.0
+        needed: set[Place] = set()
+        for row in rows:
+            unpack(*row)
+            self._present.add(row[0])
+            self._owners.add(owner(row))
+            needed.update(_references(row))
+            if Place.of(row).table == "messages":
+                self._messages += 1
+            elif row[0] == LETTERS["meta"] + b"clock":
+                self._clock, _ = value_of(row, tuple[float, float])
+        self._owners.discard("")
+        self._torn = {(place.scope, place.key[:PREFIX]) for place in needed if b"".join(place) not in self._present}
+
+    def report(self, size: int) -> Report:
+        incomplete = sorted([conversation.hex() for _, conversation in self._torn])
+        return Report(size, len(self._owners), self._messages, len(self._present), incomplete=incomplete)
+
+    def marks(self) -> list[Row]:
+        """The marks of torn conversations, and a last use for each that has lost it, or it would never expire."""
+        owners = [bytes.fromhex(name) for name in self._owners]
+        rows = [new_row(name[:-PREFIX], "touched", name[-PREFIX:], self._clock) for name in owners]
+        rows += [new_row(scope, "torn", conversation, True) for scope, conversation in self._torn]
+        return sorted([row for row in rows if row[0] not in self._present])
 
 
-def _references(row: Row) -> list[bytes]:
-    letter, start = row[0][:1], row[0][1 : 1 + PREFIX]
-    if letter == LETTERS["heads"]:
-        head = decode(row, Head)
+def _references(row: Row) -> list[Place]:
+    place = Place.of(row)
+    start = place.key[:PREFIX]
+    if place.table == "heads":
+        head = value_of(row, Head)
         start, targets = prefix(head.conversation), {"changes": head.plan}
-    elif letter == LETTERS["changes"]:
-        targets = {"changes": decode(row, Change).parent}
-    elif letter == LETTERS["links"]:
-        targets = dict(zip(("links", "messages"), decode(row, LinkRecord), strict=True))
+    elif place.table == "changes":
+        targets = {"changes": value_of(row, Change).parent}
+    elif place.table == "links":
+        link = value_of(row, LinkRecord)
+        targets = {"links": link.parent, "messages": link.message}
     else:
         return []
-    return [LETTERS[table] + start + key for table, key in targets.items() if key]
-
-
-def _with_marks(rows: Iterator[Row], incomplete: list[str]) -> Iterator[Row]:
-    """With the marks of torn conversations, and a last use for each that has lost it, or it would never expire."""
-    late: dict[bytes, bytes] = {}
-    clock = 0.0
-    for row in rows:
-        if row[0] == LETTERS["meta"] + b"clock":
-            clock = decode(row, tuple[float, float])[0]
-        if row[0][:1].islower() and (key := LETTERS["touched"] + prefix(owner(row))) not in late:
-            late[key] = new_row(key, clock)[1]
-        if row[0] < LETTERS["touched"]:
-            yield row
-        else:
-            late[row[0]] = row[1]
-    late.update(new_row(LETTERS["torn"] + prefix(name), True) for name in incomplete)
-    yield from sorted(late.items())
+    return [Place(place.scope, LETTERS[table], start + key) for table, key in targets.items() if key]
 
 
 @contextmanager

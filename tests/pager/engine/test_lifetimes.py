@@ -151,4 +151,4 @@ def test_without_retiming_a_warm_stretch_is_held_until_it_is_rewritten_anyway(br
 
 def test_off_returns_to_the_clients_lifetime_at_once(brief):
     ctxpager(brief, "off")
-    assert markers(pause(brief, 0).forwarded) == ["1h"] * 4 and not brief.last.event.missed
+    assert markers(pause(brief, 0).forwarded) == ["1h"] * 3 and not brief.last.event.missed

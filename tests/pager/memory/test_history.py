@@ -121,7 +121,7 @@ def test_a_request_that_makes_no_sense_gets_one_line(agent, ctxpager, arguments,
 def test_records_of_a_newer_format_are_neither_read_nor_changed(agent, ctxpager):
     agent.turn()
     agent.proxy.restart()
-    database, key = agent.proxy.service.store.database, prefix(agent.last.event.conversation)
+    database, key = agent.proxy.service.store.storage.database, prefix(agent.last.event.conversation)
     database.write(lambda tables: tables.put("journals", key, Journal(FORMAT + 1, "", "", "", "", sizes=[1])))
     agent.turn()
     assert "Upgrade" in ctxpager("history", status=1)

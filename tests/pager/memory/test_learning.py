@@ -2,10 +2,11 @@
 
 import pytest
 
+from pager.core.cache import DAY
 from pager.home.config import StoreLimits
 from pager.search.terms import hash_of
-from pager.store.lmdb.expiry import DAY, Upkeep
-from pager.store.tables import owner
+from pager.store.lmdb.expiry import Upkeep
+from pager.store.lmdb.rows import owner
 from policies import Decision
 from tests.support.paging import listing
 from tests.support.stores import on_disk
@@ -71,8 +72,8 @@ def expire(agent, ctxpager):
         tables.put("meta", b"clock", (clock + 91 * DAY, seen))
 
     agent.proxy.restart()
-    agent.proxy.service.store.database.write(age)
-    Upkeep(agent.proxy.service.store.database, StoreLimits()).run()
+    agent.proxy.service.store.storage.database.write(age)
+    Upkeep(agent.proxy.service.store.storage.database, StoreLimits()).run()
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_a_conversation_takes_its_turns_its_index_and_its_lessons_along(start, a
     fault(start()), fault(start())
     assert b"secret_column" in on_disk(agent.proxy.home)
     erase(agent, ctxpager)
-    database = agent.proxy.service.store.database
+    database = agent.proxy.service.store.storage.database
     assert database.read(lambda tables: {row[0][:1] for row in tables.rows()}) == {b"M", b"U"}  # of no conversation
     assert b"secret_column" not in on_disk(agent.proxy.home) and learnt(start()) == 0
 
@@ -92,13 +93,13 @@ def test_a_conversation_takes_its_turns_its_index_and_its_lessons_along(start, a
 def test_forgetting_one_conversation_leaves_the_others_index(start, agent, ctxpager):
     gone, kept = fault(start()), fault(start())
     ctxpager("forget", gone, "--yes")
-    assert agent.proxy.service.store.database.read(lambda tables: set(map(owner, tables.rows(b"I")))) == {kept}
+    assert agent.proxy.service.store.storage.database.read(lambda tables: set(map(owner, tables.rows(b"I")))) == {kept}
     assert kept[:8] in start().recall(query="secret_column", scope="project")
 
 
 def test_forgotten_text_leaves_records_index_and_lessons_and_the_rest_is_found_again(start, agent, ctxpager):
     def indexed(term):
-        rows = agent.proxy.service.store.database.read(lambda tables: list(tables.scan("postings", bytes)))
+        rows = agent.proxy.service.store.storage.database.read(lambda tables: list(tables.scan("postings", bytes)))
         return any(hash_of(term)[1:] in postings for _, postings in rows)
 
     fault(start()), fault(start())

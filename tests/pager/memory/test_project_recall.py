@@ -101,7 +101,7 @@ def test_it_is_off_until_the_user_turns_it_on_and_running_conversations_keep_the
     earlier, running = start(), start()
     earlier.turn(earlier.wire.read("/shop/tax.py", TAX))
     assert "Project recall is off" in search(running, "round_vat")
-    assert not running.proxy.service.store.database.read(lambda tables: list(tables.rows(b"I")))
+    assert not running.proxy.service.store.storage.database.read(lambda tables: list(tables.rows(b"I")))
     before = running.last
     configure(memory={"project_recall": True})
     running.turn()

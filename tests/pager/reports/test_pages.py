@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from pager.cli.main import main
-from pager.engine.pages.entry import handle_of
+from pager.engine.pages.handles import handle_of
 from pager.store.lmdb.frames import unpack
-from pager.store.tables import decode
+from pager.store.lmdb.rows import value_of
 from tests.support.commands import ctxpager, reported
 from tests.support.paging import Agent, listing
 
@@ -23,9 +23,9 @@ def states(agent):
 
 def stored_bytes(agent):
     """All that the store's files hold, and its records as they decompress."""
-    rows = agent.proxy.service.store.database.read(lambda tables: list(tables.rows()))
+    rows = agent.proxy.service.store.storage.database.read(lambda tables: list(tables.rows()))
     files = b"".join(path.read_bytes() for path in agent.proxy.home.rglob("*") if path.is_file())
-    return files + b"".join(repr(decode(row, object)).encode() for row in rows if unpack(*row))
+    return files + b"".join(repr(value_of(row, object)).encode() for row in rows if unpack(*row))
 
 
 def test_pages_are_listed_with_their_state_and_shown_whole(agent, folded):

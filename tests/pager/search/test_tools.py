@@ -6,8 +6,8 @@ import pytest
 from pager.core.models import bundled_models
 from pager.dialects.base import Definition
 from pager.dialects.messages import Messages
-from pager.search.tools import finder
-from pager.search.tools.finder import EagerFinder, installed_model
+from pager.search.tools import eager as eager_module
+from pager.search.tools.eager import EagerFinder, installed_model
 from pager.search.tools.index import Index
 from tests.support import messages
 from tests.support.programs import missing
@@ -72,9 +72,9 @@ def test_a_model_that_cannot_be_fetched_is_tried_once_and_words_still_work():
 
 
 def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch):
-    monkeypatch.setattr(finder, "DOWNLOAD_PATIENCE", 0.01)
+    monkeypatch.setattr(eager_module, "DOWNLOAD_PATIENCE", 0.01)
     released = threading.Event()
-    monkeypatch.setattr(finder, "PATIENCE", 1e6)
+    monkeypatch.setattr(eager_module, "PATIENCE", 1e6)
 
     def hanging(downloading):
         with downloading():

@@ -96,7 +96,7 @@ def test_while_the_disk_refuses_writes_no_page_leaves_and_recall_works(proxy, ta
     talk.go_on(10)
     assert len(talk.out()) > len(before) and talk.out().items() <= stored_results(proxy.home).items()
     with closing(Store(proxy.home)) as store:  # the log could not be written either
-        events = store.database.read(lambda tables: [*tables.scan("events", Event)])
+        events = store.storage.database.read(lambda tables: [*tables.scan("events", Event)])
     assert any("the store can't be written" in failure for _, event in events for failure in event.failures)
 
 

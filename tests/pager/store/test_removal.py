@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from pager.engine.plan.plan import RENDERING, Answer, Change
+from pager.dialects.known import DIALECTS
+from pager.engine.plan.decisions import FORGOTTEN
+from pager.engine.plan.parts import Answer
+from pager.engine.plan.plan import RENDERING, Change
 from pager.engine.state.records import Head
-from pager.reports.stored import DIALECTS
 from pager.service.service import Service
 from pager.store.lmdb.salvage import salvage
-from pager.store.removal import FORGOTTEN, forget_conversations, forget_text
+from pager.store.removal import forget_conversations, forget_text
 from pager.store.store import Store
 from tests.support.paging import listing
 from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
@@ -20,9 +22,9 @@ SECRET = 'hunter2-"päss"-0123456789'
 def test_a_forgotten_conversation_is_in_no_file(store, tmp_path):
     store.commit(record(1, SECRET))
     store.commit(other := record(2, "harmless"))
-    salvage(store.database.folder, store.database.number)  # which keeps a copy
+    salvage(store.storage.database.folder, store.storage.database.number)  # which keeps a copy
     assert b"hunter2" in on_disk(tmp_path)
-    forget_conversations(store.database, [name(1)])
+    forget_conversations(store.storage, [name(1)])
     assert b"hunter2" not in on_disk(tmp_path)
     assert store.latest(b"lane 1") is None and holds(store, other)
 
@@ -33,7 +35,7 @@ def test_forgotten_text_leaves_pages_ledgers_and_answers_and_does_not_come_back(
     plan = made.plan.then(Change(rendering=RENDERING, answers={(3, "toolu_recall"): answer}))
     store.commit(made := replace(made, plan=plan, head=Head(name(1), plan.id, b"")))
     store.commit(other := record(2, "harmless"))
-    assert forget_text(store.database, DIALECTS, SECRET) == {name(1): 1}
+    assert forget_text(store.storage, DIALECTS, SECRET) == {name(1): 1}
     store.commit(made)
     left = on_disk(tmp_path)
     assert b"hunter2" not in left and b"file_2.py" not in left
@@ -42,7 +44,7 @@ def test_forgotten_text_leaves_pages_ledgers_and_answers_and_does_not_come_back(
 
 def test_the_empty_text_erases_nothing(store):
     with pytest.raises(ValueError):
-        forget_text(store.database, DIALECTS, "")
+        forget_text(store.storage, DIALECTS, "")
 
 
 def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
@@ -50,7 +52,7 @@ def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
     with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
         assert sum([through(service, *call).event.pages_out for call in calls[:100]])
     with closing(Store(tmp_path)) as store:
-        assert forget_text(store.database, DIALECTS, "import")
+        assert forget_text(store.storage, DIALECTS, "import")
     with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
         assert [through(service, *call).event.failures for call in calls[100:]] == [[]] * 20
 
@@ -63,10 +65,10 @@ def test_a_plan_that_quoted_forgotten_text_ends_and_the_api_accepts_the_next(age
     )
     agent.collect()
     agent.turn()  # its thinking is bound to the ledger
-    before, database = agent.last, agent.proxy.service.store.database
+    before, storage = agent.last, agent.proxy.service.store.storage
     assert b"hunter2" in before.forwarded
     agent.proxy.service.store.commit(agent.proxy.service.begin(*again(agent)).step.record)  # writes the backlog
-    forget_text(database, DIALECTS, "hunter2")
+    forget_text(storage, DIALECTS, "hunter2")
     if not running:
         agent.proxy.restart()
     if retry:

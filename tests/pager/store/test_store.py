@@ -30,7 +30,7 @@ for number in range(first, first + count):
     store.commit(made)
     print(number, flush=True)
     if rewrite and number % rewrite == 0:
-        forget_conversations(store.database, [])
+        forget_conversations(store.storage, [])
     assert holds(store, made)
 store.close()
 """
@@ -57,7 +57,7 @@ def test_what_was_committed_or_noted_is_there_after_a_restart(tmp_path):
 def test_one_conversation_cannot_read_anothers_records(store):
     store.commit(made := record(1, "a"))
     assert store.history(name(2), made.history[-1].head) == []
-    assert store.change(name(2), made.plan.id) is None
+    assert store.changes(name(2)) == {}
 
 
 def test_the_first_plan_for_a_history_wins_unless_it_is_revised(store):
@@ -145,11 +145,11 @@ def test_a_killed_writer_loses_nothing_that_it_acknowledged(store, tmp_path):
 
 
 def test_a_process_that_is_stopped_with_the_lock_does_not_hang_the_others(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.05)
+    monkeypatch.setattr("pager.store.store.PATIENCE", 0.05)
     store.commit(before := record(1, "a"))
     with Folder(tmp_path / "store").locked(1):
         with pytest.raises(Unwritable, match="Another ctxpager"):
             store.commit(record(2, "b"))
         store.note(noted := record(3, "c"))
         assert holds(store, before) and holds(store, noted)
-    eventually(lambda: store.database.read(lambda tables: tables.head(noted.keys[0])))
+    eventually(lambda: store.storage.read(lambda transaction: transaction.heads(noted.keys)))

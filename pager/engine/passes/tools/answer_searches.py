@@ -1,19 +1,21 @@
-"""The trap, for tools: answering a search, and adding its definition to a call that was made without one."""
+"""The trap, for tools: answering a search, and adding its definition to a tool call that was made without one."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pager.core import traits
-from pager.core.history import Block, Request
-from pager.dialects.base import Deferring, Dialect
+from pager.dialects.base import Deferring
 from pager.engine.pages.entry import Entry
 from pager.engine.passes.answer_faults import MAX_ANSWERS, trapped
 from pager.engine.passes.tools import wording
-from pager.engine.passes.tools.defer import clients_tools, hidden_tools
-from pager.engine.plan.plan import Answer, PageKey, Plan
+from pager.engine.plan.edits import Edit
+from pager.engine.plan.parts import Answer, PageKey
 from pager.engine.plan.wording import FIND_TOOLS
-from pager.search.tools.finder import Finder
+from pager.engine.planning.interface import PlanPass
+from pager.engine.planning.proposal import Proposal
+from pager.engine.planning.situation import Situation
+from pager.engine.render.tools import clients_tools, hidden_tools
 from pager.search.tools.index import names_in
 
 _BEST_SHARE, _REST_SHARE = 0.4, 0.15  # of the window, for one reply's answers: with a best match, and with any other
@@ -27,12 +29,29 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
 }
 
 
-class ToolAnswers:
+class AnswerSearches(PlanPass):
+    """Answers each search for tools, and each tool call that went wrong for want of its definition."""
+
+    edit = Edit.ANSWERS
+    required = True
+
+    def propose(self, situation: Situation) -> Proposal | None:
+        deferral = situation.plan.deferral
+        entries = [e for e in situation.unsent() if e.tool == FIND_TOOLS or (deferral and deferral.hides(e.tool))]
+        if not entries or not situation.plan.wording:
+            return None
+        made = _ToolAnswers(situation)
+        made.add(entries)
+        return Proposal(answers=made.answers, definitions=made.definitions) if made.answers else None
+
+
+class _ToolAnswers:
     """The answers for one request, and the definitions that they refer to."""
 
-    def __init__(self, dialect: Dialect, finder: Finder, request: Request, plan: Plan, window: int) -> None:
-        self._dialect, self._finder, self._request, self._plan, self._window = dialect, finder, request, plan, window
-        self._hidden = hidden_tools(request, plan.deferral) if plan.deferral else {}
+    def __init__(self, situation: Situation) -> None:
+        self._dialect, self._finder = situation.dialect, situation.setup.finder
+        self._request, self._plan, self._window = situation.request, situation.plan, situation.model.window
+        self._hidden = hidden_tools(self._request, self._plan.deferral) if self._plan.deferral else {}
         self._spent = Counter[int]()  # tokens, by call
         self.answers: dict[PageKey, Answer] = {}
         self.definitions: dict[str, bytes] = {}
@@ -71,7 +90,7 @@ class ToolAnswers:
         if entry.result.media or entry.result.opaque or traits.is_personal(entry.result.text):
             return False
         stubbed = self._plan.deferral and self._plan.deferral.stubs
-        if stubbed and is_wrong(entry.tool_call.arguments, self._dialect.definition(self._hidden[entry.tool]).schema):
+        if stubbed and _is_wrong(entry.tool_call.arguments, self._dialect.definition(self._hidden[entry.tool]).schema):
             return self._affords(entry, entry.tool, best=True)
         seen = any(entry.tool in answer.tools for answer in (self._plan.answers | self.answers).values())
         return entry.result.error and not seen and self._affords(entry, entry.tool, best=True)
@@ -86,21 +105,7 @@ class ToolAnswers:
         return wording.definitions([self._dialect.definition(self._hidden[name]) for name in names])
 
 
-def spelt_out(dialect: Dialect, plan: Plan) -> dict[PageKey, Answer]:
-    """The answers that hold references, with the definitions as text instead."""
-
-    def text(answer: Answer) -> Block:
-        tools = [dialect.definition(dialect.read_tool(plan.definitions[name])) for name in answer.tools]
-        return dialect.text(wording.definitions(tools))
-
-    return {
-        key: Answer((bytes(text(answer).wire),), answer.length, answer.check, answer.tools)
-        for key, answer in plan.answers.items()
-        if answer.tools and dialect.block(answer.parts[0]).opaque
-    }
-
-
-def is_wrong(arguments: Mapping[str, Any], schema: Any) -> bool:
+def _is_wrong(arguments: Mapping[str, Any], schema: Any) -> bool:
     """Judged by the schema's top level alone: one that anyone can write is not safe to evaluate in full."""
     if not isinstance(schema, dict):
         return False

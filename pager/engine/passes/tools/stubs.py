@@ -1,109 +1,79 @@
-"""The changes that lazy tools make to a plan. The planner applies them, and they are frozen like any other."""
-
-from dataclasses import dataclass
+"""Stubs: short declarations that stand in for hidden tools, where the upstream can't defer them."""
 
 from msgspec.structs import replace
 
-from pager.core.history import Request
-from pager.dialects.base import Dialect
-from pager.engine.passes.tools.answer_searches import ToolAnswers, spelt_out
-from pager.engine.passes.tools.defer import clients_tools, decide, hidden_tools, with_stubs
-from pager.engine.plan.plan import RENDERING, Change, Deferral
-from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
-from pager.engine.planning.options import Options
-from pager.engine.planning.recall_tool import RecallTool
-from pager.engine.state.beliefs import Beliefs
-from pager.engine.state.branch import Branch
-from pager.engine.state.records import Records
-from pager.engine.state.tool_usage import RECENT, Habits, Size, ToolUsage
-from pager.search.tools.finder import Finder
+from pager.engine.passes.tools import wording
+from pager.engine.plan.edits import Edit
+from pager.engine.plan.parts import Answer, Deferral
+from pager.engine.planning.collector import Collector
+from pager.engine.planning.interface import PlanPass
+from pager.engine.planning.pricing import Pricing
+from pager.engine.planning.proposal import Proposal, RecallNeed
+from pager.engine.planning.situation import Situation
+from pager.engine.planning.tool_notes import has_same_tools
+from pager.engine.render.tools import hidden_tools
+from pager.engine.state.upstreams import Quirk
+
+_STUB = 0.25  # of a definition's size
+_HORIZON = 40  # calls in which a change to stubs must repay its price
 
 
-@dataclass(frozen=True, slots=True)
-class LazyTools:
-    """For one request. The plan is that of the branch's view."""
+class SupplyStubs(PlanPass):
+    """Goes over to stubs once deferral is no longer accepted, and adds those of a server that has connected."""
 
-    dialect: Dialect
-    records: Records
-    finder: Finder
-    branch: Branch
-    request: Request
-    recall: RecallTool
-    beliefs: Beliefs
+    edit = Edit.TOOLS
+    required = True
 
-    def begin(self, options: Options) -> Change | None:
-        """For a history that has no recorded prefix. One that has searched before has lost its plan."""
-        request, entries = self.request, self.branch.table.entries
-        searched = any(entry.tool == FIND_TOOLS for entry in entries)
-        if self.branch.view.plan.deferral or not request.is_main or (request.history[-1].replies and not searched):
+    def propose(self, situation: Situation) -> Proposal | None:
+        if not (deferral := situation.plan.deferral):
             return None
-        if not (deferral := decide(request, options, lambda: Habits(self.records.tool_uses(RECENT)))):
+        if deferral.stubs is None:
+            return None if situation.can_defer else _going_over(situation, deferral)
+        if has_same_tools(situation) or (more := with_stubs(situation, deferral)) is deferral:
             return None
-        tools = clients_tools(request)
-        change = self._edit(deferral if self.recall.may_defer else with_stubs(self.dialect, request, deferral))
-        return replace(change, definitions={name: bytes(tools[name].wire) for name in deferral.kept})
+        return Proposal(deferral=more, recall=RecallNeed.PLAIN)
 
-    def adapt(self, *, goes_to_stubs: bool) -> Change | None:
-        """Go over to stubs if deferral is no longer to be had, and add those of a server that has connected."""
-        plan = self.branch.view.plan
-        assert plan.deferral
-        if plan.deferral.stubs is None and goes_to_stubs:
-            change = self._edit(with_stubs(self.dialect, self.request, plan.deferral))
-            return replace(change, answers=spelt_out(self.dialect, plan))
-        if plan.deferral.stubs is None or self._is_noted:
+
+class PreferStubs(PlanPass):
+    """Goes over to stubs where that pays, at an upstream that takes deferred tools and mishandles them."""
+
+    edit = Edit.TOOLS
+    pausable = False  # the misses that it ends may be what opened the breaker
+
+    def propose(self, situation: Situation) -> Proposal | None:
+        deferral, quirks = situation.plan.deferral, situation.beliefs.quirks
+        if not deferral or deferral.stubs is not None or situation.is_retry or not situation.request.is_main:
             return None
-        deferral = with_stubs(self.dialect, self.request, plan.deferral)
-        return None if deferral is plan.deferral else self._edit(deferral)
+        pays = Quirk.MISSES_DEFERRED in quirks or (Quirk.BILLS_DEFERRED in quirks and _stubs_pay(situation))
+        return _going_over(situation, deferral) if pays and Collector(situation).is_safe else None
 
-    def answer(self, settled: int) -> Change | None:
-        """For the results after call `settled`, which no view has held yet."""
-        plan, table = self.branch.view.plan, self.branch.table
-        entries = [
-            entry
-            for entry in table.since(settled)
-            if entry.key not in plan.answers and entry.key not in plan.out
-            if entry.tool == FIND_TOOLS or (plan.deferral and plan.deferral.hides(entry.tool))
-        ]
-        if not entries or not plan.wording:
-            return None
-        made = ToolAnswers(self.dialect, self.finder, self.request, plan, self.recall.model.window)
-        made.add(entries)
-        if not made.answers:
-            return None
-        start = min(born for born, _ in made.answers)
-        return replace(self._change(start, start + 1), answers=made.answers, definitions=made.definitions)
 
-    def note(self, settled: int) -> None:
-        """Record the tools that are offered and called, and have the search made ready for those that are new."""
-        branch, view, name = self.branch, self.branch.view, self.beliefs.conversation.id
-        called = {entry.tool for entry in branch.table.since(settled)}
-        use = branch.tool_use if branch.tool_use and branch.tool_use.conversation == name else None
-        if use and self._is_noted and called <= use.called and FIND_TOOLS not in called:
-            return
-        if view.plan.deferral and not self._is_noted:
-            self.finder.expect(self.dialect, list(hidden_tools(self.request, view.plan.deferral).values()))
-        loaded = view.plan.definitions
-        sent = {tool.tool: tool.tokens for tool in view.tools if not tool.deferred or tool.tool in loaded}
-        offered = {
-            tool.tool: Size(tool.tokens, sent.get(tool.tool, 0))
-            for tool in self.request.tools
-            if not tool.tool.startswith(OUR_TOOLS)
-        }
-        use = self.records.tool_use(name) or ToolUsage(name, self.beliefs.conversation.started)
-        branch.tool_use = replace(use, offered=use.offered | offered, called=use.called | called)
-        branch.noted_tools = self.request.tools, view.plan.deferral
-        if branch.tool_use != use:
-            self.records.note(branch.tool_use)
+def with_stubs(situation: Situation, deferral: Deferral) -> Deferral:
+    """The deferral with a stub for every hidden tool. It is the same object if none was missing."""
+    hidden, stubs = hidden_tools(situation.request, deferral), deferral.stubs or ()
+    missing = sorted(hidden.keys() - {stub.name for stub in stubs})
+    if deferral.stubs is not None and not missing:
+        return deferral
+    added = [wording.stub(situation.dialect.definition(hidden[name])) for name in missing]
+    return replace(deferral, finder=wording.finder(hidden, stubs=True), stubs=(*stubs, *added))
 
-    @property
-    def _is_noted(self) -> bool:
-        return self.branch.noted_tools == (self.request.tools, self.branch.view.plan.deferral)
 
-    def _edit(self, deferral: Deferral) -> Change:
-        """The tools change anyway, so the recall tool stands plainly among them."""
-        return self.recall.declared_plainly(self.branch.view.plan, replace(self._change(0, 1), deferral=deferral))
+def _going_over(situation: Situation, deferral: Deferral) -> Proposal:
+    """An answer can no longer refer to a tool, so it gives the definition as text."""
+    dialect, plan = situation.dialect, situation.plan
 
-    def _change(self, start: int, first_spoilt: int) -> Change:
-        replies = self.request.history[-1].replies
-        thinking = ((first_spoilt, replies),) if first_spoilt <= replies and self.recall.model.binds_thinking else ()
-        return Change(rendering=RENDERING, anchor=self.branch.table.anchor, start=start, thinking=thinking)
+    def spelt_out(answer: Answer) -> Answer:
+        tools = [dialect.definition(dialect.read_tool(plan.definitions[name])) for name in answer.tools]
+        return replace(answer, parts=(bytes(dialect.text(wording.definitions(tools)).wire),))
+
+    referring = {key: each for key, each in plan.answers.items() if each.tools and dialect.block(each.parts[0]).opaque}
+    answers = {key: spelt_out(answer) for key, answer in referring.items()}
+    return Proposal(deferral=with_stubs(situation, deferral), answers=answers, recall=RecallNeed.PLAIN)
+
+
+def _stubs_pay(situation: Situation) -> bool:
+    """In place of deferred tools that the upstream bills anyway. All that is cached is rewritten."""
+    pricing, hidden = Pricing(situation), situation.view.hidden_tokens
+    cached = pricing.cached + hidden if pricing.cached else 0
+    freed = hidden * (1 - _STUB)
+    return cached * (pricing.write - pricing.rent) - freed * pricing.write < freed * pricing.rent * _HORIZON

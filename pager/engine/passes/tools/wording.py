@@ -9,10 +9,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from pager.core.tool_names import split_name, words
+from pager.core.tool_names import split_name
 from pager.dialects.base import Definition
-from pager.engine.plan.plan import Declaration
+from pager.engine.plan.decisions import ANY_ARGUMENTS
+from pager.engine.plan.parts import Declaration
 from pager.engine.plan.wording import FIND_TOOLS
+from pager.search.terms import words
 
 _INSTRUCTION = (
     "More tools exist than are loaded. Search here before you decide that something can't be done, or work around it. "
@@ -20,7 +22,6 @@ _INSTRUCTION = (
 )
 _ON_STUBS = " A tool that is listed with no parameters is only a stub: get its definition here before you call it."
 _SCHEMA = '{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}'
-_ANY_ARGUMENTS = '{"type":"object","properties":{}}'
 _MAX_SERVERS, _MAX_BUILT_IN, _MAX_TOPICS, _MAX_LABEL, _MAX_STUB = 150, 100, 12, 40, 60
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _TOPIC = re.compile(r"(?!(?:get|set|list|all|tool|tools|info)$)[a-z][a-z0-9]{1,19}")
@@ -28,7 +29,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 
 
 def finder(names: Iterable[str], *, stubs: bool) -> Declaration:
-    return Declaration(FIND_TOOLS, f"{_INSTRUCTION}{_ON_STUBS * stubs}\n{catalogue(names)}", _SCHEMA)
+    instruction = _INSTRUCTION + _ON_STUBS if stubs else _INSTRUCTION
+    return Declaration(FIND_TOOLS, f"{instruction}\n{catalogue(names)}", _SCHEMA)
 
 
 def catalogue(names: Iterable[str]) -> str:
@@ -49,7 +51,7 @@ def stub(tool: Definition) -> Declaration:
     sentence = _SENTENCE_END.split(tool.description.strip()[: _MAX_STUB + 1], maxsplit=1)[0]
     if len(sentence) > _MAX_STUB:
         sentence = sentence[:_MAX_STUB].rsplit(" ", 1)[0]
-    return Declaration(tool.name, sentence.encode(errors="ignore").decode() or "(stub)", _ANY_ARGUMENTS)
+    return Declaration(tool.name, sentence.encode(errors="ignore").decode() or "(stub)", ANY_ARGUMENTS)
 
 
 def definitions(tools: Iterable[Definition]) -> str:

@@ -1,0 +1,39 @@
+"""The passes, in the order in which they run. Each sees the view as those before it have left it."""
+
+from pager.engine.passes.answer_faults import AnswerFaults
+from pager.engine.passes.ask_policy import AskPolicy
+from pager.engine.passes.choose_lifetimes import ChooseLifetimes
+from pager.engine.passes.declare_recall import DeclareRecall, OfferProjectRecall, UndeferRecall
+from pager.engine.passes.drop_bound_thinking import DropBoundThinking
+from pager.engine.passes.make_room import FitWindow, KeepCeiling
+from pager.engine.passes.mark_frontier import MarkFrontier
+from pager.engine.passes.restore_calls import RestoreCalls
+from pager.engine.passes.shorten_logs import ShortenLogs
+from pager.engine.passes.tools.answer_searches import AnswerSearches
+from pager.engine.passes.tools.defer import DeferTools
+from pager.engine.passes.tools.stubs import PreferStubs, SupplyStubs
+from pager.engine.planning.interface import Pass
+
+PASSES: list[Pass] = [
+    UndeferRecall(),
+    OfferProjectRecall(),
+    DeclareRecall(),
+    # What has just arrived. Of two passes that would replace one result, the first gets it.
+    AnswerFaults(),
+    ShortenLogs(),
+    # Lazy tools.
+    DeferTools(),
+    PreferStubs(),
+    SupplyStubs(),
+    AnswerSearches(),
+    # What this request's mode or model demands of earlier edits.
+    RestoreCalls(),
+    DropBoundThinking(),
+    # Collections come last of the plan passes, since they must know the size of the view.
+    AskPolicy(),
+    KeepCeiling(),
+    FitWindow(),
+    # Marker passes.
+    MarkFrontier(),
+    ChooseLifetimes(),
+]

@@ -1,0 +1,75 @@
+"""What an edit of the view would cost now, by what we believe of the cache. Prices are in uncached input tokens."""
+
+from functools import cached_property
+
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR
+from pager.engine.plan.edits import Edit
+from pager.engine.planning.situation import Situation
+from pager.engine.render.markers import client_markers, has_spare
+from pager.engine.state.upstreams import Quirk
+
+
+class Pricing:
+    """The prices at one request. It lasts until the plan next changes."""
+
+    def __init__(self, situation: Situation, *, may_retime: bool = False) -> None:
+        """With `may_retime`, the lifetime of the last marker is ours to choose."""
+        self._situation, self._view, self._beliefs = situation, situation.view, situation.beliefs
+        self._may_retime = may_retime
+
+    @property
+    def rent(self) -> float:
+        """The price of keeping a token in the view for one call."""
+        return self._prices[0]
+
+    @property
+    def write(self) -> float:
+        """The price of sending a token anew."""
+        return self._prices[1]
+
+    @cached_property
+    def cached(self) -> int:
+        """The tokens of the view that the cache has."""
+        return self._found_before(self._view.prompt.end)
+
+    def of_edit(self, start: int, freed: int) -> float:
+        """What this request would cost more, if it changed from the reply to call `start` and lost so many tokens."""
+        lost = self.cached - self._cached_before(self._view.position_before(start))
+        return lost * (self.write - self.rent) - freed * self.write
+
+    @cached_property
+    def _markers(self) -> dict[int, int]:
+        return client_markers(self._view, self._situation.request)
+
+    @cached_property
+    def _prices(self) -> tuple[float, float]:
+        is_uncached = Quirk.NO_CACHE in self._beliefs.quirks
+        if is_uncached or not self._markers or max(self._markers) <= self._view.starts[0]:
+            return 1, 1
+        prices = self._situation.model.prices_at(self._view.tokens)
+        write = prices.write_1h if self._ttl >= ONE_HOUR else prices.write_5m
+        return prices.read / (prices.input or 1), write / (prices.input or 1)
+
+    @cached_property
+    def _ttl(self) -> int:
+        """Of the last marker after an edit. If that is ours to choose, it is likely to stay as it was."""
+        conversation = self._situation.conversation
+        if self._may_retime and Edit.LIFETIME in conversation.edits:
+            return conversation.ttl
+        return self._markers[max(self._markers)] if self._markers else FIVE_MINUTES
+
+    def _cached_before(self, position: int) -> int:
+        """The tokens that would be read from the cache if the view changed after `position`."""
+        situation = self._situation
+        if situation.recall_tool.spoils_prefix(situation.plan) or Quirk.REWRITES_ALL in self._beliefs.quirks:
+            return 0
+        if situation.request.caching == "prefix":
+            return min(self._view.prompt.tokens[position], self.cached)
+        if not has_spare(self._view, situation.request) or not self._beliefs.allow(Edit.MARKER):
+            position = max([marker for marker in self._markers if marker <= position], default=0)
+        return self._found_before(position)
+
+    def _found_before(self, position: int) -> int:
+        beliefs, prompt = self._beliefs, self._view.prompt
+        asked = FIVE_MINUTES if beliefs.keeps_short_lifetime else self._ttl
+        return prompt.tokens[beliefs.cache(self._view).find(prompt, position, 1, beliefs.now, asked)]

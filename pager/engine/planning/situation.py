@@ -1,0 +1,163 @@
+"""All that a pass can see of one request."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from pager.core.history import Purpose, Request
+from pager.core.models import Model
+from pager.dialects.base import Deferring, Dialect
+from pager.engine.pages.entry import Entry
+from pager.engine.pages.pins import Pinned
+from pager.engine.pages.recall import ProjectRecall
+from pager.engine.pages.table import PageTable
+from pager.engine.plan.edits import Edit
+from pager.engine.plan.plan import Plan
+from pager.engine.plan.thinking import Thinking
+from pager.engine.plan.wording import PROJECT_WORDING, WORDING
+from pager.engine.planning.options import Options
+from pager.engine.planning.recall_tool import RecallTool
+from pager.engine.render.view import View
+from pager.engine.state.beliefs import Beliefs
+from pager.engine.state.branch import Branch
+from pager.engine.state.lineage import Lineage
+from pager.engine.state.project import Memory
+from pager.engine.state.records import Conversation, Records
+from pager.engine.state.upstreams import Quirk
+from pager.search.tools.finder import Finder
+from policies import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What an engine is given once, for all its requests."""
+
+    dialect: Dialect
+    records: Records
+    policy: Policy
+    options: Options
+    finder: Finder
+    memory: Memory | None
+    live: bool  # if not, a step's messages lack our markers and no saving is worked out. Replay needs neither
+    in_shadow: bool  # the history is sent instead: nothing in it is our doing, and the client compacts for itself
+
+
+@dataclass
+class Situation:
+    """One request while it is being planned. Passes read it, and only the planner changes it.
+
+    `plan`, `view` and `table` always include what the earlier passes have proposed.
+    """
+
+    setup: Setup
+    request: Request
+    model: Model
+    lineage: Lineage
+    branch: Branch
+    beliefs: Beliefs
+    off: bool = False  # the user has frozen the plan
+    failures: list[str] = field(default_factory=list)  # for the user. A pass may add to it
+
+    @property
+    def dialect(self) -> Dialect:
+        """The wire format, which makes any block that a pass needs."""
+        return self.setup.dialect
+
+    @property
+    def options(self) -> Options:
+        """The user's choices."""
+        return self.setup.options
+
+    @property
+    def conversation(self) -> Conversation:
+        """The conversation's record, as it was before this request."""
+        return self.beliefs.conversation
+
+    @property
+    def plan(self) -> Plan:
+        """The plan so far."""
+        return self.branch.view.plan
+
+    @property
+    def view(self) -> View:
+        """What would go upstream under that plan."""
+        return self.branch.view
+
+    @property
+    def table(self) -> PageTable:
+        """The pages of the history."""
+        return self.branch.table
+
+    @property
+    def replies(self) -> int:
+        """The number of the newest call that has been answered. This request is the next."""
+        return self.request.history[-1].replies
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether this very history has been sent before, and so should get the view that it got then."""
+        return self.lineage.head is not None
+
+    @property
+    def only_counts(self) -> bool:
+        """Whether the request asks for a count of tokens, and so must leave nothing behind."""
+        return self.request.caller.purpose is Purpose.COUNT
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether only required edits may be made: paging is off, or the API has rejected too many plans."""
+        return self.off or self.conversation.has_struck_out
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the circuit breaker is open."""
+        return self.conversation.breaker.is_open(self.beliefs.now)
+
+    @property
+    def thinking(self) -> Thinking:
+        """The rules for this model's thinking."""
+        return Thinking(self.model, self.replies, self.table.turn_began)
+
+    @property
+    def can_defer(self) -> bool:
+        """Whether a deferred tool would be accepted."""
+        if Quirk.REFUSES_DEFERRED in self.conversation.suspected:
+            return False
+        return self.model.defers_tools and self.request.caching == "marked" and isinstance(self.dialect, Deferring)
+
+    @cached_property
+    def recall_tool(self) -> RecallTool:
+        """How the recall tool would be added here."""
+        wording = PROJECT_WORDING if self.project_recall else WORDING
+        return RecallTool(self.request, wording, may_defer=self.can_defer and self.beliefs.allow(Edit.TOOLS))
+
+    @property
+    def project_recall(self) -> ProjectRecall | None:
+        """The search of the project's other conversations, if the user has turned that on."""
+        memory = self.setup.memory
+        if memory and memory.recalls and self.conversation.project:
+            return partial(memory.recall, self.conversation)
+        return None
+
+    @cached_property
+    def pinned(self) -> Pinned:
+        """The pages that the user wants kept."""
+        return Pinned(self.options.pins, frozenset(self.setup.records.pinned(self.conversation.id)))
+
+    def unsent(self) -> list[Entry]:
+        """The pages that no view has had yet, and that no pass has answered or taken out. None for a retry.
+
+        They are usually the newest reply's. Of a history that we meet midway they are all.
+        """
+        if self.is_retry:
+            return []
+        plan, entries = self.plan, self.table.since(self.lineage.recorded)
+        return [entry for entry in entries if entry.key not in plan.answers and entry.key not in plan.out]
+
+    def arrived(self) -> list[Entry]:
+        """The unsent pages of the newest reply. To change their results costs neither cache nor thinking."""
+        return [entry for entry in self.unsent() if entry.born == self.replies]
+
+    def earlier_tables(self) -> Iterator[PageTable]:
+        """The pages of the histories that the client replaced, newest first."""
+        return self.branch.earlier(self.setup.records, self.conversation.id, self.plan)

@@ -1,0 +1,68 @@
+"""The forms that our own blocks take in a view, in each version of the rendering.
+
+A conversation is rendered for life by the version under which it was first edited: any other form would break its
+cache and its thinking. So a class here never changes. To lay something out anew, subclass the newest, add it to
+`RENDERINGS`, and raise `RENDERING`. New words alone need no version, since a plan keeps its own `Wording`.
+"""
+
+from collections.abc import Sequence
+
+from pager.core.history import Block, Request
+from pager.dialects.base import Deferring, Dialect
+from pager.engine.plan.parts import Loading, Out, Wording
+from pager.engine.plan.plan import Plan
+from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
+from pager.engine.render.tools import ToolLayout
+
+
+class Rendering:
+    """The first version's forms. The second only adds `loading`, which no plan of the first has."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self._layout = ToolLayout(dialect)
+
+    def tools(self, request: Request, plan: Plan) -> list[Block]:
+        """The tools that are declared. The recall tool is first, where no server that connects later can move it."""
+        tools = self._recall_tool(plan)
+        if plan.deferral:
+            return tools + self._layout.tools(request, plan)
+        for tool in request.tools:
+            # A client that defers our search tool itself may refer to it.
+            if not tool.tool.startswith(OUR_TOOLS) or (tool.deferred and tool.tool == FIND_TOOLS):
+                tools.append(tool)
+            elif tool.markers and (shown := [index for index, other in enumerate(tools) if not other.deferred]):
+                tools[shown[-1]] = self.dialect.marked(tools[shown[-1]], tool.markers[-1])
+        return tools
+
+    def loading(self, loading: Loading, recall: Block) -> tuple[Block, Block]:
+        """The tool call and the result that load the recall tool."""
+        assert isinstance(self.dialect, Deferring)
+        asking = self.dialect.tool_call("ctxpager_load", loading.tool, loading.arguments)
+        return asking, self.dialect.result(asking.call_id, [self.dialect.reference(recall.tool)])
+
+    def ledger(self, wording: Wording, pages: Sequence[Out], call: int) -> tuple[Block, Block]:
+        """The tool call and the result that stand in for a run of folded exchanges, which begins at `call`."""
+        first, last = pages[0].handle, pages[-1].handle
+        span = first if len(pages) == 1 else f"{first}..{last}"
+        asking = self.dialect.tool_call(f"ctxpager_{call}_{first}", wording.recall.name, {"page": span})
+        lines = [f"{page.handle} {page.line}" for page in pages if page.line]
+        return asking, self.dialect.result(asking.call_id, [self.dialect.text("\n".join([wording.header, *lines]))])
+
+    def mask(self, wording: Wording, page: Out, result: Block) -> Block:
+        """What stands in for a result that is out while its tool call stays."""
+        text = self.dialect.text(wording.mask.format(handle=page.handle, line=page.line))
+        return self.dialect.result(result.call_id, [text], error=result.error, like=result)
+
+    def filler(self, wording: Wording | None) -> Block:
+        """What stands in for a reply that had nothing but thinking."""
+        return self.dialect.text(wording.filler if wording else "(No reply.)")
+
+    def _recall_tool(self, plan: Plan) -> list[Block]:
+        if not plan.wording:
+            return []
+        tool = self.dialect.tool(*plan.wording.recall.fields)
+        return [self.dialect.deferred(tool) if plan.loading and isinstance(self.dialect, Deferring) else tool]
+
+
+RENDERINGS: dict[int, type[Rendering]] = {1: Rendering, 2: Rendering}

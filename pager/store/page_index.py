@@ -1,0 +1,143 @@
+"""The page index, by which `pages search` reads only the few messages that could contain what it looks for.
+
+A conversation's messages and plans are put on *shelves*, each with a filter of its texts: see search/grams.py. The
+index may be behind, since it is written later than the pages and an older release writes none. What it does not have
+is then read in full, so a search is never wrong for that, and only slower.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from pager.core.history import Kind
+from pager.dialects.base import Dialect
+from pager.dialects.known import Dialects
+from pager.engine.plan.plan import Change
+from pager.search import grams
+from pager.store.storage import Storage
+from pager.store.tables import PREFIX, MessageRecord, numbered, prefix
+from pager.store.transaction import Transaction
+
+_MESSAGE, _CHANGE = b"m", b"p"
+_ITEM = 17  # bytes that name an item: one of those letters, and a message's digest or a plan's id
+_SHELF_ITEMS = 112  # so that a shelf fills two pages of 4 KB
+_BATCH = 8  # items that are read at once
+
+
+class Shelf(msgspec.Struct, frozen=True, array_like=True):
+    """Some of a conversation's messages and changes, and the filter of their texts."""
+
+    names: bytes  # of its items, end to end
+    filter: bytes
+
+    @property
+    def items(self) -> list[bytes]:
+        """The name of each."""
+        return [self.names[start : start + _ITEM] for start in range(0, len(self.names), _ITEM)]
+
+
+class Reach(NamedTuple):
+    """The state of a conversation when its index was last complete."""
+
+    touched: float
+    items: int  # by which a shelf that was lost to damage is noticed
+
+
+def behind(transaction: Transaction) -> list[str]:
+    """The conversations that have been used since their index was complete, the latest first."""
+    reached = {key: reach.touched for key, reach in transaction.tables.scan("indexed", Reach)}
+    late = [(touched, key) for key, touched in transaction.tables.scan("touched", float) if reached.get(key) != touched]
+    return [key.hex() for _, key in sorted(late, reverse=True)]
+
+
+def catch_up(storage: Storage, dialects: Dialects, conversation: str, *, patience: float, until: float = 0.0) -> bool:
+    """Index a conversation, and return whether that is done. One shelf is filled, and more before the time `until`.
+
+    Texts are read in the transaction that writes their filter, so nothing is indexed after it was erased.
+    """
+
+    def fill(transaction: Transaction) -> bool:
+        while not (is_done := _fill_shelf(transaction, dialects, conversation)) and time.monotonic() < until:
+            pass
+        return is_done
+
+    return storage.write(fill, patience=patience)
+
+
+class Search:
+    """The search for one string, in any case."""
+
+    def __init__(self, string: str, dialects: Dialects) -> None:
+        self._folded, self._bits = grams.fold(string), grams.bits_of(string)
+        self._dialects = dialects
+
+    def suspects(self, transaction: Transaction, conversations: Sequence[str]) -> list[str]:
+        """Those of these conversations that the index does not rule out."""
+        keys, tables = [prefix(conversation) for conversation in conversations], transaction.tables
+        reached, touched = tables.get_many("indexed", keys, Reach), tables.get_many("touched", keys, float)
+        sizes, passed = dict.fromkeys(keys, 0), set()
+        for key, shelf in tables.scan("filters", Shelf, keys[0] if len(keys) == 1 else b""):
+            sizes[key[:PREFIX]] = sizes.get(key[:PREFIX], 0) + len(shelf.names) // _ITEM
+            if grams.has_all(shelf.filter, self._bits):
+                passed.add(key[:PREFIX])
+        return [key.hex() for key in keys if key in passed or reached.get(key) != (touched.get(key), sizes[key])]
+
+    def is_in(self, transaction: Transaction, conversation: str) -> bool:
+        """Whether a tool call, a result or a plan of this conversation contains the string."""
+        shelves = _shelves(transaction, conversation)
+        items = [item for shelf in shelves if grams.has_all(shelf.filter, self._bits) for item in shelf.items]
+        items += _unshelved(transaction, conversation, shelves)
+        dialect = transaction.dialect(conversation, self._dialects) or self._dialects.all[0]
+        return any(self._folded in grams.fold(text) for text in _texts(transaction, dialect, conversation, items))
+
+
+def _fill_shelf(transaction: Transaction, dialects: Dialects, conversation: str) -> bool:
+    """Returns whether nothing is left that could be indexed."""
+    if not (dialect := transaction.dialect(conversation, dialects)):
+        return True
+    tables, shelves = transaction.tables, _shelves(transaction, conversation)
+    due = _unshelved(transaction, conversation, shelves)
+    total = len(due) + sum([len(shelf.names) // _ITEM for shelf in shelves])
+    if due:
+        last_key = max(tables.keys("filters", prefix(conversation)), default=b"")
+        number, items, filter_ = int.from_bytes(last_key[PREFIX:]) + 1, list[bytes](), grams.Filter()
+        if shelves and _has_room(shelves[-1].items, last := grams.Filter(shelves[-1].filter)):
+            number, items, filter_ = number - 1, shelves[-1].items, last
+        while due and _has_room(items, filter_):
+            batch, due = due[:_BATCH], due[_BATCH:]
+            filter_.add("\n".join(_texts(transaction, dialect, conversation, batch)))
+            items += batch
+        tables.put("filters", numbered(conversation, number), Shelf(b"".join(items), filter_.stored()))
+    if not due:
+        touched = tables.get("touched", prefix(conversation), float) or 0.0
+        tables.put("indexed", prefix(conversation), Reach(touched, total))
+    return not due
+
+
+def _has_room(items: Sequence[bytes], filter_: grams.Filter) -> bool:
+    return len(items) + _BATCH <= _SHELF_ITEMS and not filter_.is_full
+
+
+def _shelves(transaction: Transaction, conversation: str) -> list[Shelf]:
+    return [shelf for _, shelf in transaction.tables.scan("filters", Shelf, prefix(conversation))]
+
+
+def _unshelved(transaction: Transaction, conversation: str, shelves: Iterable[Shelf]) -> list[bytes]:
+    tables, start = transaction.tables, prefix(conversation)
+    items = [_MESSAGE + key[PREFIX:] for key in tables.keys("messages", start)]
+    items += [_CHANGE + key[PREFIX:] for key in tables.keys("changes", start)]
+    shelved = {item for shelf in shelves for item in shelf.items}
+    return [item for item in items if item not in shelved]
+
+
+def _texts(transaction: Transaction, dialect: Dialect, conversation: str, items: Sequence[bytes]) -> Iterator[str]:
+    def keys(letter: bytes) -> list[bytes]:
+        return [prefix(conversation) + item[1:] for item in items if item.startswith(letter)]
+
+    for message in transaction.tables.get_many("messages", keys(_MESSAGE), MessageRecord).values():
+        blocks = map(dialect.block, message.blocks)
+        yield from (block.text for block in blocks if block.kind in (Kind.TOOL_CALL, Kind.RESULT))
+    for change in transaction.tables.get_many("changes", keys(_CHANGE), Change).values():
+        yield from (text for _, text in change.texts())
