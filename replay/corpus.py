@@ -46,7 +46,7 @@ class Corpus:
         """The order depends on the files alone. Raises `UserError` if there is no conversation at all."""
         self.skipped, self.warnings, found = [], Counter(), False
         for done in self._each_file(partial(_do, work)):
-            self.skipped += [done.problem] * bool(done.problem)
+            self.skipped += [done.problem] if done.problem else []
             self.warnings += done.warnings
             self.on_file()
             found |= bool(done.results)
@@ -69,10 +69,9 @@ class Corpus:
     def _why_empty(self) -> str:
         if not self.skipped:
             return "The model was never called in these traces. Name some in which it was."
-        others = len(self.skipped) - 1
-        return self.skipped[0] + f" No other file has a conversation either, and {others} more can't be read." * (
-            others > 0
-        )
+        if others := len(self.skipped) - 1:
+            return f"{self.skipped[0]} No other file has a conversation either, and {others} more can't be read."
+        return self.skipped[0]
 
 
 def _do[T](work: Work[T], source: Source) -> _Done[T]:

@@ -40,5 +40,5 @@ def config(home: Path | None, choices: Choices, template: bool, as_json: bool) -
         return
     width = max(map(len, settings))
     for key, (value, source) in settings.items():
-        note = ", absent" * (key == "config" and not path.exists())
+        note = ", absent" if key == "config" and not path.exists() else ""
         click.echo(printable(f"{key:{width}} = {json.dumps(value, ensure_ascii=False):12}  # {source}{note}"))

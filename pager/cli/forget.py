@@ -63,7 +63,7 @@ def forget(
     if as_json:
         print_json({"conversations": list(found) if text else going} | ({"pages": sum(found.values())} if text else {}))
     done = f"Erased from {inventory.storage.location}." if going else "No stored page holds that text."
-    lines = [done, _ELSEWHERE, *[_RUNNING] * bool(running(inventory.home))]
+    lines = [done, _ELSEWHERE, _RUNNING] if running(inventory.home) else [done, _ELSEWHERE]
     click.echo("\n".join(map(printable, lines)), err=as_json)
 
 
@@ -74,8 +74,10 @@ def _preview(going: list["Listed"], found: dict[str, int]) -> list[str]:
     whole, rows = count(len(going), "conversation"), []
     for each in going[:_SHOWN]:
         requests = each.totals.requests  # none, if it was imported
-        size = count(found[each.id], "page") if found else count(requests, "request") * bool(requests)
+        size = count(requests, "request") if requests else ""
+        if found:
+            size = count(found[each.id], "page")
         rows.append([f"  {each.id}", size, moment(each.used), each.conversation.project])
     what = f"{count(sum(found.values()), 'page')} of {whole}" if found else whole
-    more = [f"  and {len(going) - _SHOWN:,} more"] * (len(going) > _SHOWN)
+    more = [f"  and {len(going) - _SHOWN:,} more"] if len(going) > _SHOWN else []
     return [f"This erases {what}:", *columns(rows, (0, 3)), *more]

@@ -57,7 +57,7 @@ def history(
     from pager.reports import history_text
 
     brief = brief or budget is not None
-    if markdown + as_json + brief > 1 or (brief and query is not None):
+    if [markdown, as_json, brief].count(True) > 1 or (brief and query is not None):
         raise click.UsageError("Choose one of --markdown, --json and --brief. A brief takes no --search.")
     if query is not None and not query.strip():
         raise click.UsageError("There is nothing to search for. Give --search a name or some words.")
@@ -123,9 +123,9 @@ def _listing(records: "list[TurnRecord]") -> Iterable[str]:
 
     several = len({record.project for record in records}) > 1
     for record in records:
-        where = f"{clip(project_name(record.project), 20) or '?':<20}  " * several
+        where = f"{clip(project_name(record.project), 20) or '?':<20}  " if several else ""
         calls = f"{len(record.calls):>3} call{'s' if len(record.calls) != 1 else ' '}"
-        request = clip("(subagent) " * bool(record.agent) + record.request, 70)
+        request = clip(f"(subagent) {record.request}" if record.agent else record.request, 70)
         yield printable(f"{record.id:<12} {minute(record)}  {where}{calls}  {request}")
         for match in record.matches[:2]:
             yield from (f"    {line[:160]}" for line in match.split("\n"))

@@ -30,7 +30,8 @@ def install(base_url: bool, home: Path | None, yes: bool) -> None:
     for edit in places.wanted(os.environ):
         if edit.is_applied():
             _tell(f"Keep {edit.path}, which is set up for {edit.purpose}")
-            done += [edit] * all(edit.path != other.path for other in done)
+            if all(edit.path != other.path for other in done):
+                done.append(edit)
         elif objection := places.objection(edit):
             _tell(f"Leave {edit.path} alone, because {objection}. For {edit.purpose} it needs:", f"  {edit.shown}")
         else:

@@ -127,7 +127,9 @@ def export(output: Path | None, as_json: bool, **scope: Any) -> None:
             file.write(opening)
             written = 0
             for written, page in enumerate(all_pages(inventory, listed), 1):
-                file.write(between * (written > 1) + json_text(page.whole()))
+                if written > 1:
+                    file.write(between)
+                file.write(json_text(page.whole()))
             file.write(ending if written or as_json else "")
     if output:
         say(f"wrote {count(written, 'page')} to {output}.")
@@ -182,7 +184,9 @@ def _list(found: Iterable[dict[str, Any]], listed: list["Listed"], limit: int, n
         click.echo(printable(f"Conversation {name}  {moment(by_id[name].used)}  {project}".rstrip()))
         rows = [["  Handle", "Call", "State", "Tokens", "Page"]]
         for page in group:
-            state = page["state"] + ", pinned" * (page["pinned"] and page["state"] != "pinned")
+            state = page["state"]
+            if page["pinned"] and state != "pinned":
+                state += ", pinned"
             rows.append([f"  {page['handle']}", str(page["call"]), state, f"{page['tokens']:,}", page["line"]])
             rows += [["", "", "", "", f"> {page['match'].strip()}"]] if "match" in page else []
         click.echo("\n".join(columns(rows, (0, 2, 4))))

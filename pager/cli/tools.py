@@ -5,7 +5,7 @@ import click
 
 from pager.cli.options import home_option, json_option
 from pager.cli.output import print_json
-from pager.core.formatting import printable
+from pager.core.formatting import dollars, printable
 
 if TYPE_CHECKING:
     from pager.reports.tools import Report
@@ -58,11 +58,11 @@ def _show(report: "Report") -> None:
             f"{server.tools:,}",
             f"{server.tokens:,}",
             f"{server.share_used:.0%}",
-            f"${server.monthly_dollars:,.2f}",
-            f"${server.monthly_dollars_if_loaded:,.2f}",
+            dollars(server.monthly_dollars),
+            dollars(server.monthly_dollars_if_loaded),
         )
     console = Console(highlight=False)
     console.print(table)
     basis = f"Conversations: {report.conversations:,}. Days of use: {report.days:.0f}, scaled to 30, at list prices."
     unpriced = f" Calls to models without a price are left out: {report.unpriced_calls:,}."
-    console.print(Text(basis + unpriced * bool(report.unpriced_calls), "dim"))
+    console.print(Text(basis + unpriced if report.unpriced_calls else basis, "dim"))

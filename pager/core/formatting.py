@@ -17,9 +17,13 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def dollars(amount: float) -> str:
+def dollars(amount: float | None) -> str:
+    """An amount of money, wherever one is shown. Less than a cent gets four places, and an unknown amount a dash."""
+    if amount is None:
+        return "-"
     size = round(abs(amount), 4)
-    return "-" * (amount < 0 < size) + (f"${size:.4f}" if 0 < size < 0.01 else f"${size:,.2f}")
+    sign = "-" if amount < 0 < size else ""
+    return f"{sign}${size:.4f}" if 0 < size < 0.01 else f"{sign}${size:,.2f}"
 
 
 def saving(share: float | None, amount: float | None) -> str:

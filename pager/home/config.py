@@ -119,7 +119,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             for key, value in given.items():
                 table, _, name = key.partition(".")
                 if table != "parameters" or name in self.parameters:
-                    sources |= dict.fromkeys([key, *["preset"] * (key == "policy" and value in PRESETS)], source)
+                    sources[key] = source
+                if key == "policy" and value in PRESETS:
+                    sources["preset"] = source
         return {key: (value, sources.get(key, "default")) for key, value in self.values().items() if key != "format"}
 
     def _keys(self) -> list[str]:

@@ -34,7 +34,8 @@ def main(home: str, mode: str, pid: str, how: str, *command: str) -> list[str]:
             variables = _connect(Path(home), int(pid), arguments, base_url=mode == "base-url")
         except (UserError, OSError) as error:
             line = printable(f"ctxpager: nothing will be paged. {error}")
-            lines += [f"printf '%s\\n' {shlex.quote(line)} >&2"] * (how != "--as-is")
+            if how != "--as-is":
+                lines.append(f"printf '%s\\n' {shlex.quote(line)} >&2")
     if variables:
         variables[REPLACED] = json.dumps({name: (os.environ.get(name), value) for name, value in variables.items()})
         if how != "--as-is" and (agent := recognise(command[0])) and not set(agent.recall_flags) <= set(arguments):

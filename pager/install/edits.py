@@ -51,9 +51,9 @@ class Edit(msgspec.Struct, frozen=True, kw_only=True):
     def apply(self) -> None:
         text = read(Path(self.path))
         if self.key:
-            _write(Path(self.path), jsonc.add(text + _NO_SETTINGS * self.padded, self.key, self.value))
+            _write(Path(self.path), jsonc.add(text + _NO_SETTINGS if self.padded else text, self.key, self.value))
         else:
-            _write(Path(self.path), text + "\n" * self.padded + self.value + "\n")
+            _write(Path(self.path), f"{text}\n{self.value}\n" if self.padded else f"{text}{self.value}\n")
 
     def undo(self) -> None:
         path, text = Path(self.path), read(Path(self.path))

@@ -61,7 +61,9 @@ def _shell(scripts: Path, environ: Mapping[str, str]) -> Iterator[Edit]:
         files = [Path(environ.get("ZDOTDIR") or home) / ".zshrc"]
     else:  # a login file may read .bashrc, and then put the agent's folder in front of ours
         logins = [home / name for name in (".bash_profile", ".bash_login") if shell == "bash"]
-        files = [next(filter(Path.exists, logins), home / ".profile"), *[home / ".bashrc"] * (shell == "bash")]
+        files = [next(filter(Path.exists, logins), home / ".profile")]
+        if shell == "bash":
+            files.append(home / ".bashrc")
     for path in {path.resolve(): path for path in files}.values():
         yield Edit(path=str(path), value=f"{line}  {_MARK}", purpose="`claude` in a terminal")
 

@@ -21,8 +21,10 @@ def add(text: str, key: str, value: str) -> str:
     opening, first = _tokens(text)[:2]
     line = re.search(r"(\r?\n[ \t]*)\Z", text[: first.start()])
     empty = first[0] == "}"
-    lead = (line[1] if line else "") + "  " * (empty and bool(line))
-    member = f"{lead}{json.dumps(key)}: {json.dumps(value)}{',' * (not empty)}"
+    lead = line[1] if line else ""
+    if empty and line:
+        lead += "  "
+    member = f"{lead}{json.dumps(key)}: {json.dumps(value)}{'' if empty else ','}"
     return text[: opening.end()] + member + text[opening.end() :]
 
 
@@ -30,7 +32,7 @@ def remove(text: str, key: str, value: str) -> str:
     """Undoes `add`, wherever another program has since moved the member. With another value it is not ours."""
     tokens, depth = _tokens(text), 0
     for before, name, colon, given, after in zip(*[tokens[i:] for i in range(5)], strict=False):
-        depth += (before[0] in ("{", "[")) - (before[0] in ("}", "]"))
+        depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(before[0], 0)
         if (
             depth == 1
             and (name[0], colon[0], given[0][0]) == (json.dumps(key), ":", '"')

@@ -32,9 +32,11 @@ class Tally:
         if not event.usage:
             return
         self.shadow |= bool(event.shadow)
-        self.off += event.paused == "user"
+        if event.paused == "user":
+            self.off += 1
         self.assumed_prices |= event.assumed_prices
-        self.answered += not event.untouched
+        if not event.untouched:
+            self.answered += 1
         self.subscription |= event.subscription
 
     @property
@@ -67,7 +69,9 @@ class Tally:
     def _savings(self) -> str:
         totals = self.totals
         context = f"context {_change(totals.context, totals.context_without)}"
-        verb = "would have " * self.shadow + ("saved" if totals.cost <= totals.cost_without else "lost")
+        verb = "saved" if totals.cost <= totals.cost_without else "lost"
+        if self.shadow:
+            verb = f"would have {verb}"
         caveat = "The model might have recalled more." if self.shadow else "Figures without paging are estimates."
         if self.assumed_prices:
             money = f"bill {_change(totals.cost, totals.cost_without)} (the model's prices are unknown)"

@@ -90,7 +90,9 @@ def serve(
 
 def _describe(settings: Settings, listeners: Listeners, routes: Routes) -> Running:
     url, https_url = (f"http://{authority_of(listener)}" if listener else "" for listener in listeners)
-    upstream, policy = str(routes.upstream), settings.config.name + " (shadow)" * settings.shadow
+    upstream, policy = str(routes.upstream), settings.config.name
+    if settings.shadow:
+        policy += " (shadow)"
     return Running(os.getpid(), time.time(), version("ctxpager"), settings.command, url, https_url, upstream, policy)
 
 

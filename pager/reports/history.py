@@ -102,7 +102,7 @@ def matching(reader: Reader, among: Mapping[str, Journal], query: str, most: int
     ]
     turns: dict[Place, list[str]] = {}
     for hit in sorted(hits, key=lambda hit: -hit.score):
-        stale = " (its file has changed since)" * bool(hit.changed)
+        stale = " (its file has changed since)" if hit.changed else ""
         match = "\n".join([hit.heading + stale, *hit.excerpts])
         turns.setdefault((hit.passage.conversation, hit.passage.turn), []).append(match)
     for place, matches in list(turns.items())[:most]:

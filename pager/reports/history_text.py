@@ -52,7 +52,9 @@ def brief(records: Sequence[TurnRecord], budget: int) -> str:
 def clip(text: str, size: int) -> str:
     """On one line, in at most `size` bytes."""
     data = " ".join(text.split()).encode(errors="replace")
-    return data.decode() if len(data) <= size else data[: max(size - 3, 0)].decode(errors="ignore") + "…" * (size >= 3)
+    if len(data) <= size:
+        return data.decode()
+    return data[: size - 3].decode(errors="ignore") + "…" if size >= 3 else ""
 
 
 def _turn(record: TurnRecord, room: int, *, is_last: bool) -> str:

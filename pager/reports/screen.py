@@ -63,10 +63,9 @@ def project_rows(status: Status) -> list[list[str]]:
 def conversation_rows(listed: Sequence[Listed]) -> list[list[str]]:
     rows = [["Conversation", "Last used", "Requests", "Bill", "Faults", "Project"]]
     for each in listed:
-        figures, project = (
-            each.totals.figures(),
-            each.conversation.project + " (subagent)" * bool(each.conversation.agent),
-        )
+        figures, project = each.totals.figures(), each.conversation.project
+        if each.conversation.agent:
+            project += " (subagent)"
         rows.append(
             [each.id, moment(each.used), f"{figures.requests:,}", bill(figures), f"{figures.faults:,}", project]
         )

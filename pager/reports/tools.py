@@ -59,7 +59,8 @@ def report(uses: Iterable[ToolUsage], events: Iterable[Event], scales: Mapping[s
         server = servers[split_name(name)[0]]
         server.tools += 1
         server.tokens += whole
-        server.used += name in called
+        if name in called:
+            server.used += 1
         server.share_used = server.used / server.tools
     ranked = sorted(servers.values(), key=lambda server: (-server.monthly_dollars_if_loaded, -server.tokens))
     return Report(FORMAT, len(uses), days, unpriced, ranked)
@@ -73,8 +74,10 @@ def monthly_rents(events: Iterable[Event], models: Models) -> Rents:
     for event, usage in billed:
         if event.time >= end - MONTH * _DAY:
             model = models[event.model]
-            unpriced += model.assumed
-            rents[event.conversation] += 0 if model.assumed else _price_at_start(usage, model) * MONTH / days
+            if model.assumed:
+                unpriced += 1
+            else:
+                rents[event.conversation] += _price_at_start(usage, model) * MONTH / days
     return Rents(rents, days, unpriced)
 
 

@@ -18,6 +18,7 @@ _PAUSED = "the circuit breaker has paused this conversation's collections for a 
 
 
 def tell_step(event: Event, step: Step, *, in_shadow: bool) -> None:
+    """Fill in what is known before the request leaves."""
     request = step.request
     event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
     event.head, event.plan = request.history[-1].head.hex(), step.record.plan.id.hex()
@@ -37,7 +38,7 @@ def tell_step(event: Event, step: Step, *, in_shadow: bool) -> None:
 
 
 def tell_usage(event: Event, reply: Reply, models: Models) -> None:
-    """Until an outcome says otherwise, the call would have been the same without us."""
+    """Fill in what the API reported. Until an outcome says otherwise, the call would have been the same without us."""
     if not reply.usage:
         return
     model = models[event.model or reply.model]
@@ -51,6 +52,7 @@ def tell_usage(event: Event, reply: Reply, models: Models) -> None:
 
 
 def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[str]) -> None:
+    """Fill in what the engine made of the response."""
     event.cost_without = 0.0 if outcome.is_round_trip else event.cost + outcome.saved
     event.context_without += outcome.tokens_saved
     event.missed = outcome.missed
@@ -63,5 +65,5 @@ def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[
 
 
 def _is_told(quirk: Quirk, step: Step) -> bool:
-    """A quirk is told in the conversation that proved it, for as long as it holds. In all others it would be noise."""
+    """A quirk is told in the conversation that proved it, for as long as it stands. In all others it would be noise."""
     return quirk in step.conversation.learnt and quirk in step.quirks

@@ -40,7 +40,10 @@ log = structlog.get_logger()
 
 
 class Service:
-    """Threads may share it. `report` is told of each request when its response has passed."""
+    """Pages requests for a proxy, from their bytes to their events.
+
+    Threads may share it. `report` is told of each request when its response has passed.
+    """
 
     def __init__(
         self,
@@ -86,13 +89,11 @@ class Service:
         }
 
     def wants(self, method: str, path: str) -> bool:
+        """Whether this is a request that some dialect pages."""
         return method == "POST" and bool(self._dialects.serving(path))
 
     def begin(self, path: str, headers: Mapping[str, str], body: bytes, upstream: str = "") -> Transit:
-        """For a request that it `wants`. Header names are in lower case. It never raises.
-
-        `upstream` is the scheme, host and port to which it goes, under which what its usage shows is remembered.
-        """
+        """Decide what goes upstream for a request that it `wants`. Header names are in lower case. It never raises."""
         started = time.perf_counter()
         served = self._dialects.serving(path)
         assert served
@@ -127,6 +128,7 @@ class Service:
         return transit
 
     def close(self) -> None:
+        """Write all that is still waiting, and close the store."""
         self.memory.close()
         self.store.close()
         self._finder.close()

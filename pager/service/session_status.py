@@ -25,6 +25,8 @@ _PAUSE = 0.1  # seconds between writes
 
 @dataclass
 class _Session:
+    """The sums of one session, and the state of its latest request."""
+
     time: float = 0.0
     totals: Totals = field(default_factory=Totals)
     context: int = 0  # of its own agent's latest call
@@ -63,6 +65,7 @@ class SessionStatus:
         self._writer: WriteBehind | None = None
 
     def add(self, event: Event) -> None:
+        """Count a request, and have the file written soon."""
         with self._lock:
             session = self._sessions[event.session] = self._sessions.pop(event.session, _Session())
             session.add(event)

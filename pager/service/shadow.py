@@ -22,7 +22,9 @@ KEPT = 200  # conversations
 
 
 class ShadowRecords(VolatileRecords):
-    """Plans that were never sent must not reach the store, where another proxy would take them for sent.
+    """The records of a proxy in shadow, which last no longer than it does.
+
+    Plans that were never sent must not reach the store, where another proxy would take them for sent.
 
     Messages are not kept: only a recall would read them. Nor are conversations that have long been idle.
     """
@@ -47,9 +49,9 @@ class ShadowRecords(VolatileRecords):
 
 
 def estimate(engine: Engine, step: Step, reply: Reply, cost: float) -> Estimate | None:
-    """For the call with paging, which without it had this `cost`.
+    """What a call would have cost with paging.
 
-    Each fault that the engine noticed is charged a recall of a page of the mean size.
+    Without, it had this `cost`. Each fault that the engine noticed is charged a recall of a page of the mean size.
     """
     if not (reported := reply.usage) or not reported.context or not (history := step.forecast_without):
         return None

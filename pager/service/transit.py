@@ -1,4 +1,4 @@
-"""What a proxy holds of a request while the upstream answers it."""
+"""What a proxy keeps of a request while the upstream answers it."""
 
 from collections.abc import Callable, Mapping
 
@@ -24,25 +24,29 @@ class Transit:
         self.response = bytearray()
 
     def respond(self, status: int, headers: Mapping[str, str]) -> None:
+        """Note the response's status and headers."""
         self.event.status, self.event.quotas = status, quotas(headers)
         self.event.subscription |= is_subscription(headers)
         self.encoding = headers.get("content-encoding", "")
 
     def feed(self, chunk: bytes) -> None:
+        """Keep a copy of the next part of the response's body."""
         if len(self.response) < MAX_BODY:
             self.response += chunk
 
     def finish(self) -> bool:
-        """Returns whether the client should be told to retry."""
+        """Settle the request, and return whether the client should be told to retry."""
         return self._settle(self)
 
     def answer(self) -> str:
+        """The text of the response. Empty if it can't be read."""
         try:
             return self.dialect.answer(decompress(bytes(self.response), self.encoding))
         except Undecodable:
             return ""
 
     def reply(self) -> Reply:
+        """What the response says of its usage, its tool calls or its error."""
         try:
             return self.dialect.reply(decompress(bytes(self.response), self.encoding))
         except Undecodable:

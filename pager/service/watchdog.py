@@ -25,6 +25,7 @@ class Watched:
             threading.Thread(target=self._work, name="policy", daemon=True).start()
 
     def decide(self, moment: Moment) -> Decision:
+        """The policy's decision, if it comes in time."""
         self._overdue = [job for job in self._overdue if not job.done()]
         if len(self._overdue) >= _MAX_THREADS:
             raise TimeoutError

@@ -17,6 +17,8 @@ _MAX_EVENTS = 10_000
 
 
 class Backlog:
+    """Records that wait to be written. Of two for one key, only the one that wins is kept."""
+
     def __init__(self) -> None:
         self.heads: dict[bytes, Head] = {}
         self.lanes: dict[bytes, Latest] = {}
@@ -32,6 +34,7 @@ class Backlog:
         return bool(self.heads or self.conversations or self.upstreams or self.usages or self.events)
 
     def add(self, item: Noted | Event) -> None:
+        """Keep a record or an event."""
         if isinstance(item, Conversation):
             self.conversations[item.id] = item
         elif isinstance(item, Upstream):
@@ -49,6 +52,7 @@ class Backlog:
             self._add_history(item.head.conversation, item.history)
 
     def absorb(self, newer: "Backlog") -> None:
+        """Take in what was noted while this could not be written."""
         for key, head in newer.heads.items():
             self._add_head(key, head)
         self.lanes |= newer.lanes

@@ -16,7 +16,10 @@ type Notes = dict[str, tuple[int, float]]
 
 
 class Summary(msgspec.Struct, omit_defaults=True):
-    """The times in `used` and `days` are the events' own, which a replay sets. All others are the system's."""
+    """The sum of some events.
+
+    The times in `used` and `days` are the events' own, which a replay sets. All others are the system's.
+    """
 
     used: float = 0.0
     noted: float = 0.0
@@ -30,6 +33,7 @@ class Summary(msgspec.Struct, omit_defaults=True):
     quoted: float = 0.0
 
     def add(self, event: Event, now: float) -> None:
+        """Count one more event, which is noted at the time `now`."""
         day = day_of(event.time)
         self.days[day] = self.days.get(day, Totals()) + Totals.of(event)
         if len(self.days) > _MAX_DAYS:
@@ -46,6 +50,7 @@ class Summary(msgspec.Struct, omit_defaults=True):
 
 
 def day_of(time: float) -> int:
+    """The ordinal of a time's local date."""
     try:
         return date.fromtimestamp(time).toordinal()
     except (OverflowError, OSError, ValueError):  # a replay's header can say anything

@@ -28,6 +28,8 @@ class Part(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Turn(msgspec.Struct, frozen=True, array_like=True):
+    """A prompt, and all that the model did until its answer."""
+
     parts: list[Part]  # only ever added to
 
 
@@ -147,6 +149,7 @@ class TurnTables:
 
 
 def file_key(path: str) -> bytes:
+    """What stands for a file's path in a key."""
     return digest(path.replace("\\", "/"))[:8]
 
 

@@ -33,6 +33,7 @@ def surcharge(lost: int, usage: Usage, model: Model) -> float:
 def likely_cause(last: Scene, scene: Scene, before: Usage, usage: Usage, model: Model) -> str:
     """The first that fits. A transcript doesn't record the system prompt and tools, so a change there is inferred."""
     blocks = [block for message in (last.reply, *scene.added) for block in message.blocks]
+    steps = [block for block in blocks if block.kind not in (Kind.TOOL_CALL, Kind.RESULT)]
     causes = {
         "the client sets no cache marker": not scene.ttl,
         "another model": scene.model != last.model,
@@ -43,8 +44,7 @@ def likely_cause(last: Scene, scene: Scene, before: Usage, usage: Usage, model: 
         "a rewind or an edit of the history": not scene.follows(last),
         "the model drops its earlier thinking": not model.keeps_thinking and not scene.added[0].results,
         "the client shortened its history": usage.context < before.context,
-        "too many new blocks to look back over": sum([b.kind not in (Kind.TOOL_CALL, Kind.RESULT) for b in blocks])
-        >= LOOKBACK,
+        "too many new blocks to look back over": len(steps) >= LOOKBACK,
         "system prompt or tools changed, or evicted": not usage.read,
     }
     return next((cause for cause, fits in causes.items() if fits), "an unrecorded change in the prompt")

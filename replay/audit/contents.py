@@ -61,7 +61,8 @@ class Contents:
         for message in [last.reply, *scene.added] if last and goes_on else scene.added:
             new += self._hold(message, model, counted=scene.billed)
         self._history += new
-        self._sent += scene.billed
+        if scene.billed:
+            self._sent += 1
         return old, new
 
     def drop_after(self, messages: int) -> None:
@@ -77,7 +78,8 @@ class Contents:
         for block in message.blocks:
             part = self._part(block, message)
             if part.duplicate:
-                self.duplicates += counted
+                if counted:
+                    self.duplicates += 1
             elif block.kind is Kind.RESULT:
                 held.originals.append(block.text)
                 self._originals.add(block.text)

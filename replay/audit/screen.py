@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from pager.core.formatting import count
+from pager.core.formatting import count, dollars
 from replay.audit.contents import RESULTS
 from replay.audit.findings import Findings, Share
 from replay.measures.tally import ratio
 from replay.reports.screen import line, table
-from replay.reports.wording import money, thousands, unpriced
+from replay.reports.wording import thousands, unpriced
 
 _TOOLS = 3
 _CAUSES = 3
@@ -20,11 +20,13 @@ _BREAK_TITLES = ("Conversation", "likely cause", "call", "pause", "tokens", "ext
 
 
 def show(console: Console, findings: Findings) -> None:
-    bill = f", {money(findings.dollars)} at list prices of {findings.prices_as_of}" * (findings.dollars is not None)
+    bill = f", {dollars(findings.dollars)} at list prices of {findings.prices_as_of}"
+    if findings.dollars is None:
+        bill = ""
     line(console, "Audit", f"{count(findings.conversations, 'conversation')}, {count(findings.calls, 'call')}{bill}")
     console.print(table(("Part", "context", "per call", "cost", "bill"), _parts(findings)))
     if causes := findings.break_causes[:_CAUSES]:
-        rows = [(each.cause, f"{each.breaks:,}", thousands(each.tokens), money(each.dollars)) for each in causes]
+        rows = [(each.cause, f"{each.breaks:,}", thousands(each.tokens), dollars(each.dollars)) for each in causes]
         console.print(table(_CAUSE_TITLES, rows))
     for topic, sentence in _remarks(findings):
         line(console, topic, sentence)
@@ -39,7 +41,7 @@ def list_breaks(console: Console, findings: Findings) -> None:
             str(each.call),
             f"{each.pause:,} s",
             thousands(each.tokens),
-            money(each.dollars),
+            dollars(each.dollars),
         )
         for each in findings.breaks
     ]
@@ -50,7 +52,7 @@ def _parts(findings: Findings) -> Iterator[tuple[str, ...]]:
     def row(name: str, share: Share) -> tuple[str, ...]:
         size = (f"{share.context:.0%}", thousands(share.tokens / findings.calls)) if share.tokens else ("", "")
         of_bill = f"{ratio(share.dollars or 0, findings.dollars):.0%}" if findings.dollars else "-"
-        return name, *size, money(share.dollars), of_bill
+        return name, *size, dollars(share.dollars), of_bill
 
     for part in findings.parts:
         if part.context >= _SMALLEST or (part.dollars and not part.tokens):
@@ -60,8 +62,8 @@ def _parts(findings: Findings) -> Iterator[tuple[str, ...]]:
 
 
 def _remarks(findings: Findings) -> Iterator[tuple[str, str]]:
-    dollars = sum([cause.dollars or 0 for cause in findings.break_causes])
-    cost = f", {money(dollars)} extra" * (findings.dollars is not None)
+    extra = sum([cause.dollars or 0 for cause in findings.break_causes])
+    cost = f", {dollars(extra)} extra" if findings.dollars is not None else ""
     yield "Breaks", f"{len(findings.breaks):,} in all{cost}; --breaks lists each" if findings.breaks else "none"
     if (sent := findings.amplification).median:
         yield (
@@ -70,7 +72,7 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, str]]:
         )
     yield "Repeats", f"{count(findings.duplicate_results, 'duplicate result')}: {_weight([findings.duplicates])}"
     if unused := findings.unused_tools:
-        names = ", ".join([tool.name for tool in unused[:_TOOLS]]) + ", ..." * (len(unused) > _TOOLS)
+        names = ", ".join([tool.name for tool in unused[:_TOOLS]]) + (", ..." if len(unused) > _TOOLS else "")
         yield "Unused", f"{count(len(unused), 'tool')} ({names}): {_weight(unused)}"
     else:
         yield "Unused", "unknown: these traces don't record their tools" if unused is None else "every tool was called"
@@ -81,7 +83,7 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, str]]:
 
 
 def _weight(shares: list[Share]) -> str:
-    cost = f", {money(sum([share.dollars or 0 for share in shares]))}" * (shares[0].dollars is not None)
+    cost = f", {dollars(sum([share.dollars or 0 for share in shares]))}" if shares[0].dollars is not None else ""
     return f"{sum([share.context for share in shares]):.1%} of the context{cost}"
 
 
@@ -90,4 +92,4 @@ def _method(findings: Findings) -> str:
         method = "estimated by length (tiktoken has no vocabulary here)"
     else:
         method = f"counted with tiktoken ({findings.tokenizer})"
-    return f"Sizes are {method}, {'corrected by the API and ' * bool(findings.api_factors)}fit to usage."
+    return f"Sizes are {method}, {'corrected by the API and ' if findings.api_factors else ''}fit to usage."

@@ -40,13 +40,12 @@ def probe(
     if not math.isfinite(max_cost):
         raise click.UsageError("--max-cost must be a number of dollars.")
     require("api", "`ctxpager probe`")
-    from pager.core.formatting import count
+    from pager.core.formatting import count, dollars
     from pager.home.prices import users_models
     from replay.probe import result as results
     from replay.probe.asking import connect, expected_cost
     from replay.probe.samples import Sampler
     from replay.reports.rows import dump
-    from replay.reports.wording import money
     from traces.find import find
 
     sampler, files = Sampler(users_models(home)), find(captures)
@@ -58,12 +57,15 @@ def probe(
         raise UserError("These captures have no call to probe. Capture a longer session, in which pages leave.")
     cost = sum(map(expected_cost, chosen))
     say(
-        f"Asking about {len(chosen)} of {count(sampler.eligible, 'paged call')} costs about {money(cost)} at list "
-        f"prices, and more with recalls. It stops at {money(max_cost)}{', so before the end' * (cost > max_cost)}."
+        f"Asking about {len(chosen)} of {count(sampler.eligible, 'paged call')} costs about {dollars(cost)} "
+        "at list prices, and more with recalls. "
+        f"It stops at {dollars(max_cost)}{', so before the end' if cost > max_cost else ''}."
     )
     with connect(max_cost) as asker:
         confirm(f"Send them to {asker.client.base_url.host}?", yes, "sent")
-        result = results.probe(asker, chosen, lambda done: say(f"{done} of {len(chosen)}, {money(asker.spent)} spent"))
+        result = results.probe(
+            asker, chosen, lambda done: say(f"{done} of {len(chosen)}, {dollars(asker.spent)} spent")
+        )
     warn([], result.unusable)
     if as_json:
         dump(result, sys.stdout)
@@ -74,8 +76,8 @@ def probe(
     if result.stopped and result.stopped != results.CAP:
         raise UserError(result.stopped)
     if result.stopped:
-        say(f"Stopped at {money(result.dollars)}: {results.CAP}, with its longest reply. Raise --max-cost for more.")
+        say(f"Stopped at {dollars(result.dollars)}: {results.CAP}, with its longest reply. Raise --max-cost for more.")
     elif not result.compared:
-        say(f"No call could be compared, for {money(result.dollars)}. Try another capture.")
+        say(f"No call could be compared, for {dollars(result.dollars)}. Try another capture.")
     if not result.compared:
         sys.exit(1)

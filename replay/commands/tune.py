@@ -110,7 +110,7 @@ def _tune(
     warn([], journal.warnings)
     if journal.resumed:
         say(f"Resuming, with {journal.resumed} of the trials already played.")
-    trials = max(trials, 1 + (space.default != space.present))
+    trials = max(trials, 1 if space.default == space.present else 2)
     done = _search(corpus, journal, space, Goal(parts.tuning, limit), trials)
     verdict = judge(space, parts, limit, done, journal.scores)
     journal.finish()

@@ -7,6 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from pager.core.formatting import dollars
 from replay.demo.model import RECALL, Fault
 from replay.demo.play import Run
 
@@ -82,7 +83,7 @@ def _bills(model: str, without: Run, paged: Run) -> Iterator[RenderableType]:
             f"{fmean(run.contexts):,.0f}",
             f"{sum(usage.read for usage in run.usages):,}",
             f"{sum(usage.write_5m + usage.write_1h for usage in run.usages):,}",
-            f"${run.cost:.2f}",
+            dollars(run.cost),
             style=style,
         )
     yield table

@@ -130,7 +130,7 @@ class Job:
 
     def _overflows(self, unpaged: Run) -> Counter[str]:
         window = self.models[self.setting.model].window
-        count = sum([context > window for context in unpaged.contexts]) if self.setting.model else 0
+        count = len([context for context in unpaged.contexts if context > window]) if self.setting.model else 0
         return +Counter({f"calls that without paging would not fit the window of {self.setting.model}": count})
 
 

@@ -108,7 +108,7 @@ def replay(corpus: Corpus, job: Job) -> Report:
         calls=sum([each.calls for each in conversations]),
         auto_mode=_auto_mode(conversations),
         lifetimes=_lifetimes(conversations),
-        unpriced=sum([not each.priced for each in conversations]),
+        unpriced=len([each for each in conversations if not each.priced]),
         compactions=sum([each.compactions for each in conversations]),
         needs_lost=sum([each.needs_lost for each in conversations]),
         calibration=calibration(conversations),

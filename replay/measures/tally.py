@@ -30,7 +30,7 @@ class Tally(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        bill, rereads = run.bill, sum([fault.repeat for fault in run.faults])
+        bill, rereads = run.bill, len([fault for fault in run.faults if fault.repeat])
         return cls(
             calls=len(run.contexts),
             uncached=bill.uncached,

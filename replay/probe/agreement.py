@@ -48,7 +48,7 @@ def agreements(samples: Sequence[tuple[Reply, Reply, Reply]]) -> dict[str, Agree
 
 
 def wilson(outcomes: Sequence[bool]) -> Estimate:
-    size, hits = len(outcomes), sum(outcomes)
+    size, hits = len(outcomes), outcomes.count(True)
     middle = (hits + _Z**2 / 2) / (size + _Z**2)
     half = _Z * math.sqrt(hits * (size - hits) / size + _Z**2 / 4) / (size + _Z**2)
     return Estimate(hits / size, max(round(middle - half, 12), 0), min(round(middle + half, 12), 1))
@@ -59,7 +59,9 @@ def paired_difference(first: Sequence[bool], second: Sequence[bool]) -> Estimate
     pairs, size = list(zip(first, second, strict=True)), len(first) + 2
     gained, lost = (pairs.count((True, False)) + 1) / size, (pairs.count((False, True)) + 1) / size
     middle, half = gained - lost, _Z * math.sqrt((gained + lost - (gained - lost) ** 2) / size)
-    return Estimate((sum(first) - sum(second)) / len(first), max(middle - half, -1), min(middle + half, 1))
+    return Estimate(
+        (first.count(True) - second.count(True)) / len(first), max(middle - half, -1), min(middle + half, 1)
+    )
 
 
 def _step(reply: Reply, facet: Callable[[Json], object]) -> list[bytes]:

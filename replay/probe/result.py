@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from pager.core.errors import UserError
-from pager.core.formatting import count
+from pager.core.formatting import count, dollars
 from replay.probe.agreement import Agreement, Estimate, agreements
 from replay.probe.asking import Asker, AtTheCap, Replies, Unusable
 from replay.probe.samples import Sample
 from replay.reports.brief import Brief
-from replay.reports.wording import money
 
 FORMAT = 1
 CAP, INTERRUPTED = "the next request could have passed the cap", "it was interrupted"
@@ -48,7 +47,7 @@ def probe(asker: Asker, samples: Sequence[Sample], on_sample: Callable[[int], No
     except UserError as error:
         stopped = str(error)
     made = agreements([(each.full, each.again, each.view) for each in done]) if done else {}
-    recalled = sum([each.recalls > 0 for each in done])
+    recalled = len([each for each in done if each.recalls])
     return Result(FORMAT, len(samples), len(done), recalled, asker.spent, stopped, made, dict(unusable))
 
 
@@ -66,7 +65,7 @@ def brief(result: Result) -> Brief:
         notes.append(("Noise", "for targets, so few calls can't tell the view from chance"))
     return Brief(
         "Probe",
-        f"{result.compared} of {count(result.sampled, 'sampled call')} compared, for {money(result.dollars)}",
+        f"{result.compared} of {count(result.sampled, 'sampled call')} compared, for {dollars(result.dollars)}",
         f"Same step at {main.view.rate:.0%} of calls with the view, and {main.noise.rate:.0%} with the history again.",
         ("Same", "full history again (95%)", "view (95%)", "difference, points"),
         rows,

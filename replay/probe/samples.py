@@ -78,7 +78,8 @@ class Sampler:
         for path in files:
             for sample in self._read(path):
                 place = random.randrange(self.eligible + 1) if self.eligible >= wanted else self.eligible
-                chosen[place : place + 1] = [sample] * (place < wanted)
+                if place < wanted:
+                    chosen[place : place + 1] = [sample]
                 self.eligible += 1
         random.shuffle(chosen)
         return chosen

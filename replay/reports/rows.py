@@ -95,5 +95,5 @@ def dump(value: object, file: TextIO) -> None:
 def _cell(value: object) -> object:
     """A name from a trace must not become a formula, or speak to the terminal."""
     if isinstance(value, str):
-        return "'" * value.lstrip().startswith(_FORMULA) + printable(value)
+        return f"'{printable(value)}" if value.lstrip().startswith(_FORMULA) else printable(value)
     return round(value, 6) if isinstance(value, float) else value

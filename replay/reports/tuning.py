@@ -13,7 +13,7 @@ def brief(verdict: Verdict) -> Brief:
     tuning, validation = verdict.tuning, verdict.validation
     same = (tuning.present, validation.present) == (tuning.default, validation.default)
     rows = []
-    for way in ("present", *["default"] * (not same), "best"):
+    for way in ("present", "best") if same else ("present", "default", "best"):
         tuned, held = getattr(tuning, way), getattr(validation, way)
         cells = f"{tuned.bill:.3f}", f"{tuned.fault_rate:.1%}", f"{held.bill:.3f}", f"{held.fault_rate:.1%}"
         rows.append((way, *cells, f"{held.worst_bill:.2f}"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from pager.core.formatting import count
+from pager.core.formatting import count, dollars
 from replay.measures.calibration import TOLERANCE, Calibration
 from replay.measures.figures import Figures, Group
 from replay.measures.report import Report, Summary
@@ -14,10 +14,6 @@ PAIRS = ("first call", "second", "apart", "pairs", "hits predicted", "hits recor
 _TOOLS_NAMED = 4
 _OUTLIERS_NAMED = 10
 _LIFETIMES_NAMED = 2
-
-
-def money(dollars: float | None) -> str:
-    return "-" if dollars is None else f"{'-' * (round(dollars, 2) < 0)}${abs(dollars):,.2f}"
 
 
 def thousands(tokens: float) -> str:
@@ -37,7 +33,7 @@ def headline(summary: Summary) -> str:
     first, without = summary.policies[0], summary.bounds.unpaged.dollars
     share = f"{abs(1 - first.bill):.0%}" if abs(1 - first.bill) >= 0.01 else f"{abs(1 - first.bill):.1%}"
     if first.dollars and without:
-        share = f"{money(abs(without.total - first.dollars.total))} of {money(without.total)} ({share})"
+        share = f"{dollars(abs(without.total - first.dollars.total))} of {dollars(without.total)} ({share})"
     else:
         share += " of the bill"
     verb = "saved" if first.bill <= 1 else "added"
@@ -66,7 +62,7 @@ def _way(way: Figures) -> tuple[str, ...]:
     spread = " ({:.2f}-{:.2f})".format(*interval) if interval and interval[0] != interval[1] else ""
     return (
         way.name,
-        money(way.dollars.total if way.dollars else None),
+        dollars(way.dollars.total if way.dollars else None),
         f"{way.bill:.2f}{spread}",
         f"{way.context:.2f}",
         thousands(way.mean_tokens),
@@ -77,7 +73,7 @@ def _way(way: Figures) -> tuple[str, ...]:
 
 def _group(group: Group) -> tuple[str, ...]:
     ratios = [f"{ratio:.2f}" for ratio in (group.bill, group.floor_bill, group.context)]
-    return group.name, f"{group.conversations:,}", money(group.saved), *ratios, f"{group.fault_rate:.1%}"
+    return group.name, f"{group.conversations:,}", dollars(group.saved), *ratios, f"{group.fault_rate:.1%}"
 
 
 def findings(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -105,9 +101,9 @@ def findings(summary: Summary) -> Iterator[tuple[str, str]]:
     if check := summary.calibration:
         error = f"{check.simulated / check.recorded - 1:+.1%}"
         far_off = f"; {len(check.outliers):,} off by over {TOLERANCE:.0%}" if check.outliers else ""
-        yield "Fitted", f"{error} from the recorded bill of {money(check.recorded)}{far_off}"
+        yield "Fitted", f"{error} from the recorded bill of {dollars(check.recorded)}{far_off}"
         if check.uncounted_output > check.recorded / 100:
-            yield "", f"both lack about {money(check.uncounted_output)} of output that the client did not count"
+            yield "", f"both lack about {dollars(check.uncounted_output)} of output that the client did not count"
 
 
 def outliers(calibration: Calibration) -> str:

@@ -30,7 +30,7 @@ def bounds(script: Script) -> tuple[Run, Run]:
                     run.bill.add(costs)
                 run.contexts.append(round(billed.context * script.scale))
                 run.cached += round(billed.read * script.scale)
-            unpaged.compactions += scene.compacted
+            unpaged.compactions += 1 if scene.compacted else 0
     return unpaged, floor
 
 

@@ -33,7 +33,7 @@ def find_needs(scenes: Sequence[Scene], reading: Reading) -> int:
         for message in scene.added:
             holders.add(message.blocks)
         scene.needs = {text: holders.newest[text] for text in sorted(used) if text in holders.newest}
-        lost += scene.billed and not compacted.isdisjoint(used - scene.needs.keys())
+        lost += 1 if scene.billed and not compacted.isdisjoint(used - scene.needs.keys()) else 0
         holders.add(scene.reply.blocks)
     return lost
 

@@ -70,9 +70,11 @@ class Play:
             costs = self._script.cost(step.model, usage)
             run.bill.add(costs)
             run.cached += 0 if trips else round(usage.read * self._script.scale)
-            run.recalls += sum(costs[:-1]) * bool(trips) + costs[-1] * bool(tool_calls)
+            if trips:
+                run.recalls += sum(costs[:-1])
             if not tool_calls:
                 return
+            run.recalls += costs[-1]
             self._stage.insert(*self._exchange(tool_calls))
 
     def _measure(self, scene: Scene, step: Step) -> None:

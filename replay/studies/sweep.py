@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from pager.core.errors import UserError
+from pager.core.formatting import dollars
 from pager.home.config import parse_value
 from replay.corpus import Corpus
 from replay.measures.conversation import Job
@@ -107,4 +108,4 @@ def _values(text: str) -> list[Any]:
 def _cells(point: Point) -> tuple[str, ...]:
     spread = f" ({point.bill_low:.2f}-{point.bill_high:.2f})" if point.bill_low != point.bill_high else ""
     ratios = f"{point.bill:.3f}{spread}", f"{point.worst_bill:.2f}", f"{point.context:.2f}"
-    return wording.money(point.dollars), *ratios, f"{point.fault_rate:.1%}", f"{point.collections:,}"
+    return dollars(point.dollars), *ratios, f"{point.fault_rate:.1%}", f"{point.collections:,}"

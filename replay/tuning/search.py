@@ -63,7 +63,7 @@ class Space:
     def blind(self, trials: int) -> Iterator[Parameters]:
         """What each trial fixes. The sampler draws the rest."""
         random = Random(_SEED)
-        seeds = [self.present, *[self.default] * (self.default != self.present)]
+        seeds = [self.present] if self.default == self.present else [self.present, self.default]
         yield from seeds
         for _ in range(trials - len(seeds)):
             changed = random.sample(list(self.present), min(_STEP, len(self.present)))

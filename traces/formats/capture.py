@@ -54,7 +54,7 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
             warnings["malformed requests skipped"] += 1
     traces = []
     for number, ((caller, _, provider), steps) in enumerate(reader.conversations.items(), 1):
-        label = name.removesuffix(".capture") + f"/{number}" * (len(reader.conversations) > 1)
+        label = name.removesuffix(".capture") + (f"/{number}" if len(reader.conversations) > 1 else "")
         trace = Trace(label, NAME, [], session=caller.session, agent=caller.agent, provider=provider)
         trace.calls = to_calls(steps, trace.warnings)
         traces.append(trace)

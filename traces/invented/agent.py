@@ -99,7 +99,7 @@ class Agent:
         if failed := random.random() < 0.2:
             got, wanted = random.sample(range(9999), 2)
             lines = ["Exit code 1", *lines, module.source(self._function(module)), f"E   assert {got} == {wanted}"]
-        lines.append(f"{'1 failed, ' * failed}{passed} passed in {random.uniform(0.2, 9):.2f}s")
+        lines.append(f"{'1 failed, ' if failed else ''}{passed} passed in {random.uniform(0.2, 9):.2f}s")
         command = {"command": f"pytest -v {module.test_path}", "description": "Run the module's tests"}
         return Action("Bash", command, "\n".join(lines), failed)
 

@@ -63,7 +63,9 @@ def _read_reply(wire: Buffer, message: Json) -> list[Block]:
         tokens = sizes.text_tokens(str(next(iter(thinking.values()))))  # the others repeat it
         blocks.append(Block(Kind.THINKING, rawjson.dump(thinking), meaning(thinking), tokens))
     text, others, opaque = read_content(wire, message, "content")
-    blocks += [text_part(text)] * bool(text) + others
+    if text:
+        blocks.append(text_part(text))
+    blocks += others
     if isinstance(message.get("tool_calls"), list):
         blocks += map(_read_call, rawjson.items(rawjson.members(wire)["tool_calls"]))
     if (unknown := {key: value for key, value in message.items() if key not in _REPLY}) or opaque:

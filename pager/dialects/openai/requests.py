@@ -49,14 +49,15 @@ class Grammar:
 
     def read(self, body: bytes, earlier: Request | None) -> Read:
         head = bytes(earlier.envelope[self.key])[1:-1] if earlier else b""
-        known = [head] * bool(head) + [link.message.wire for link in (earlier.history if earlier else ())]
+        heads = [head] if head else []
+        known = heads + [link.message.wire for link in (earlier.history if earlier else ())]
         envelope, shared = members_after(body, self.key, known)
         for key in ("previous_response_id", "conversation"):
             if member(envelope, key):
                 raise Unpageable(f"the history is on the server, by {key}")
         if bytes(memoryview(envelope.get(self.key, b""))[:1]) == b'"':
             raise Unpageable("its input is one text, and no history")
-        history = list(earlier.history[: max(shared - bool(head), 0)]) if earlier else []
+        history = list(earlier.history[: max(shared - len(heads), 0)]) if earlier else []
         runs = list(self._runs(envelope.get(self.key, b"")))
         if shared and runs and self._joins(history, runs[0][0]):
             assert earlier

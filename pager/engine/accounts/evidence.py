@@ -38,11 +38,15 @@ class Finding:
 
     @property
     def is_gross_miss(self) -> bool:
+        """Whether more was missed than a wrong estimate of sizes could explain."""
         return self.missed > _ESTIMATED * self.expected
 
 
 def examine(step: Step, reported: Usage, reason: str) -> Finding | None:
-    """`reason` is the API's for a miss, if it gave one. None if the usage is not that of the view's prompt."""
+    """What the reported usage says of a step's forecast.
+
+    `reason` is the API's for a miss, if it gave one. None if the usage is not that of the view's prompt.
+    """
     if step.in_shadow:
         return Finding(step.believed, reported.read)
     return _Examination(step, reported, reason).finding()

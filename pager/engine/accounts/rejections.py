@@ -28,6 +28,7 @@ _SEARCH_AGAIN = (
 
 
 def after_rejection(dialect: Dialect, records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
+    """Answer a rejection: note what the client's retry should get instead, and say whether it should retry."""
     if traits.THINKING_REJECTED.search(error):
         if _has_spoilt_thinking(step):
             return _step_back(dialect, records, step, conversation)
@@ -47,7 +48,10 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
 
 
 def signs_of_rejection(step: Step, error: str) -> dict[Quirk, Sign]:
-    """A request that first declares the recall tool, deferred, may have been rejected for that."""
+    """What a rejection says of the upstream.
+
+    A request that first declares the recall tool, deferred, may have been rejected for that.
+    """
     if traits.THINKING_REJECTED.search(error):
         return {Quirk.BILLS_DEFERRED: Sign.PROOF} if _has_spoilt_thinking(step) else {}
     if not step.declares_deferred or traits.NOT_OURS.search(error):
@@ -56,7 +60,10 @@ def signs_of_rejection(step: Step, error: str) -> dict[Quirk, Sign]:
 
 
 def signs_of_acceptance(step: Step) -> dict[Quirk, Sign]:
-    """A suspicion is proved when the very history that was rejected is accepted without the edit."""
+    """What an accepted request says of the upstream.
+
+    A suspicion is proved when the very history that was rejected is accepted without the edit.
+    """
     head = step.request.history[-1].head
     suspected = step.conversation.suspected
     signs = {Quirk(name): Sign.PROOF for name in suspected if name in Quirk and suspected[name] == head}

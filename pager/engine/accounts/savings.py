@@ -73,7 +73,7 @@ def counterpart(reported: Usage, sent: Forecast, other: Forecast, expected: int,
 
 
 def _unread_with_same_luck(reported: Usage, sent: Forecast, other: Forecast, context: int) -> float:
-    """If the cache had held as much of `other` as it did of `sent`."""
+    """If the cache had had as much of `other` as it did of `sent`."""
     scale = reported.context / max(sent.usage.context, 1)
     if not reported.read:
         return context

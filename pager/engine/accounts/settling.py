@@ -1,4 +1,4 @@
-"""What a response teaches us: that a plan was accepted or rejected, what the cache now holds, and what was saved."""
+"""What a response teaches us: that a plan was accepted or rejected, what the cache now has, and what was saved."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -20,6 +20,7 @@ from pager.engine.state.upstreams import Quirk, Sign
 
 
 def settle(dialect: Dialect, records: Records, step: Step, status: int, reply: Reply) -> Outcome:
+    """Note all that a response teaches, and return what it meant for us."""
     if step.request.caller.purpose is Purpose.COUNT:
         return Outcome()
     head = step.record.head

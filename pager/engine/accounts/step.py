@@ -53,10 +53,12 @@ class Step:
 
     @property
     def forecast(self) -> Forecast:
+        """The forecast for the view."""
         return self.believed.view
 
     @property
     def forecast_without(self) -> Forecast | None:
+        """The forecast for the baseline, if one was made."""
         return self.believed.baseline
 
     @property

@@ -18,6 +18,8 @@ def is_whole(tool_call: Block, result: Block) -> bool:
 
 @dataclass(slots=True, eq=False)
 class Exchange:
+    """One reply's tool calls with their results, which are folded together."""
+
     call: int
     link: int  # where its reply is in the history
     narration: list[Block]
@@ -43,6 +45,7 @@ class Entry(Page):
 
     @classmethod
     def of(cls, exchange: Exchange, tool_call: Block, result: Block, handle: str, turn: int) -> Self:
+        """The page that a tool call and its result make, before anything has become of it."""
         tool = traits.tool(tool_call.tool)
         return cls(
             tool_call.tool,
@@ -63,14 +66,15 @@ class Entry(Page):
 
     @property
     def file(self) -> str:
+        """The file that it read, changed or brought back. Empty if it is about none."""
         return self.target if self.action in ("read", "edit", "write", "recall") else ""
 
     @property
     def unchanged(self) -> bool:
-        """The client answered a read by pointing to an earlier one."""
+        """Whether the client answered a read by pointing to an earlier one."""
         return self.action == "read" and bool(traits.UNCHANGED.match(self.result.text))
 
     @property
     def whole(self) -> bool:
-        """It shows all of its file."""
+        """Whether it shows all of its file."""
         return not self.error and self.action in ("read", "write") and is_whole(self.tool_call, self.result)

@@ -23,6 +23,8 @@ _HABIT = 3  # calls
 
 
 class Fault(NamedTuple):
+    """One time that the model went back to a page that was out."""
+
     call: int
     kind: FaultKind
 
@@ -43,10 +45,12 @@ class Faults:
         self.calls: list[int] = []  # those with a fault
 
     def hear(self, blocks: Iterable[Block]) -> None:
+        """Note the names in text that never leaves, which the model needs no page for."""
         for block in blocks:
             self._said |= block.names
 
     def see(self, exchange: Exchange, plan: Plan) -> None:
+        """Note which pages a new exchange goes back to, and then add its own."""
         for entry in exchange.entries:
             if kind := self._fault(entry, plan):
                 self.found.append(Fault(entry.born, kind))
@@ -60,13 +64,15 @@ class Faults:
             self.index(entry)
 
     def at(self, call: int) -> list[Fault]:
+        """The faults of this call, which must be the newest."""
         return list(takewhile(lambda fault: fault.call == call, reversed(self.found)))
 
     def files_at(self, call: int) -> list[str]:
-        """Those that this call, the newest, had to bring back."""
+        """The files that this call, the newest, had to bring back."""
         return [file for file, faulted in self._faulted_files.items() if faulted == call]
 
     def index(self, entry: Entry) -> None:
+        """Note which names a page has."""
         pages = self._pages_with
         for name in entry.tool_call.names | entry.shown.names:
             if name in pages:

@@ -32,6 +32,7 @@ class NeverEvict:
         self._until_outdated: dict[tuple[str, str], list[Entry]] = {}
 
     def note(self, entry: Entry) -> None:
+        """Decide whether a new page is held, and release those that it outdates."""
         rule = traits.tool(entry.tool).holds
         if entry.held or rule == "always" or carries_instructions(entry.result.text):
             entry.held = True

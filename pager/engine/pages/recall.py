@@ -22,6 +22,8 @@ _NO_PROJECT = "Project recall is off, or this conversation's project is unknown.
 
 @dataclass(frozen=True, slots=True)
 class Recalled:
+    """What a recall gives the model."""
+
     text: str
     media: Sequence[Block] = ()
 
@@ -46,6 +48,7 @@ class Recall:
         self._call = call
 
     def answer(self, arguments: Mapping[str, Any]) -> Recalled:
+        """The answer to a recall with these arguments, whatever the model has put in them."""
         page, query = (str(arguments.get(name) or "").strip() for name in ("page", "query"))
         offset, limit = _count(arguments.get("offset")), _count(arguments.get("limit"))
         wide = str(arguments.get("scope")).strip().lower() == "project" or (self._project and "@" in page)
@@ -73,7 +76,7 @@ class Recall:
         return Recalled(f"No page of this conversation has that handle or id. {_USAGE}" if page else _USAGE)
 
     def page(self, entry: Entry, offset: int = 0, limit: int = 0) -> Recalled:
-        """The call and its result. A window is counted in the result's lines, or in a written file's."""
+        """One page: its tool call and its result. A window is counted in the result's lines, or in a written file's."""
         if entry.forgotten:
             return Recalled(_FORGOTTEN)
         source = source_of(entry)
@@ -134,6 +137,7 @@ def source_of(entry: Entry) -> Block:
 
 
 def spelt_arguments(tool_call: Block) -> str:
+    """A tool call's arguments as lines that the model can quote from."""
     return "\n".join([f"{name}: {_plain(value)}" for name, value in tool_call.arguments.items()])
 
 
@@ -155,7 +159,10 @@ def _count(value: Any) -> int:
 
 
 def window(text: str, offset: int, limit: int) -> str:
-    """Lines count from 1. A line longer than one answer counts as several."""
+    """So many lines of a text, from `offset` on.
+
+    Lines count from 1. A line longer than one answer counts as several.
+    """
     if not offset and not limit and len(text) <= MAX_CHARACTERS:
         return text
     lines = [

@@ -16,7 +16,10 @@ _WORD = re.compile(r"\w{3,}")
 
 
 def passages(query: str, entries: Sequence[Entry]) -> str:
-    """`entries` come newest first, and so do matches of equal rank. Empty if nothing matches."""
+    """The best matches of a query, each under its page's line.
+
+    `entries` come newest first, and so do matches of equal rank. Empty if nothing matches.
+    """
     if _WORD.fullmatch(query):
         found = _by_name(query, entries)
     else:

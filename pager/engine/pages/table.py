@@ -19,6 +19,8 @@ from pager.engine.render.view import answered
 
 
 class PageTable:
+    """The pages of one history under one plan."""
+
     def __init__(self, dialect: Dialect, forgotten: Forgotten = NOTHING_FORGOTTEN) -> None:
         self.forgotten = forgotten
         self._dialect = dialect
@@ -42,6 +44,7 @@ class PageTable:
         return len(history) >= self._end and _mark(history, self._end) == self._mark and self._is_behind(plan)
 
     def follow(self, history: Sequence[Link], plan: Plan) -> None:
+        """Read what is new in this history and plan."""
         self._adopt(plan)
         # What follows the newest reply's results is left for later, since side requests end in words of their own.
         for index in range(self._end, len(history)):
@@ -54,6 +57,7 @@ class PageTable:
 
     @property
     def anchor(self) -> PageKey:
+        """The key of the newest page."""
         return self.entries[-1].key if self.entries else (0, "")
 
     def since(self, call: int) -> list[Entry]:

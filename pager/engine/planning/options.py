@@ -21,6 +21,8 @@ class Paging(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 class Options(Paging, frozen=True, kw_only=True):
+    """All that the engine is told of the user's config."""
+
     max_context: int = 0  # tokens; 0 leaves the model's window as the only ceiling
     pins: Pins = Pins()
 

@@ -27,22 +27,24 @@ _RESERVE = 33_000  # Claude Code compacts when so many tokens of the window are 
 
 
 class Compaction(msgspec.Struct, frozen=True, array_like=True):
-    """One that the client would have made without us."""
+    """A compaction that the client would have made without us."""
 
     link: int  # the first of the history that it keeps
     head: bytes  # of that link
     tokens: int  # that this and earlier ones took out
 
     def applies_to(self, history: Sequence[Link]) -> bool:
+        """Whether this history is of the branch on which it would have been made."""
         return self.link < len(history) and history[self.link].head == self.head
 
 
 def compaction_threshold(model: Model) -> int:
+    """The size of a prompt at which the client compacts."""
     return model.window - min(_RESERVE, model.window // 4)
 
 
 class Baseline:
-    """Like a view, it is kept from one request to the next only for speed."""
+    """The view that the client alone would have sent. It is kept from one request to the next only for speed."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.view = View(dialect)
@@ -57,7 +59,7 @@ class Baseline:
     def render(
         self, request: Request, model: Model, compaction: Compaction | None, repeats: Container[PageKey]
     ) -> None:
-        """`repeats` are the pages that only brought back one that was out."""
+        """Bring it up to this request. `repeats` are the pages that only brought back one that was out."""
         self._follow(request.history, repeats)
         self.compaction = compaction if compaction and compaction.applies_to(request.history) else None
         history = self._links.copy()

@@ -11,6 +11,7 @@ _FRONTIERS = 8
 
 
 def client_markers(view: View, request: Request) -> dict[int, int]:
+    """The markers that the view has without ours, by position, with those that the API sets by itself."""
     markers = dict(view.markers)
     if request.auto_marker:
         markers.setdefault(view.prompt.end, request.auto_marker)

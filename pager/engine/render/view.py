@@ -65,14 +65,17 @@ class View:
 
     @property
     def tokens(self) -> int:
+        """Its estimated size."""
         return self.prompt.tokens[-1]
 
     @property
     def frontier(self) -> Fold:
+        """The end of the folded part."""
         return self.folds[-1] if self.folds else Fold(0, 0, 0)
 
     @property
     def ledger_tokens(self) -> int:
+        """What a major collection would free of the ledgers."""
         return self.frontier.ledger_tokens
 
     @property
@@ -95,6 +98,7 @@ class View:
         return self.messages[index].blocks[offset]
 
     def render(self, request: Request, plan: Plan, model: Model) -> None:
+        """Make this the view of a request under a plan."""
         earlier, self._request = self._request, None  # an exception must not leave half a view to build on
         changes = plan.since(self.plan)
         if type(self._rendering) is not RENDERINGS[plan.rendering]:

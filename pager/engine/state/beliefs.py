@@ -15,7 +15,7 @@ from pager.engine.state.upstreams import LIVES, Life, Quirk, Upstream, life_unde
 
 @dataclass(frozen=True)
 class Beliefs:
-    """About the cache at one moment of one conversation, both with us and as it would be without."""
+    """What we believe of the cache at one moment of one conversation, both with us and as it would be without."""
 
     conversation: Conversation
     upstream: Upstream
@@ -24,11 +24,12 @@ class Beliefs:
 
     @cached_property
     def quirks(self) -> frozenset[Quirk]:
-        """Those proved of the upstream, and those that a rejection in this conversation points to."""
+        """The quirks proved of the upstream, and those that a rejection in this conversation points to."""
         suspected = [Quirk(name) for name in self.conversation.suspected if name in Quirk]
         return self.upstream.quirks(self.now).union(suspected)
 
     def allow(self, edit: str) -> bool:
+        """Whether this edit is not known to lose money at this upstream."""
         return edit not in stopped_by(self.quirks)
 
     @property
@@ -37,16 +38,19 @@ class Beliefs:
         return self.conversation.was_retimed and self.allow(Edit.LIFETIME)
 
     def cache(self, view: View) -> PromptCache:
+        """The cache that this view would meet."""
         return self._cache(view, self._entries, life_under(self.quirks))
 
     def forecast(self, view: View, markers: Markers) -> Forecast:
+        """What this view would be billed with these markers."""
         return self._forecast(view, markers, self._entries, life_under(self.quirks))
 
     def forecast_without(self, baseline: Baseline) -> Forecast:
+        """What the baseline would be billed."""
         return self._forecast(baseline.view, baseline.markers, self._entries_without, life_under(self.quirks))
 
     def forecasts(self, view: View, markers: Markers, baseline: Baseline | None) -> dict[Life, Forecasts]:
-        """First for the life of an entry that we believe in. Where another life would show, for the others too."""
+        """The forecasts for each life that an entry may have, if it would show. The believed one is first."""
         lives = [life_under(self.quirks)]
         if self.now - self.conversation.used > FIVE_MINUTES or lives[0] is not None:
             lives += [None, LIVES[Quirk.SHORT_LIFE], LIVES[Quirk.LONG_LIFE]]

@@ -14,7 +14,7 @@ _DOUBLINGS = 3  # of the pause, at one for each further trip
 
 
 class Bill(msgspec.Struct, frozen=True, kw_only=True):
-    """Of one call, in dollars."""
+    """What one call cost, in dollars."""
 
     cost: float
     cost_without: float
@@ -23,7 +23,7 @@ class Bill(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Breaker(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The account runs from the first edit, and afresh from the end of each pause."""
+    """One conversation's account with the breaker. It runs from the first edit, and afresh from each pause's end."""
 
     cost: float = 0.0
     cost_without: float = 0.0
@@ -35,16 +35,18 @@ class Breaker(msgspec.Struct, frozen=True, omit_defaults=True):
     pause_end: float = 0.0
 
     def is_open(self, now: float) -> bool:
+        """Whether optional edits are paused."""
         return self.pause_calls > 0 and now < self.pause_end
 
     def after(self, bill: Bill, now: float) -> "Breaker":
+        """The account with one more call, which may open the breaker."""
         if self.is_open(now):
             return msgspec.structs.replace(self, pause_calls=self.pause_calls - 1)
         cost, without = self.cost + bill.cost, self.cost_without + bill.cost_without
         in_debt, misses = self.in_debt + 1 if cost > without else 0, (*self.misses, bill.missed)[-_RECENT:]
         repayable = max(bill.rent_saved, 0) * max(_HORIZON - in_debt, 0)
-        if sum(misses) >= _MISSES:
-            return self._tripped(f"{sum(misses)} of its last {len(misses)} views missed the prompt cache", now)
+        if (missed := misses.count(True)) >= _MISSES:
+            return self._tripped(f"{missed} of its last {len(misses)} views missed the prompt cache", now)
         if in_debt >= _RECENT and cost - without > repayable + _TOLERANCE * without > 0:
             return self._tripped("paging has cost more than it saved, and more than it can still repay", now)
         return Breaker(cost, without, in_debt, misses, self.trips)

@@ -11,7 +11,7 @@ _REMEMBERED = 16  # cache entries: so many of the latest, and so many of the lon
 
 @dataclass(frozen=True, slots=True)
 class Forecast:
-    """Of one request's input."""
+    """What we expect of one request's input."""
 
     usage: Usage
     entries: Entries  # that it writes or renews
@@ -24,13 +24,13 @@ class Forecast:
     hidden: int  # tokens of the tools that we defer, which are outside the prompt
 
     def with_hidden_tools(self) -> "Forecast":
-        """For an upstream that puts deferred tools at the start of the prompt, like any others."""
+        """The same at an upstream that puts deferred tools at the start of the prompt, like any others."""
         first = next((kind for kind in ("read", "write_1h", "write_5m") if getattr(self.usage, kind)), "uncached")
         usage = self.usage + Usage(**{first: self.hidden})
         return replace(self, usage=usage, preamble=self.preamble + self.hidden, hidden=0)
 
     def with_lifetimes(self, reported: Usage) -> Usage:
-        """For a report that does not tell its writes apart: they are taken to be for as long as was asked."""
+        """A report that does not tell its writes apart, with them taken to be for as long as was asked."""
         if self.usage.written:
             long = round(reported.written * self.usage.write_1h / self.usage.written)
         else:
@@ -38,20 +38,21 @@ class Forecast:
         return Usage(reported.uncached, reported.read, reported.written - long, long, reported.output)
 
     def written_as(self, tokens: int) -> Usage:
-        """So many tokens, at the price of its last marker."""
+        """The usage of so many tokens, written at the price of its last marker."""
         if not self.ttl:
             return Usage(uncached=tokens)
         return Usage(write_1h=tokens) if self.ttl >= ONE_HOUR else Usage(write_5m=tokens)
 
 
 class Forecasts(NamedTuple):
-    """Of one call, with us and without."""
+    """The two forecasts of one call: with us and without."""
 
     view: Forecast
     baseline: Forecast | None  # replay has no use for it
 
 
 def forecast(view: View, markers: Markers, cache: PromptCache, now: float, minimum: int) -> Forecast:
+    """What a view with these markers would be billed by this cache. `minimum` is the least that the model caches."""
     prompt, opening = view.prompt, view.starts[0]
     usage, entries = cache.preview(prompt, markers, now, minimum)
     positions = {key: prompt.positions[key] for key in entries}
@@ -71,7 +72,7 @@ def forecast(view: View, markers: Markers, cache: PromptCache, now: float, minim
 
 
 def last_requests_entries(view: View, markers: Markers, time: float) -> Timed:
-    """Knowing nothing of a cache, we take it to hold the last request. To take it for empty would be to collect."""
+    """The entries to assume of a cache that we know nothing of. To take it for empty would be to collect."""
     if not markers or view.newest_position <= view.starts[0]:
         return {}
     positions = [*[marker for marker in markers if marker <= view.starts[0]], view.newest_position]

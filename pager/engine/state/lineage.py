@@ -26,6 +26,8 @@ class NewerPlan(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Lineage:
+    """What a request goes on from."""
+
     conversation: str  # empty for one that we have not met
     plan: Plan = NO_PLAN
     fallback: bytes = b""  # the id of the last plan on this branch that the API accepted
@@ -36,11 +38,13 @@ class Lineage:
 
 
 def lane_key(request: Request) -> bytes:
+    """The key of a request's lane: its agent in its session. Empty if it names no session."""
     caller = request.caller
     return digest("lane", caller.session, caller.agent + caller.dialect) if caller.session else b""
 
 
 def head_keys(request: Request, link: Link) -> list[bytes]:
+    """The keys under which the history that ends at `link` is recorded, the most particular first."""
     if link.tool_calls:
         return [link.head]
     by_tools = digest(link.head, b"".join([tool.digest for tool in request.tools]))
@@ -48,7 +52,7 @@ def head_keys(request: Request, link: Link) -> list[bytes]:
 
 
 def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
-    """`known` is any plan at hand, which saves reading its changes again."""
+    """What a request goes on from. `known` is any plan at hand, which saves reading its changes again."""
     last = request.history[-1]
     lineage = _by_chain(records, request, known)
     # One reply past the recorded prefix is a conversation going on, or a fork of it.
@@ -74,7 +78,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
 
 
 def load_plan(records: Changes, conversation: str, plan_id: bytes, known: Plan) -> Plan | None:
-    """None if part of it is missing."""
+    """The plan with this id. None if part of it is missing."""
     changes = []
     stored: Mapping[bytes, Change] = {}
     while plan_id and plan_id != known.id:

@@ -8,9 +8,12 @@ from pager.engine.state.records import Conversation
 
 
 class Memory(Protocol):
+    """The project memory, as the engine sees it."""
+
     recalls: bool  # the user has turned project recall on
 
     def learnt(self, conversation: Conversation, now: float) -> Callable[[str], float] | None:
-        """`Page.learnt` for each file. None if nothing has been learnt."""
+        """A function that gives `Page.learnt` for a file. None if nothing has been learnt."""
 
-    def recall(self, conversation: Conversation, page: str, query: str, offset: int, limit: int) -> Recalled: ...
+    def recall(self, conversation: Conversation, page: str, query: str, offset: int, limit: int) -> Recalled:
+        """The answer to a recall in the project's other conversations."""

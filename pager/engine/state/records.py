@@ -25,10 +25,12 @@ type StoredMessage = tuple[Role, Sequence[bytes]]
 
 
 def stored(message: Message) -> StoredMessage:
+    """A message as it is kept."""
     return message.role, [bytes(block.wire) for block in message.blocks if block.kind is not Kind.THINKING]
 
 
 def read_back(dialect: Dialect, messages: Iterable[StoredMessage]) -> list[Link]:
+    """The history that these stored messages make."""
     history: list[Link] = []
     for role, blocks in messages:
         chain(history, dialect.message(role, [dialect.block(block) for block in blocks]))
@@ -36,7 +38,7 @@ def read_back(dialect: Dialect, messages: Iterable[StoredMessage]) -> list[Link]
 
 
 class Unwritable(Exception):
-    """Records can't be made durable. The message says why."""
+    """The failure to make a record durable. Its message says why."""
 
 
 class Head(msgspec.Struct, frozen=True, array_like=True):
@@ -48,6 +50,7 @@ class Head(msgspec.Struct, frozen=True, array_like=True):
     revision: int = 0  # of two records for one history, the higher revision wins, and else the first
 
     def yields_to(self, other: "Head") -> bool:
+        """Whether a later record of the same history replaces this one."""
         return other.revision > self.revision or (other.revision == self.revision and other.plan == self.plan)
 
 

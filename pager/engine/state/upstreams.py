@@ -19,6 +19,8 @@ _REMEMBERED = 7 * 24 * ONE_HOUR  # seconds. A stopped edit gives no more signs, 
 
 
 class Quirk(enum.StrEnum):
+    """A way in which an upstream differs from our model of the cache. `_MEANINGS` explains each."""
+
     NO_CACHE = "no cache"
     SHORT_LIFE = "short life"
     LONG_LIFE = "long life"
@@ -34,6 +36,8 @@ class Quirk(enum.StrEnum):
 
 
 class _Meaning(NamedTuple):
+    """What proves a quirk, and what follows from it."""
+
     proof: int  # signs in a row
     stops: tuple[Edit, ...]
     words: str  # for the user, after "the upstream"
@@ -80,7 +84,10 @@ class Sign(enum.Enum):
 
 
 class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Quirks are stored by name, so that those of a later release are only ignored."""
+    """What is known of one model at one upstream.
+
+    Quirks are stored by name, so that those of a later release are only ignored.
+    """
 
     address: str  # its scheme, host and port
     model: str
@@ -92,14 +99,17 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def key(self) -> bytes:
+        """Its key in the records."""
         return digest("upstream", self.address, self.model)
 
     def quirks(self, now: float) -> frozenset[Quirk]:
+        """The quirks that are proved, and were seen recently enough to count."""
         return frozenset(
             [Quirk(name) for name, seen in self.proved.items() if name in Quirk and now - seen < _REMEMBERED]
         )
 
     def after(self, found: Mapping[Quirk, Sign], now: float) -> "Upstream":
+        """What is known once a call has given these signs."""
         signs, proved = self.signs.copy(), self.proved.copy()
         for quirk, sign in found.items():
             if sign is Sign.AGAINST:
@@ -114,12 +124,15 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def stopped_by(quirks: frozenset[Quirk]) -> frozenset[Edit]:
+    """The edits that these quirks would make lose money."""
     return frozenset([edit for quirk in quirks for edit in _MEANINGS[quirk].stops])
 
 
 def life_under(quirks: frozenset[Quirk]) -> Life:
+    """How long entries last at an upstream with these quirks."""
     return next((life for quirk, life in LIVES.items() if quirk in quirks), None)
 
 
 def in_words(quirk: Quirk, model: str) -> str:
+    """A quirk and what we do about it, for the user."""
     return f"for {model}, the upstream {_MEANINGS[quirk].words}"

@@ -144,7 +144,7 @@ def bill_against_faults(
             meta=colour,
         )
 
-    traces = [dots("trials", trials, "muted", 6)] * bool(trials)
+    traces = [dots("trials", trials, "muted", 6)] if trials else []
     traces += [dots(point[0], [point], f"series-{index}", 13) for index, point in enumerate(marked)]
     bills = [bill for *_, bill in (*trials, *marked)]
     ends = [min(bills) - 0.005, max(bills) + 0.005]

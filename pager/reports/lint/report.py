@@ -64,7 +64,7 @@ def lint(paths: Sequence[Path], rents: Rents, today: date) -> Report:
         findings = [*rules.check(document, today), *_duplicates(file, said), *_dead(file), *_orphans(file)]
         tokens, (rent, measured) = text_tokens(rules.loaded(document)), rents.of(file.scope)
         findings = sorted(dict.fromkeys(findings), key=lambda finding: finding.line)
-        lines = document.text.rstrip().count("\n") + bool(document.text)
+        lines = document.text.rstrip().count("\n") + 1 if document.text else 0
         report.files.append(File(str(document.path), lines, tokens, tokens * rent, measured, findings))
     return report
 
@@ -91,13 +91,13 @@ def _duplicates(file: _Loaded, said: dict[str, list[tuple[_Loaded, int]]]) -> It
     path = file.document.path
     for passage in file.document.passages if _is_markdown(file) else ():
         text = " ".join(_MARKUP.sub("", passage.source).casefold().split())
-        keys = [text] * (passage.kind in ("paragraph", "item") and len(text.encode()) >= _LEAST_DUPLICATE)
+        keys = [text] if passage.kind in ("paragraph", "item") and len(text.encode()) >= _LEAST_DUPLICATE else []
         if path.name == places.INDEX:
             keys += [
                 f"{path} {each.target.removeprefix('./')}" for each in passage.references[:1] if each.kind == "link"
             ]
         if first := next((seen for key in keys for seen in said.get(key, ()) if file.is_with(seen[0])), None):
-            where = f"line {first[1]}" + f" of {first[0].document.path}" * (first[0] is not file)
+            where = f"line {first[1]}" if first[0] is file else f"line {first[1]} of {first[0].document.path}"
             yield Finding(passage.line, "duplicate", f"it repeats {where}", "Keep one of them.")
         else:
             for key in keys:

@@ -67,7 +67,7 @@ def _budget(document: Document) -> Iterator[Finding]:
     remedy = "Move detail to other files, and leave a line that points to each."
     if name == INDEX and (len(lines) > INDEX_LINES or size > INDEX_BYTES):
         ends = accumulate([len(line.encode()) + 1 for line in lines[:INDEX_LINES]])
-        kept = sum([end <= INDEX_BYTES + 1 for end in ends])
+        kept = len([end for end in ends if end <= INDEX_BYTES + 1])
         problem = (
             f"{len(lines):,} lines, {size / 1024:.1f} KB: from here on it is past the 200 lines or 24.4 KB that load"
         )
@@ -94,7 +94,7 @@ def _content(document: Document) -> Iterator[Finding]:
         run = list(group)
         text = "\n".join([passage.source for passage in run])
         if not is_index and ((lines := text.count("\n") + 1) > _NOTE_LINES or len(text) > _NOTE_CHARACTERS):
-            problem = f"{len(text):,} characters in {lines} line{'s' * (lines != 1)} point to nothing"
+            problem = f"{len(text):,} characters in {lines} {'line' if lines == 1 else 'lines'} point to nothing"
             yield Finding(run[0].line, "content", problem, "Move them to a topic file, and point to it in one line.")
 
 

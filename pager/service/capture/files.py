@@ -18,17 +18,18 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def prepare_captures(folder: Path) -> Path:
+    """The absolute path of the folder for captures, which then exists and can be written."""
     return prepare_folder(folder, "captures to", "--capture")
 
 
 def file_name(session: str) -> str:
-    """A session's id comes from the client, so only a harmless one is used as it is."""
+    """The name of a session's file. A session's id comes from the client, so only a harmless one is used as it is."""
     name = session if _UUID.fullmatch(session) else digest(session).hex() if session else "no-session"
     return f"{name}.capture.jsonl"
 
 
 class File:
-    """It goes by what the file holds, so it may be torn, deleted, or added to by another process."""
+    """One session's capture. It goes by what is in the file, which may be torn, deleted, or added to by others."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -36,11 +37,12 @@ class File:
         self._inode = self._read = 0
 
     def append(self, make: Callable[[Packer], Line]) -> None:
+        """Add the line that `make` returns. It is given a packer that knows what the file has."""
         private_directory(self._path.parent)
         with open(self._path, "a+b", opener=private_opener) as file:
-            torn = self._catch_up(file)
+            start = b"\n" if self._catch_up(file) else b""  # ends a torn line
             line = make(Packer(self._known))
-            file.write(b"\n" * torn + rawjson.dump(msgspec.to_builtins(line)) + b"\n")
+            file.write(start + rawjson.dump(msgspec.to_builtins(line)) + b"\n")
             file.flush()
             self._catch_up(file)
 

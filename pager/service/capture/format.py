@@ -1,4 +1,4 @@
-"""A capture is JSON Lines, one for each request, and each line holds only what no earlier line of its file does.
+"""A capture is JSON Lines, one for each request, and each line has only what no earlier line of its file does.
 
 A body is taken apart into texts: its members, and the items of those that are arrays. An array is a chain of links,
 so one that extends another costs only its new items. Texts and links are named by their content, which lets several
@@ -23,12 +23,16 @@ type Parts = Mapping[str, bytes | list[bytes]]
 
 
 class Definitions(msgspec.Struct, kw_only=True):
+    """The part of a line that later lines may refer to."""
+
     format: int = msgspec.field(name=MARK)
     texts: dict[str, str] = {}  # each is JSON
     links: dict[str, tuple[str, str]] = {}  # the link before it, and its text
 
 
 class Line(Definitions, kw_only=True):
+    """One request and its response."""
+
     dialect: str
     release: str
     config: str  # a text
@@ -41,6 +45,8 @@ class Line(Definitions, kw_only=True):
 
 
 def take_apart(body: bytes) -> dict[str, bytes | list[bytes]]:
+    """A body's members, with each list in its items."""
+
     def split(value: bytes) -> bytes | list[bytes]:
         return [*map(bytes, rawjson.items(value))] if value.startswith(b"[") else value
 
@@ -48,11 +54,15 @@ def take_apart(body: bytes) -> dict[str, bytes | list[bytes]]:
 
 
 def put_together(parts: Parts) -> bytes:
+    """The body that these parts make."""
     return rawjson.record({key: rawjson.array(part) if isinstance(part, list) else part for key, part in parts.items()})
 
 
 def view_digest(parts: Parts) -> str:
-    """For a body with no space between its parts, this is the SHA-256 of its bytes."""
+    """The digest by which a view is recognised.
+
+    For a body with no space between its parts, this is the SHA-256 of its bytes.
+    """
     return hashlib.sha256(put_together(parts)).hexdigest()
 
 
@@ -65,9 +75,11 @@ class Packer:
         self.links: dict[str, tuple[str, str]] = {}
 
     def body(self, parts: Parts) -> dict[str, str | list[str]]:
+        """The names that stand for a body's parts. Those that the file lacks are defined."""
         return {key: self._chain(part) if isinstance(part, list) else self.text(part) for key, part in parts.items()}
 
     def text(self, text: bytes) -> str:
+        """The name that stands for a text. It is defined if the file lacks it."""
         if (name := _name(text)) not in self._known:
             self.texts[name] = text.decode()
         return name
@@ -95,9 +107,11 @@ class Unpacker:
         self.links.update((name, link) for name, link in line.links.items() if name == _name(" ".join(link).encode()))
 
     def body(self, line: Line) -> bytes:
+        """The body of a line's request."""
         return put_together({key: self.member(line, key) for key in line.body})
 
     def member(self, line: Line, key: str) -> bytes:
+        """One member of a body."""
         value = line.body[key]
         if isinstance(value, str):
             return self.texts[value]

@@ -1,4 +1,4 @@
-"""Recording requests, in a thread of its own. A capture that fails or falls behind never holds up a request."""
+"""Recording requests, in a thread of its own. A capture that fails or falls behind never delays a request."""
 
 import re
 import threading
@@ -46,10 +46,13 @@ class Passed:
 
     @property
     def size(self) -> int:
+        """About how many bytes it keeps alive."""
         return len(self.body) + len(self.view or b"") + len(self.response)
 
 
 class Capture:
+    """Records requests in one folder. Threads may share it."""
+
     def __init__(self, folder: Path, config: Config) -> None:
         self._trouble = ""
         self._config = msgspec.json.encode(config)
@@ -61,6 +64,7 @@ class Capture:
         self._writer = WriteBehind("capture", self._work)
 
     def add(self, passed: Passed) -> None:
+        """Have a request recorded, unless too much is waiting."""
         with self._lock:
             if self._waiting > MAX_WAITING:
                 self._trouble = "the disk is too slow"
@@ -76,6 +80,7 @@ class Capture:
         return [f"a request is missing from the capture ({trouble})"] if trouble else []
 
     def close(self) -> None:
+        """Record what is still waiting, and end."""
         self._writer.close()
         self._work()
 

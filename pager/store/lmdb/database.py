@@ -70,7 +70,7 @@ class _Generation:
 
 
 class Database:
-    """Threads may share it. Its methods raise one of `FAILURES` when the disk or the file fails."""
+    """The file in use. Threads may share it. Its methods raise one of `FAILURES` when the disk or the file fails."""
 
     def __init__(self, path: Path) -> None:
         self.folder = Folder(path)
@@ -82,6 +82,7 @@ class Database:
         self._gate = Gate()
 
     def read[T](self, work: Callable[[LmdbTables], T]) -> T:
+        """Run `work` in a read transaction. It may be called more than once."""
         while True:
             try:
                 with self._gate.passed():
@@ -93,7 +94,10 @@ class Database:
             self._catch_up()
 
     def write[T](self, work: Callable[[LmdbTables], T], *, sync: bool = False, patience: float = PATIENCE) -> T:
-        """`work` may be called more than once. With `sync`, what it wrote survives a power cut."""
+        """Run `work` in a write transaction.
+
+        `work` may be called more than once. With `sync`, what it wrote survives a power cut.
+        """
         with self._exclusive(patience) as generation:
             while True:
                 try:
@@ -124,13 +128,17 @@ class Database:
             yield self._generation
 
     def close(self) -> None:
+        """Close the file. The next transaction opens it again."""
         with self._writing, self._gate.shut():
             if self._generation:
                 self._generation.env.close()
             self._generation = None
 
     def let_go(self) -> None:
-        """A replaced file's space is free only when every process has closed it."""
+        """Close the file if it has been replaced.
+
+        A replaced file's space is free only when every process has closed it.
+        """
         with self._writing:
             if self._generation and self.folder.newest() and not self._current():
                 self.close()
@@ -170,6 +178,7 @@ def write_generation(folder: Folder, rows: Iterable[Row]) -> None:
 
 
 def reason(error: Exception) -> str:
+    """The cause of a failure, without the path that LMDB puts before it."""
     return str(error.strerror if isinstance(error, OSError) else error).rpartition(": ")[2]
 
 

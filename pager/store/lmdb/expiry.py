@@ -29,6 +29,7 @@ class Upkeep:
         self._next_size = 0.0
 
     def run(self) -> None:
+        """Expire and pack, if an hour has passed or the file has grown enough since this last looked."""
         folder = self._database.folder
         size = folder.size()
         if 0 <= time.time() - self._last < ONE_HOUR and size <= self._next_size:

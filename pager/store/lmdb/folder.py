@@ -33,24 +33,30 @@ class File(NamedTuple):
 
 
 def store_path(home: Path) -> Path:
+    """The store's folder in a home."""
     return home / "store"
 
 
 class Folder:
+    """The folder of one store. Threads may share it."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._threads = threading.RLock()
         self._is_locked = False
 
     def path_of(self, number: int) -> Path:
+        """The file of a generation."""
         return self.path / f"{number}.v{FORMAT}.mdb"
 
     def newest(self) -> File | None:
+        """The generation in use, if there is any."""
         inodes = self._inodes()
         number = max((number for number, is_lock in inodes if not is_lock), default=0)
         return File(number, inodes[number, False], inodes.get((number, True), 0)) if number else None
 
     def size(self) -> int:
+        """The bytes of the generation in use."""
         newest = self.newest()
         return self.path_of(newest.number).stat().st_size if newest else 0
 

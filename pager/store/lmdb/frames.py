@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pager.store.failures import Damaged
 
-_MAGIC = b"\xffcp"  # no UTF-8 holds 0xff, so a tool's output can't pass for a frame
+_MAGIC = b"\xffcp"  # no UTF-8 has 0xff, so a tool's output can't pass for a frame
 _SEAL = struct.Struct(f">{len(_MAGIC)}sI")
 _FIELDS = struct.Struct(">QBI")
 _HEADER = _SEAL.size + _FIELDS.size
@@ -23,16 +23,20 @@ type Row = tuple[bytes, bytes]
 
 
 class Frame(NamedTuple):
+    """A value with all that is needed to trust it on its own."""
+
     serial: int  # of two frames for one key, the later has the higher
     key: bytes
     payload: bytes
 
     def pack(self) -> bytes:
+        """Its bytes, with their checksum."""
         sealed = _FIELDS.pack(self.serial, len(self.key), len(self.payload)) + self.key + self.payload
         return _SEAL.pack(_MAGIC, zlib.crc32(sealed)) + sealed
 
 
 def unpack(key: bytes, value: bytes) -> Frame:
+    """The frame that is stored under a key. Raises `Damaged` unless it is whole, and that key's."""
     frame = _frame_at(value, 0)
     if not frame or frame.key != key:
         raise Damaged("a record fails its checksum")

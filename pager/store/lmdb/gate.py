@@ -18,7 +18,7 @@ class Gate:
 
     @contextmanager
     def passed(self) -> Iterator[None]:
-        """For a reader. It waits for no other reader."""
+        """Let a reader in. It waits for no other reader."""
         thread = threading.get_ident()
         with self._changed:
             while self._shut_by not in (None, thread) and thread not in self._readers:
@@ -35,14 +35,14 @@ class Gate:
 
     @contextmanager
     def shut(self) -> Iterator[None]:
-        """For a change of the map, once no other thread reads. The caller sees to it that only one thread does this."""
+        """Keep readers out, once no other thread reads. The caller sees to it that only one thread does this."""
         thread = threading.get_ident()
 
         def is_alone() -> bool:
             return self._readers.keys() <= {thread}
 
         with self._changed:
-            self._changed.wait_for(is_alone, _POLITENESS)  # so that a slow reader does not hold up the quick ones
+            self._changed.wait_for(is_alone, _POLITENESS)  # so that a slow reader does not delay the quick ones
             before, self._shut_by = self._shut_by, thread
             self._changed.wait_for(is_alone)
         try:

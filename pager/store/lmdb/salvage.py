@@ -21,7 +21,7 @@ from pager.store.tables import PREFIX, LinkRecord, prefix
 
 
 def check(folder: Folder) -> Report:
-    """Writes nothing unless the store is damaged. This process must not have it open."""
+    """Verify a store, and salvage it if it is damaged. Else it writes nothing. This process must not have it open."""
     if not folder.newest():
         return Report()
     with folder.locked(COMMAND_PATIENCE):
@@ -37,7 +37,7 @@ def check(folder: Folder) -> Report:
 
 
 def salvage(folder: Folder, number: int) -> Report | None:
-    """None if that generation has been replaced meanwhile."""
+    """Replace a generation by all that is whole in it. None if it has been replaced meanwhile."""
     with folder.locked(COMMAND_PATIENCE):
         newest = folder.newest()
         if not newest or newest.number != number:

@@ -29,11 +29,13 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 
 
 def finder(names: Iterable[str], *, stubs: bool) -> Declaration:
+    """The tool that searches for the hidden tools of these names."""
     instruction = _INSTRUCTION + _ON_STUBS if stubs else _INSTRUCTION
     return Declaration(FIND_TOOLS, f"{instruction}\n{catalogue(names)}", _SCHEMA)
 
 
 def catalogue(names: Iterable[str]) -> str:
+    """An overview of these tools, by server."""
     servers = defaultdict[str, list[str]](list)
     for server, name in map(split_name, sorted(names)):
         servers[server].append(name)
@@ -48,6 +50,7 @@ def catalogue(names: Iterable[str]) -> str:
 
 
 def stub(tool: Definition) -> Declaration:
+    """A tool's name and the start of its description, without its parameters."""
     sentence = _SENTENCE_END.split(tool.description.strip()[: _MAX_STUB + 1], maxsplit=1)[0]
     if len(sentence) > _MAX_STUB:
         sentence = sentence[:_MAX_STUB].rsplit(" ", 1)[0]
@@ -55,19 +58,23 @@ def stub(tool: Definition) -> Declaration:
 
 
 def definitions(tools: Iterable[Definition]) -> str:
+    """The answer that gives these tools as text."""
     lines = [json.dumps(tool._asdict(), ensure_ascii=False, separators=(",", ":")) for tool in tools]
     return "\n".join(["Definitions, as their servers give them. Call each by its name:", *lines])
 
 
 def no_match(names: Iterable[str]) -> str:
+    """The answer to a search that found none of these tools."""
     return f"No tool matches. Try other words, a server's name or a tool's name.\n{catalogue(names)}"
 
 
 def already_loaded(names: Iterable[str]) -> str:
+    """The answer to a search for tools that are not hidden."""
     return f"Already loaded, and ready to call: {', '.join(names)}."
 
 
 def too_large(names: Iterable[str]) -> str:
+    """The answer to a search whose matches don't fit."""
     return f"These match, but are too large to load now: {', '.join(names)}. Ask for one alone, or call it directly."
 
 
