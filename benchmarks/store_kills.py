@@ -18,8 +18,8 @@ from pager.doctor.standin import StandIn
 from pager.doctor.standin.client import Client
 from pager.store.lmdb.folder import Folder
 from pager.store.lmdb.salvage import check
+from pager.store.messages import MessageRecord
 from pager.store.store import Store
-from pager.store.tables import MessageRecord
 from replay.demo.model import ScriptedModel
 from tests.support.programs import Serving
 from traces.fields import unmarked

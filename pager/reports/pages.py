@@ -53,13 +53,12 @@ def search(inventory: Inventory, listed: Sequence[Listed], text: str) -> Iterato
     """The pages that contain the text in any case, each with its first match in its line."""
     pattern, wanted = re.compile(re.escape(text), re.IGNORECASE), page_index.Search(text, DIALECTS)
     by_id = {each.id: each for each in listed}
-    behind = set(inventory.read(page_index.behind) or ())
 
     def pages_if_found(transaction: Transaction) -> list[StoredPage]:
         return Stored(transaction, by_id[name]).pages() if wanted.is_in(transaction, name) else []
 
-    for name in inventory.read(lambda transaction: wanted.suspects(transaction, list(by_id))) or ():
-        if name in behind:
+    for name, is_behind in inventory.read(lambda transaction: wanted.suspects(transaction, list(by_id))) or ():
+        if is_behind:
             _index(inventory, name)
         for page in inventory.read(pages_if_found) or ():
             if match := next(filter(None, map(pattern.search, reversed(page.texts))), None):

@@ -19,8 +19,8 @@ from pager.engine.plan.plan import NO_PLAN, Plan
 from pager.engine.state.lineage import NewerPlan, load_plan
 from pager.engine.state.records import read_back
 from pager.reports.inventory import Listed
-from pager.store.tables import LinkRecord, MessageRecord
-from pager.store.transaction import Transaction, path_to
+from pager.store.messages import LinkRecord, MessageRecord, path_to
+from pager.store.transaction import Transaction
 
 type State = Literal["resident", "held", "pinned", "out", "earlier"]
 """A `held` page may not leave, and an `earlier` one is of a branch or a history that the client has left behind."""

@@ -1,16 +1,15 @@
 """A filter that tells which texts can't contain a string, in any case and at any place in a word.
 
-It has one bit for each run of four bytes, a *gram*, by a hash. A text can contain a string only if it has all of that
-string's grams. Filters are stored, so nothing here may change but with a new table for them.
+It has one bit, by a hash, for each run of up to four bytes: a *gram*. A text can contain a string only if it has all of
+that string's grams. Filters are stored, so nothing here may change but with a new table for them.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 _BYTES = 6144
-_HASHES = 49139  # the largest prime that is less than the number of bits
-_FULL = 0.4  # with this share of the bits set, a string of eight characters passes by chance once in a hundred
+_HASHES = 49123  # a prime just under the number of bits, which spreads digits and letters well
+_FULL = 0.4  # with this share of the bits set, a string of five characters passes by chance once in a hundred
 _GAP = b"   "  # between words, so that no gram spans two and their order doesn't matter
 _SET = ord("1")
 
@@ -44,8 +43,10 @@ class Filter:
 
 
 def bits_of(string: str) -> list[int]:
-    """The bits that a filter must have if one of its texts contains this string. None for a very short one."""
-    return list({gram % _HASHES for gram in _grams(_GAP.join(_words(string)))})
+    """The bits that a filter must have if one of its texts contains this string."""
+    data = _GAP.join(_words(string))
+    runs = {data[start : start + size] for size in (1, 2, 3, 4) for start in range(len(data))}
+    return [int.from_bytes(run, "little") % _HASHES for run in sorted(runs, key=len, reverse=True)]
 
 
 def has_all(stored: bytes, bits: Sequence[int]) -> bool:
@@ -57,7 +58,13 @@ def _words(text: str) -> list[bytes]:
     return fold(text).encode(errors="surrogatepass").split()
 
 
-def _grams(data: bytes) -> Iterator[int]:
-    """Each as a number. Four readings of the data as 32-bit numbers, from its first four bytes, give them all."""
-    starts = range(min(4, len(data)))
-    return chain.from_iterable(struct.unpack_from(f"<{(len(data) - start) // 4}I", data, start) for start in starts)
+def _grams(data: bytes) -> set[int]:
+    """Each as a number, for data that ends in a gap. A shorter gram is the low bytes of the longer one at its place."""
+    grams: set[int] = set()
+    for start in range(4):  # four readings as 32-bit numbers give every run of four bytes
+        grams.update(struct.unpack_from(f"<{(len(data) - start) // 4}I", data, start))
+    longer = grams
+    for mask in (0xFFFFFF, 0xFFFF, 0xFF):
+        longer = {gram & mask for gram in longer}
+        grams |= longer
+    return grams

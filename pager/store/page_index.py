@@ -16,14 +16,15 @@ from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
 from pager.engine.plan.plan import Change
 from pager.search import grams
+from pager.store.messages import MessageRecord
 from pager.store.storage import Storage
-from pager.store.tables import PREFIX, MessageRecord, numbered, prefix
+from pager.store.tables import PREFIX, decode, numbered, prefix
 from pager.store.transaction import Transaction
 
 _MESSAGE, _CHANGE = b"m", b"p"
 _ITEM = 17  # bytes that name an item: one of those letters, and a message's digest or a plan's id
+_SEARCHED = (Kind.TOOL_CALL, Kind.RESULT)
 _SHELF_ITEMS = 112  # so that a shelf fills two pages of 4 KB
-_BATCH = 8  # items that are read at once
 
 
 class Shelf(msgspec.Struct, frozen=True, array_like=True):
@@ -43,6 +44,13 @@ class Reach(NamedTuple):
 
     touched: float
     items: int  # by which a shelf that was lost to damage is noticed
+
+
+class Suspect(NamedTuple):
+    """A conversation that may contain what is looked for."""
+
+    conversation: str
+    is_behind: bool  # its index is not complete
 
 
 def behind(transaction: Transaction) -> list[str]:
@@ -73,8 +81,8 @@ class Search:
         self._folded, self._bits = grams.fold(string), grams.bits_of(string)
         self._dialects = dialects
 
-    def suspects(self, transaction: Transaction, conversations: Sequence[str]) -> list[str]:
-        """Those of these conversations that the index does not rule out."""
+    def suspects(self, transaction: Transaction, conversations: Sequence[str]) -> list[Suspect]:
+        """The conversations, of these, that the index does not rule out."""
         keys, tables = [prefix(conversation) for conversation in conversations], transaction.tables
         reached, touched = tables.get_many("indexed", keys, Reach), tables.get_many("touched", keys, float)
         sizes, passed = dict.fromkeys(keys, 0), set()
@@ -82,7 +90,8 @@ class Search:
             sizes[key[:PREFIX]] = sizes.get(key[:PREFIX], 0) + len(shelf.names) // _ITEM
             if grams.has_all(shelf.filter, self._bits):
                 passed.add(key[:PREFIX])
-        return [key.hex() for key in keys if key in passed or reached.get(key) != (touched.get(key), sizes[key])]
+        late = {key for key in keys if reached.get(key) != (touched.get(key), sizes[key])}
+        return [Suspect(key.hex(), key in late) for key in keys if key in passed or key in late]
 
     def is_in(self, transaction: Transaction, conversation: str) -> bool:
         """Whether a tool call, a result or a plan of this conversation contains the string."""
@@ -90,7 +99,7 @@ class Search:
         items = [item for shelf in shelves if grams.has_all(shelf.filter, self._bits) for item in shelf.items]
         items += _unshelved(transaction, conversation, shelves)
         dialect = transaction.dialect(conversation, self._dialects) or self._dialects.all[0]
-        return any(self._folded in grams.fold(text) for text in _texts(transaction, dialect, conversation, items))
+        return any(self._folded in grams.fold(text) for _, text in _texts(transaction, dialect, conversation, items))
 
 
 def _fill_shelf(transaction: Transaction, dialects: Dialects, conversation: str) -> bool:
@@ -105,10 +114,12 @@ def _fill_shelf(transaction: Transaction, dialects: Dialects, conversation: str)
         number, items, filter_ = int.from_bytes(last_key[PREFIX:]) + 1, list[bytes](), grams.Filter()
         if shelves and _has_room(shelves[-1].items, last := grams.Filter(shelves[-1].filter)):
             number, items, filter_ = number - 1, shelves[-1].items, last
-        while due and _has_room(items, filter_):
-            batch, due = due[:_BATCH], due[_BATCH:]
-            filter_.add("\n".join(_texts(transaction, dialect, conversation, batch)))
-            items += batch
+        for item, text in _texts(transaction, dialect, conversation, due[: _SHELF_ITEMS - len(items)]):
+            if filter_.is_full:
+                break
+            filter_.add(text)
+            items.append(item)
+            due.remove(item)
         tables.put("filters", numbered(conversation, number), Shelf(b"".join(items), filter_.stored()))
     if not due:
         touched = tables.get("touched", prefix(conversation), float) or 0.0
@@ -117,7 +128,7 @@ def _fill_shelf(transaction: Transaction, dialects: Dialects, conversation: str)
 
 
 def _has_room(items: Sequence[bytes], filter_: grams.Filter) -> bool:
-    return len(items) + _BATCH <= _SHELF_ITEMS and not filter_.is_full
+    return len(items) < _SHELF_ITEMS and not filter_.is_full
 
 
 def _shelves(transaction: Transaction, conversation: str) -> list[Shelf]:
@@ -132,12 +143,16 @@ def _unshelved(transaction: Transaction, conversation: str, shelves: Iterable[Sh
     return [item for item in items if item not in shelved]
 
 
-def _texts(transaction: Transaction, dialect: Dialect, conversation: str, items: Sequence[bytes]) -> Iterator[str]:
-    def keys(letter: bytes) -> list[bytes]:
-        return [prefix(conversation) + item[1:] for item in items if item.startswith(letter)]
+def _texts(
+    transaction: Transaction, dialect: Dialect, name: str, items: Sequence[bytes]
+) -> Iterator[tuple[bytes, str]]:
+    """Each of a conversation's items with its text, which is decoded only when it is asked for."""
 
-    for message in transaction.tables.get_many("messages", keys(_MESSAGE), MessageRecord).values():
-        blocks = map(dialect.block, message.blocks)
-        yield from (block.text for block in blocks if block.kind in (Kind.TOOL_CALL, Kind.RESULT))
-    for change in transaction.tables.get_many("changes", keys(_CHANGE), Change).values():
-        yield from (text for _, text in change.texts())
+    def fetch(table: str, letter: bytes) -> dict[bytes, bytes]:
+        return transaction.tables.fetch(table, [prefix(name) + item[1:] for item in items if item.startswith(letter)])
+
+    for key, payload in fetch("messages", _MESSAGE).items():
+        blocks = map(dialect.block, decode("messages", payload, MessageRecord).blocks)
+        yield _MESSAGE + key[PREFIX:], "\n".join([block.text for block in blocks if block.kind in _SEARCHED])
+    for key, payload in fetch("changes", _CHANGE).items():
+        yield _CHANGE + key[PREFIX:], "\n".join([text for _, text in decode("changes", payload, Change).texts()])

@@ -12,8 +12,9 @@ from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
 from pager.engine.pages.forgotten import Forgotten
 from pager.engine.plan.plan import Change
+from pager.store.messages import MessageRecord
 from pager.store.storage import Storage
-from pager.store.tables import PREFIX, Erasure, MessageRecord, prefix
+from pager.store.tables import PREFIX, Erasure, prefix
 from pager.store.transaction import Transaction
 from pager.store.turns import FileNote, Turn
 

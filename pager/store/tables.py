@@ -35,31 +35,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import zstandard
 
-from pager.core.history import Role
 from pager.store.failures import Damaged
 
 PREFIX = 8  # bytes in a conversation's id
 _COMPRESSED = ("changes", "messages", "tools")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class LinkRecord(NamedTuple):
-    """A message's place in a history."""
-
-    parent: bytes  # the head before it
-    message: bytes  # its digest
-
-
-class MessageRecord(NamedTuple):
-    """A message, without its thinking."""
-
-    role: Role
-    blocks: list[bytes]  # as they were on the wire
 
 
 @dataclass

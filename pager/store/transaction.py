@@ -19,8 +19,9 @@ from pager.engine.plan.plan import Change, Plan
 from pager.engine.state.records import Conversation, Head, Latest, StoredMessage, stored
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
+from pager.store.messages import LinkRecord, MessageRecord, path_to
 from pager.store.summaries import Summary
-from pager.store.tables import PREFIX, LinkRecord, MessageRecord, Tables, prefix
+from pager.store.tables import PREFIX, Tables, prefix
 from pager.store.turns import TurnTables
 
 type Apart = Literal["untouched", "shadow"]
@@ -210,12 +211,3 @@ class Transaction:
 
     def _is_torn(self, conversation: str) -> bool:
         return bool(self.tables.existing("torn", [prefix(conversation)]))
-
-
-def path_to(head: bytes, links: Mapping[bytes, LinkRecord]) -> list[bytes]:
-    """The digests of the messages of the history that ends at `head`, oldest first."""
-    digests = []
-    while link := links.get(head):
-        digests.append(link.message)
-        head = link.parent
-    return digests[::-1]

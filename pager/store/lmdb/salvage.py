@@ -16,8 +16,9 @@ from pager.store.lmdb.database import DAMAGE, reason, write_generation
 from pager.store.lmdb.folder import DAMAGED, Folder
 from pager.store.lmdb.frames import Row, carve, unpack
 from pager.store.lmdb.rows import LETTERS, LmdbTables, Place, new_row, owner, value_of
+from pager.store.messages import LinkRecord
 from pager.store.storage import COMMAND_PATIENCE, Report
-from pager.store.tables import PREFIX, LinkRecord, prefix
+from pager.store.tables import PREFIX, prefix
 
 
 def check(folder: Folder) -> Report:

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from pager.dialects.known import DIALECTS
+from pager.engine.pages.handles import handle_of
 from pager.engine.plan.decisions import FORGOTTEN
 from pager.engine.plan.parts import Answer
 from pager.engine.plan.plan import RENDERING, Change
@@ -12,8 +13,11 @@ from pager.service.service import Service
 from pager.store.lmdb.salvage import salvage
 from pager.store.removal import forget_conversations, forget_text
 from pager.store.store import Store
-from tests.support.paging import listing
+from tests.support.commands import ctxpager, reported
+from tests.support.messages import TOOLS, text
+from tests.support.paging import Agent, listing
 from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
+from tests.support.tools import find, servers, tool
 from traces.generate import generate
 
 SECRET = 'hunter2-"päss"-0123456789'
@@ -86,3 +90,67 @@ def test_a_plan_that_quoted_forgotten_text_ends_and_the_api_accepts_the_next(age
 
 def again(agent):
     return agent.wire.path, agent.wire.headers(agent.session), agent.last.body
+
+
+def test_a_secret_that_was_recalled_from_a_forgotten_conversation_is_found_and_erased(agent, configure):
+    configure(memory={"project_recall": True})
+    first, second = (Agent(agent.proxy, session) for session in ("first", "second"))
+    first.turn(first.wire.run("cat key", "the key is hunter2"), prompt="<cwd>/shop</cwd>")
+    second.turn(prompt="<cwd>/shop</cwd>")
+    assert "hunter2" in second.recall(query="key", scope="project")
+    ctxpager(agent, "forget", first.last.event.conversation, "--yes")
+    assert len(reported(agent, "pages", "search", "hunter2")) == 1
+    erased = reported(agent, "forget", "--text", "hunter2", "--yes")
+    assert erased == {"conversations": [second.last.event.conversation], "pages": 1}
+    second.turn()
+    assert b"hunter2" not in second.last.forwarded + on_disk(agent.proxy.home)
+    assert "hunter2" not in ctxpager(agent, "pages", "export").stdout
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-6", "a-model-that-gets-stubs"])
+def test_a_secret_in_a_loaded_tools_description_is_found_and_erased(agent, model):
+    others = [*TOOLS, *servers("tracker", "billing")]
+    agent.wire.tools = [*others, tool("mcp__vault__open", "Opens it with hunter2.")]
+    agent.model = model
+    agent.turn(find("mcp__vault__open"))
+    agent.wire.tools = others
+    agent.turn()
+    assert b"hunter2" in agent.last.forwarded
+    assert reported(agent, "forget", "--text", "hunter2", "--yes")["conversations"] == [agent.last.event.conversation]
+    agent.turn()
+    assert b"hunter2" not in agent.last.forwarded + on_disk(agent.proxy.home)
+
+
+@pytest.mark.parametrize("when", ["it is out", "it has yet to leave", "the client has compacted"])
+def test_a_forgotten_page_is_never_given_back(agent, when):
+    leaked, harmless = agent.turn(
+        agent.wire.run("cat key", f"{listing('a')}\nhunter2"), agent.wire.run("ls", listing("b"))
+    )
+    if when != "it has yet to leave":
+        agent.collect()
+    if when == "the client has compacted":
+        agent.history = []
+        agent.turn(prompt="A summary.")
+    ctxpager(agent, "forget", "--text", "hunter2", "--yes")
+    agent.collect()
+    for page in (leaked, handle_of(leaked)):
+        assert "forgotten" in agent.recall(page=page) and "forgotten" in agent.recall(page=page, query="hunter")
+    assert "No page matches" in agent.recall(query="hunter")
+    agent.recall(page=f"{handle_of(leaked)}..{handle_of(harmless)}")
+    assert listing("b") in agent.recall(page=harmless)
+    assert b"hunter2" not in agent.last.forwarded
+    agent.collect(major=True)
+    agent.guarded = True  # which writes every line anew
+    agent.turn()
+    assert b"hunter2" not in agent.last.forwarded
+
+
+def test_a_forgotten_page_is_known_after_the_client_has_reshaped_it(agent):
+    agent.proxy.numbers = iter(range(10**20, 10**21))  # ids as long as the API's
+    [leaked] = agent.turn(agent.wire.run("cat key", f"{listing('a')}\nhunter2"))
+    agent.collect()
+    ctxpager(agent, "forget", "--text", "hunter2", "--yes")
+    agent.history = agent.wire.without_thinking(agent.history)
+    [result] = agent.history[2]["content"]
+    agent.history[2] = {"role": "user", "content": [result | {"content": [text(result["content"]), text("More.")]}]}
+    assert "forgotten" in agent.recall(page=leaked) and b"hunter2" not in agent.last.forwarded

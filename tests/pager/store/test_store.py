@@ -2,18 +2,28 @@ import os
 import stat
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
+from pager.core.cache import DAY
 from pager.core.errors import UserError
 from pager.core.events import Event
 from pager.engine.state.records import Conversation, Head, Unwritable
+from pager.home.config import StoreLimits
 from pager.store.lmdb import database
+from pager.store.lmdb.expiry import Upkeep
 from pager.store.lmdb.folder import Folder
+from pager.store.lmdb.rows import LmdbTables
+from pager.store.lmdb.salvage import salvage
+from pager.store.opening import open_storage
+from pager.store.removal import forget_conversations
 from pager.store.store import Store
+from tests.support.programs import PATIENCE
 from tests.support.stores import data_file, eventually, holds, name, noise, record
 
 WRITER = """
@@ -153,3 +163,74 @@ def test_a_process_that_is_stopped_with_the_lock_does_not_hang_the_others(store,
         store.note(noted := record(3, "c"))
         assert holds(store, before) and holds(store, noted)
     eventually(lambda: store.storage.read(lambda transaction: transaction.heads(noted.keys)))
+
+
+def test_users_with_the_same_keys_share_nothing(tmp_path):
+    mine, theirs = record(1, "mine"), record(1, "mine", "theirs")
+    for user, made in (("", mine), ("ann", theirs), ("bob", theirs)):
+        with closing(Store(tmp_path, user=user)) as store:
+            assert not store.heads(made.keys) and not store.changes(name(1)) and not store.latest(made.lane)
+            store.commit(made)
+    with closing(open_storage(tmp_path)) as storage:
+        forget_conversations(storage.for_user("ann"), [name(1)])
+        assert salvage(storage.database.folder, storage.database.folder.newest().number).conversations == 2
+    for user, kept in (("", [mine]), ("ann", []), ("bob", [theirs])):
+        with closing(Store(tmp_path, user=user)) as store:
+            assert [made for made in (mine, theirs) if holds(store, made)] == kept
+
+
+def test_each_users_conversation_expires_by_its_own_last_use(tmp_path):
+    with closing(open_storage(tmp_path)) as storage:
+        for day, user in enumerate(["ann", "", "bob"]):
+            storage.for_user(user).write(lambda each: each.touch([name(1)], time.time() + 2 * day * DAY))  # noqa: B023
+            storage.for_user(user).write(lambda each: each.set_pinned(name(1), ["page"]))
+        Upkeep(storage.database, StoreLimits(keep_days=3)).run()
+        pins = {user: storage.for_user(user).read(lambda each: each.pinned(name(1))) for user in ("ann", "", "bob")}
+    assert pins == {"ann": [], "": ["page"], "bob": ["page"]}
+
+
+def test_a_transaction_that_fails_leaves_nothing(store):
+    def write(transaction):
+        transaction.set_pinned(name(1), ["page"])
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        store.storage.write(write)
+    assert store.pinned(name(1)) == []
+
+
+def test_an_unknown_history_takes_as_many_lookups_whatever_its_length(agent, monkeypatch):
+    def counting(method):
+        def counted(tables, *arguments):
+            if threading.current_thread() is threading.main_thread():
+                lookups.append(arguments[0])
+            return method(tables, *arguments)
+
+        return counted
+
+    for method in ("fetch", "existing", "keys", "payloads"):
+        monkeypatch.setattr(LmdbTables, method, counting(getattr(LmdbTables, method)))
+    counts = []
+    for length in (10, 200):
+        lookups, stranger = [], agent.fork()
+        stranger.say(f"Read {length} files.")
+        for number in range(length):
+            uses = {f"call_{length}_{number}": agent.wire.read(f"/{number}.py", "text")}
+            stranger.history += [{"role": "assistant", "content": agent.wire.reply("", "", uses)}]
+            stranger.history += agent.wire.results(uses)
+        stranger.use()
+        agent.proxy.service.store.history(stranger.last.event.conversation, b"")
+        counts.append(lookups.count("heads"))
+        assert len(lookups) < 30
+    assert counts[0] == counts[1]
+
+
+def test_a_slow_reader_delays_no_request_and_no_commit(agent):
+    agent.turn(agent.wire.read("/a.py", "a file\n" * 200))
+    entered, released, storage = threading.Event(), threading.Event(), agent.proxy.service.store.storage
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(storage.read, lambda _: (entered.set(), released.wait(PATIENCE))[-1])
+        entered.wait()
+        assert agent.collect().out and not agent.last.event.failures
+        released.set()
+    assert slow.result()

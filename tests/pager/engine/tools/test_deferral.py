@@ -222,6 +222,21 @@ def test_references_become_text_when_they_are_rejected_or_the_model_changes(agen
     assert hits_the_cache(agent)
 
 
+@pytest.mark.parametrize("rejections", [1, 2, 3])
+def test_a_search_whose_answer_was_rejected_is_answered_or_told_to_ask_again(either, rejections):
+    earlier, *_ = either.turn(find("ticket"))
+    either.say("Refund it.")
+    [call] = either.use(find(REFUND))
+    for _ in range(rejections):
+        either.send(Rejected("messages.9: something new"))
+    either.proxy.restart()
+    either.use()
+    shown = either.last.view.results[call].spelling
+    assert (REFUND in shown or "ask again" in shown) and "No such tool" not in shown
+    assert "mcp__tracker__create_ticket" in either.last.view.results[earlier].spelling
+    assert search(either, REFUND) == [REFUND]
+
+
 def test_a_rejection_with_another_cause_does_not_end_deferral(agent):
     agent.say("Hello.")
     assert not agent.send(Rejected("Your credit balance is too low.")).retry

@@ -1,0 +1,108 @@
+"""`pages search` finds by its index just what reading every page would."""
+
+import re
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pager.dialects.known import DIALECTS
+from pager.search import grams
+from pager.store import page_index
+from pager.store.opening import open_storage
+from pager.store.tables import Erasure
+from tests.support.commands import ctxpager, reported
+from tests.support.paging import Agent, listing
+from tests.support.stores import eventually, noise
+
+TRICKY = st.text("aAiIİıſsSßΣσςKkK日本語 \n\t\ud83d_-/1", max_size=40)  # noqa: RUF001
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(TRICKY, TRICKY, TRICKY, st.sampled_from([str, str.upper, str.lower]))
+def test_a_filter_never_rules_out_what_a_text_contains(before, wanted, after, recase):
+    text, filter_ = before + recase(wanted) + after, grams.Filter()
+    filter_.add(text)
+    if re.search(re.escape(wanted), text, re.IGNORECASE):
+        assert grams.has_all(grams.Filter(filter_.stored()).stored(), grams.bits_of(wanted))
+        assert grams.fold(wanted) in grams.fold(text)
+
+
+@pytest.fixture
+def several(agent):
+    """Three conversations, of which the last fills several shelves. Each page has some text that no other has."""
+    agents = [Agent(agent.proxy, f"session {number}") for number in range(3)]
+    for number, (each, pages) in enumerate(zip(agents, (1, 1, 12), strict=True)):
+        each.turn(*[each.wire.run("cat", noise(100 * number + page, 8000)) for page in range(pages)])
+    return agents
+
+
+def part_of(number, page):
+    return noise(100 * number + page, 8000)[3001:3017].upper()
+
+
+def found(agent, text):
+    return [(page["conversation"], page["call"]) for page in reported(agent, "pages", "search", text)]
+
+
+def in_store(agent, work):
+    agent.proxy.close()
+    with closing(open_storage(agent.proxy.home)) as storage:
+        result = work(storage)
+    agent.proxy.restart()
+    return result
+
+
+def suspects(agent, text):
+    def work(transaction):
+        return page_index.Search(text, DIALECTS).suspects(
+            transaction, [each.id for each in transaction.conversations()]
+        )
+
+    return [each.conversation for each in in_store(agent, lambda storage: storage.read(work))]
+
+
+def test_a_search_reads_only_the_conversation_that_has_the_text(agent, several):
+    name = several[2].last.event.conversation
+    for page in (0, 5, 11):
+        assert found(agent, part_of(2, page)) == [(name, page + 1)]
+        assert suspects(agent, part_of(2, page)) == [name]
+    assert suspects(agent, "nowhere at all") == []
+
+
+def test_a_running_proxy_indexes_what_it_stores(agent, monkeypatch):
+    monkeypatch.setattr("pager.store.store._INDEX_EVERY", 0)
+    agent.turn(agent.wire.read("/a.py", listing("a")))
+    storage = agent.proxy.service.store.storage
+    eventually(lambda: storage.read(lambda each: each.conversations() and not page_index.behind(each)))
+    search, name = page_index.Search("línea/30", DIALECTS), agent.last.event.conversation
+    eventually(lambda: storage.read(lambda each: search.is_in(each, name)))
+
+
+@pytest.mark.parametrize("lost", ["filters", "indexed"])
+def test_what_the_index_lacks_is_found_all_the_same(agent, several, lost):
+    def lose(transaction):
+        return Erasure(rows={(lost, key): None for key in transaction.tables.keys(lost)})
+
+    found(agent, "nothing")
+    in_store(agent, lambda storage: storage.erase(lose))
+    assert len(suspects(agent, "nowhere at all")) == 3
+    assert found(agent, part_of(2, 7)) == [(several[2].last.event.conversation, 8)]
+    assert suspects(agent, "nowhere at all") == []
+
+
+def test_pages_that_came_after_the_index_are_found_though_the_store_is_busy(agent, several, monkeypatch):
+    found(agent, "nothing")
+    monkeypatch.setattr("pager.store.store._INDEX_AT_END", 0)
+    several[0].turn(agent.wire.run("date", "a latecomer"))
+    agent.proxy.restart()
+    with open_storage(agent.proxy.home).database.folder.locked(60):
+        assert found(agent, "LATECOMER") == [(several[0].last.event.conversation, 3)]
+
+
+def test_forgotten_text_leaves_the_index_and_the_rest_is_found_again(agent, several):
+    found(agent, "nothing")
+    ctxpager(agent, "forget", "--text", part_of(2, 3).lower(), "--yes")
+    assert found(agent, part_of(2, 3)) == [] and suspects(agent, part_of(2, 3)) == []
+    assert len(found(agent, part_of(2, 4))) == 1
