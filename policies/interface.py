@@ -13,7 +13,7 @@ type Action = Literal["read", "edit", "write", "search", "run", "delegate", "rec
 
 @dataclass(slots=True, eq=False)
 class Page:
-    """One tool call with its result. A policy reads it and changes nothing."""
+    """One tool call with its result. It is a copy, made for one decision."""
 
     tool: str
     action: Action

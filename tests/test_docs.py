@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 import policies
 from pager.cli.main import main
 from pager.core.models import Model, Prices
+from pager.engine.passes.order import PASSES
 from pager.home.config import Config
 from pager.home.plugins import BUILT_IN
 from tests.support.commands import COMMANDS
@@ -120,6 +121,16 @@ def test_links_lead_somewhere_and_commands_have_the_flags_shown(page):
         command = COMMANDS.get(" ".join(words[:2])) or COMMANDS[words[0]]
         flags = {flag for option in command.params for flag in option.opts}
         assert set(re.findall(r"--[a-z][a-z-]*", line)) <= {*flags, "--help"}, line
+
+
+def test_the_guide_to_the_engine_lists_the_passes_in_order():
+    def kind(each):
+        return "required" if each.required else "optional" if each.pausable else "optional*"
+
+    listed = re.findall(
+        r"^\| `(\w+)` \| `(\w+)` \| (\S+) \|", (ROOT / "docs/engine.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert listed == [(type(each).__name__, each.edit, kind(each)) for each in PASSES]
 
 
 def test_the_readme_or_the_index_leads_to_every_page():

@@ -4,6 +4,8 @@ import ast
 import re
 from functools import cache
 from graphlib import TopologicalSorter
+from importlib import import_module
+from inspect import getdoc
 from pathlib import Path
 
 import pytest
@@ -128,3 +130,22 @@ def test_the_stand_in_shares_only_the_record_of_usage_and_the_prices_with_the_en
         *("pager.core.cache.Usage", "pager.core.models.Model", "pager.core.models.bundled_models"),
         *("pager.core.plain.Json", "pager.core.plain.Preamble"),
     }
+
+
+def test_each_class_and_public_function_of_the_engine_the_service_and_the_store_says_what_it_is():
+    """A method that implements one of its base class has that one's docstring."""
+    silent = []
+    for name in modules():
+        if any(is_in(name, f"pager.{folder}") for folder in ("engine", "service", "store")):
+            own = {
+                key: each for key, each in vars(import_module(name)).items() if getattr(each, "__module__", "") == name
+            }
+            tree = ast.parse(Path(import_module(name).__file__).read_bytes())
+            for node in tree.body:
+                if isinstance(node, ast.ClassDef | ast.FunctionDef) and not ast.get_docstring(node):
+                    silent += [node.name] if isinstance(node, ast.ClassDef) or not node.name.startswith("_") else []
+                if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                    methods = [each.name for each in node.body if isinstance(each, ast.FunctionDef)]
+                    public = [method for method in methods if not method.startswith("_")]
+                    silent += [f"{node.name}.{each}" for each in public if not getdoc(getattr(own[node.name], each))]
+    assert silent == []

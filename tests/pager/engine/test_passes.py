@@ -1,6 +1,8 @@
 """What the planner does for any pass, shown with passes of the tests' own."""
 
 import dataclasses
+import re
+from pathlib import Path
 
 import pytest
 
@@ -81,6 +83,13 @@ def test_the_planner_drops_just_the_thinking_that_a_pass_spoils(agent, adding, m
     agent.turn()  # which the stand-in would reject if it had spoilt thinking
     assert len(agent.last.view.of("thinking")) == thoughts
     assert ("thinking" in agent.last.event.edits) == (thoughts == 2)
+
+
+def test_the_pass_in_the_guide_passes_the_test_there(agent, adding):
+    guide, names = (Path(__file__).parents[3] / "docs" / "engine.md").read_text("utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), names)
+    adding(names["TrimLines"]())
+    names["test_spaces_leave_the_ends_of_lines"](agent)
 
 
 def test_a_new_marker_pass_is_listed_while_it_changes_a_marker(agent, adding):
