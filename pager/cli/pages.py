@@ -79,7 +79,7 @@ def search(text: str, limit: int, as_json: bool, **scope: Any) -> None:
     if not text:
         raise click.UsageError("Every page holds the empty text. Give some words to look for.")
     with _opened(scope) as (inventory, listed):
-        found = (page.brief() | {"match": match} for page, match in search(inventory, listed, text))
+        found = (page.brief() | {"match": match} for page, match in search(inventory, listed, text, say))
         any_found = _list(
             found, listed, limit, "No page holds that." if listed else inventory.emptiness, as_json=as_json
         )

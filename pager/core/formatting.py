@@ -1,5 +1,6 @@
 """Figures in words. The status line uses it, so it imports nothing."""
 
+SHORT_ID = 8  # characters of a conversation's id that are shown
 ESTIMATE = "Savings are net of every edit, miss and recall, at API list prices. The side without paging is an estimate."
 
 

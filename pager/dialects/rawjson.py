@@ -43,12 +43,12 @@ def load(data: Buffer) -> Any:
 
 
 def strings(data: Buffer) -> Iterator[str]:
-    """Every key and string in some JSON, unescaped. Where a tool call's arguments are JSON in a string, theirs too."""
+    """Every key, string and number in some JSON, unescaped. Where a tool call's arguments are a string, theirs too."""
     pending = [load(data)]
     while pending:
         value = pending.pop()
-        if isinstance(value, str):
-            yield value
+        if isinstance(value, str | int | float):
+            yield str(value)
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, dict):

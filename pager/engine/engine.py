@@ -81,19 +81,19 @@ class Engine:
         planner.decide_plan(PASSES)
         if request.is_main:
             note_tools(situation)
-        step = make_step(planner, self._keep(planner))
+        step = make_step(planner, self._keep(planner), PASSES)
         if request.is_main and not situation.is_retry:
             faults = situation.table.faults
             step.faults = dict(Counter([fault.kind for fault in faults.at(situation.replies)]))
             step.faulted_files = faults.files_at(situation.replies) if step.faults else []
         return step
 
-    def frozen_step(self, request: Request, now: float) -> Step:
-        """The request under its inherited plan and nothing more, for when `step` has failed."""
+    def inherited_step(self, request: Request, now: float) -> Step:
+        """The request under its inherited plan, with no pass run, for when `step` has failed."""
         planner = self._begin(Branch(self._setup.dialect), request, now)
         if request.guarded and any(out.run for out in planner.inherited.out.values()):
             raise Unpageable("its tool calls could not be brought back for auto mode")
-        return make_step(planner, self._keep(planner))
+        return make_step(planner, self._keep(planner), passes=())
 
     def clients_own_tools(self, request: Request) -> list[Block]:
         """A `Stray`'s tools without those of our MCP server, which would cost it the cache and its thinking."""
@@ -150,7 +150,7 @@ class Engine:
         return record
 
     def _has_moved(self, record: Record) -> bool:
-        """A move to another branch is committed too, or a crash could leave the abandoned one as this one's donor."""
+        """A move to another line is committed too, or a crash could leave the abandoned one as this one's donor."""
         if not record.lane:
             return False
         latest = self._setup.records.latest(record.lane)

@@ -1,14 +1,14 @@
 """From a decided plan to the step that goes upstream: its cache markers, and the forecasts of its usage."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
 from pager.core.cache import Usage
 from pager.engine.accounts.step import Step
-from pager.engine.passes.order import PASSES
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.wording import OUR_TOOLS
+from pager.engine.planning.interface import Pass
 from pager.engine.planning.planner import Planner
 from pager.engine.planning.situation import Situation
 from pager.engine.render.baseline import compaction_threshold
@@ -17,15 +17,15 @@ from pager.engine.state.forecast import last_requests_entries
 from pager.engine.state.records import Record
 
 
-def make_step(planner: Planner, record: Record) -> Step:
-    """The step of one request, whose plan is final."""
+def make_step(planner: Planner, record: Record, passes: Iterable[Pass]) -> Step:
+    """The step of one request, whose plan is final. The marker passes among `passes` are run here."""
     situation = planner.situation
     setup, view, plan = situation.setup, situation.view, situation.plan
     baseline = situation.branch.baseline if setup.live else None
     compacting = _render_baseline(planner) if baseline else None
     asked = client_markers(view, situation.request)
-    markers, marker_edits = planner.decide_markers(PASSES, asked)
-    changed = {position: ttl for position, ttl in markers.items() if asked.get(position) != ttl and setup.live}
+    markers, marker_edits = planner.decide_markers(passes, asked)
+    changed = {position: markers.get(position, 0) for position, _ in markers.items() ^ asked.items() if setup.live}
     request, tools, messages = with_markers(setup.dialect, view, situation.request, changed)
     collection = next((change.reason for change in plan.since(planner.inherited) or () if change.collected), "")
     beliefs = situation.beliefs

@@ -32,8 +32,8 @@ class Supervisor:
         self._stopping = threading.Event()
         self._spawning = threading.Lock()
         # The agent inherits the writing end. If this process is killed, the proxy lasts just as long as the agent.
-        self._lifeline, self._held = os.pipe()
-        os.set_inheritable(self._held, True)
+        self._lifeline, self._kept_end = os.pipe()
+        os.set_inheritable(self._kept_end, True)
 
     def __enter__(self) -> Self:
         """Returns once the proxy is serving."""
@@ -55,7 +55,7 @@ class Supervisor:
         self._process.kill()
         self._thread.join()
         os.close(self._lifeline)
-        os.close(self._held)
+        os.close(self._kept_end)
 
     def _spawn(self) -> None:
         descriptors = (self._lifeline, *[listener.fileno() for listener in self._listeners.sockets])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
+from pager.core.formatting import SHORT_ID
 from pager.core.history import Block, Kind
 from pager.dialects.base import Dialect
 from pager.engine.pages.entry import Entry, Exchange
@@ -14,7 +15,6 @@ from pager.store.turns import FORMAT, Journal, Part
 
 type DialectNamed = Callable[[str], Dialect]
 
-SHORT = 8  # characters of a conversation's id that are shown
 _LAST_DATE = 2**32 - 1
 
 
@@ -38,7 +38,7 @@ class Passage:
     @property
     def name(self) -> str:
         """Handles are unique only within a conversation."""
-        return f"{self.part.handle}@{self.conversation[:SHORT]}"
+        return f"{self.part.handle}@{self.conversation[:SHORT_ID]}"
 
     @cached_property
     def entry(self) -> Entry | None:
@@ -103,7 +103,7 @@ class Reader:
 
 
 def turn_id(conversation: str, turn: int) -> str:
-    return f"{conversation[:SHORT]}:{turn}"
+    return f"{conversation[:SHORT_ID]}:{turn}"
 
 
 def seconds(time: float) -> int:

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from pager.core.formatting import SHORT_ID
 from pager.core.sizes import BYTES_PER_TOKEN
-from pager.memory.reading import SHORT
 from pager.reports.history import ToolCall, TurnRecord
 
 _LAST_CALLS = 5
@@ -33,7 +33,9 @@ def minute(record: TurnRecord) -> str:
 def brief(records: Sequence[TurnRecord], budget: int) -> str:
     """How it began, which files it changed, and then as many turns as fit. The later a turn, the more room it gets."""
     first, last, room = records[0], records[-1], (budget - 1) * BYTES_PER_TOKEN
-    head = [clip(f"# Where {last.conversation[:SHORT]} stood on {minute(last)}, in {last.project or '?'}", room // 3)]
+    head = [
+        clip(f"# Where {last.conversation[:SHORT_ID]} stood on {minute(last)}, in {last.project or '?'}", room // 3)
+    ]
     if len(records) > 1:
         head.append(clip(f"It began with: {first.request}", room // 6))
     if changed := dict.fromkeys(_changed(records)):
@@ -62,7 +64,7 @@ def _turn(record: TurnRecord, room: int, *, is_last: bool) -> str:
     if record.calls and (is_last or not record.answer):
         shown = reversed(record.calls[-_LAST_CALLS:])
         calls = [
-            f"{call.handle}@{record.id[:SHORT]} {call.tool} {clip(_arguments(call), 80)} ({call.outcome})"
+            f"{call.handle}@{record.id[:SHORT_ID]} {call.tool} {clip(_arguments(call), 80)} ({call.outcome})"
             for call in shown
         ]
         lines.append(clip(f"Last calls, the latest first: {'; '.join(calls)}", room // 4))

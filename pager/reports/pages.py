@@ -15,6 +15,7 @@ from pager.store.transaction import Transaction
 
 _AT_WORK = 3  # conversations
 _SUGGESTED = 20_000  # the latest names, among which the nearest are sought
+_MANY = 20  # conversations
 _SLICE = 0.1  # seconds for which indexing keeps proxies from writing
 _AROUND = 60  # characters before and after a match
 
@@ -49,7 +50,9 @@ def find_page(inventory: Inventory, listed: Sequence[Listed], name: str) -> Stor
     raise not_found("page", name, seen - {name}, "`ctxpager pages list` shows the handles.")
 
 
-def search(inventory: Inventory, listed: Sequence[Listed], text: str) -> Iterator[tuple[StoredPage, str]]:
+def search(
+    inventory: Inventory, listed: Sequence[Listed], text: str, say: Callable[[str], None]
+) -> Iterator[tuple[StoredPage, str]]:
     """The pages that contain the text in any case, each with its first match in its line."""
     pattern, wanted = re.compile(re.escape(text), re.IGNORECASE), page_index.Search(text, DIALECTS)
     by_id = {each.id: each for each in listed}
@@ -57,7 +60,10 @@ def search(inventory: Inventory, listed: Sequence[Listed], text: str) -> Iterato
     def pages_if_found(transaction: Transaction) -> list[StoredPage]:
         return Stored(transaction, by_id[name]).pages() if wanted.is_in(transaction, name) else []
 
-    for name, is_behind in inventory.read(lambda transaction: wanted.suspects(transaction, list(by_id))) or ():
+    suspects = inventory.read(lambda transaction: wanted.suspects(transaction, list(by_id))) or []
+    if (late := len([each for each in suspects if each.is_behind])) > _MANY:
+        say(f"{late:,} conversations are not in the index yet. They are added as they are read, which is slow once.")
+    for name, is_behind in suspects:
         if is_behind:
             _index(inventory, name)
         for page in inventory.read(pages_if_found) or ():

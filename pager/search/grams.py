@@ -22,24 +22,31 @@ def fold(text: str) -> str:
 class Filter:
     """A filter that is being filled."""
 
-    def __init__(self, stored: bytes = bytes(_BYTES)) -> None:
-        # A digit for each bit: Python sets an item several times faster than a bit.
-        self._digits = bytearray(f"{int.from_bytes(stored):0{8 * _BYTES}b}", "ascii")
+    def __init__(self, stored: bytes = b"") -> None:
+        self._bits = int.from_bytes(stored)
+        self._room = _FULL * _HASHES - self._bits.bit_count()
+        self._grams: set[int] = set()  # of four bytes, each as a number. Most repeat, so bits are set only at the end
 
     def add(self, text: str) -> None:
-        """Set the bits of a text."""
-        digits = self._digits
-        for gram in _grams(_GAP + _GAP.join(set(_words(text))) + _GAP):
-            digits[gram % _HASHES] = _SET
+        """Take in the grams of a text."""
+        data = _GAP + _GAP.join(set(_words(text))) + _GAP
+        for start in range(4):  # four readings as 32-bit numbers give every run of four bytes
+            self._grams.update(struct.unpack_from(f"<{(len(data) - start) // 4}I", data, start))
 
     @property
     def is_full(self) -> bool:
         """Whether more text would make it pass too much."""
-        return self._digits.count(_SET) > _FULL * _HASHES
+        return len(self._grams) > self._room
 
     def stored(self) -> bytes:
         """Its bits."""
-        return int(self._digits, 2).to_bytes(_BYTES)
+        digits = bytearray(b"0" * 8 * _BYTES)  # one for each bit: Python sets an item several times faster than a bit
+        grams = self._grams
+        for mask in (0xFFFFFF, 0xFFFF, 0xFF, 0):
+            for gram in grams:
+                digits[gram % _HASHES] = _SET
+            grams = {gram & mask for gram in grams}  # a shorter gram is the start of the longer one at its place
+        return (self._bits | int(digits, 2)).to_bytes(_BYTES)
 
 
 def bits_of(string: str) -> list[int]:
@@ -56,15 +63,3 @@ def has_all(stored: bytes, bits: Sequence[int]) -> bool:
 
 def _words(text: str) -> list[bytes]:
     return fold(text).encode(errors="surrogatepass").split()
-
-
-def _grams(data: bytes) -> set[int]:
-    """Each as a number, for data that ends in a gap. A shorter gram is the low bytes of the longer one at its place."""
-    grams: set[int] = set()
-    for start in range(4):  # four readings as 32-bit numbers give every run of four bytes
-        grams.update(struct.unpack_from(f"<{(len(data) - start) // 4}I", data, start))
-    longer = grams
-    for mask in (0xFFFFFF, 0xFFFF, 0xFF):
-        longer = {gram & mask for gram in longer}
-        grams |= longer
-    return grams

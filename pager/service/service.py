@@ -156,7 +156,7 @@ class Service:
             except Exception:
                 log.exception("the engine failed")
                 cached.request = None
-                step = engine.frozen_step(request, event.time)
+                step = engine.inherited_step(request, event.time)
                 step.failures.append("an internal error kept the plan from changing; see the log")
             else:
                 cached.request, cached.size = request, len(body)

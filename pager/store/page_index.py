@@ -7,6 +7,7 @@ is then read in full, so a search is never wrong for that, and only slower.
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import msgspec
@@ -67,9 +68,7 @@ def catch_up(storage: Storage, dialects: Dialects, conversation: str, *, patienc
     """
 
     def fill(transaction: Transaction) -> bool:
-        while not (is_done := _fill_shelf(transaction, dialects, conversation)) and time.monotonic() < until:
-            pass
-        return is_done
+        return _extend(transaction, dialects, conversation, until)
 
     return storage.write(fill, patience=patience)
 
@@ -102,29 +101,28 @@ class Search:
         return any(self._folded in grams.fold(text) for _, text in _texts(transaction, dialect, conversation, items))
 
 
-def _fill_shelf(transaction: Transaction, dialects: Dialects, conversation: str) -> bool:
+def _extend(transaction: Transaction, dialects: Dialects, conversation: str, until: float) -> bool:
     """Returns whether nothing is left that could be indexed."""
     if not (dialect := transaction.dialect(conversation, dialects)):
         return True
     tables, shelves = transaction.tables, _shelves(transaction, conversation)
     due = _unshelved(transaction, conversation, shelves)
     total = len(due) + sum([len(shelf.names) // _ITEM for shelf in shelves])
-    if due:
-        last_key = max(tables.keys("filters", prefix(conversation)), default=b"")
-        number, items, filter_ = int.from_bytes(last_key[PREFIX:]) + 1, list[bytes](), grams.Filter()
-        if shelves and _has_room(shelves[-1].items, last := grams.Filter(shelves[-1].filter)):
-            number, items, filter_ = number - 1, shelves[-1].items, last
-        for item, text in _texts(transaction, dialect, conversation, due[: _SHELF_ITEMS - len(items)]):
-            if filter_.is_full:
-                break
-            filter_.add(text)
-            items.append(item)
-            due.remove(item)
-        tables.put("filters", numbered(conversation, number), Shelf(b"".join(items), filter_.stored()))
-    if not due:
-        touched = tables.get("touched", prefix(conversation), float) or 0.0
-        tables.put("indexed", prefix(conversation), Reach(touched, total))
-    return not due
+    last_key = max(tables.keys("filters", prefix(conversation)), default=b"")
+    number, items, filter_ = int.from_bytes(last_key[PREFIX:]) + 1, list[bytes](), grams.Filter()
+    if shelves and _has_room(shelves[-1].items, last := grams.Filter(shelves[-1].filter)):
+        number, items, filter_ = number - 1, shelves[-1].items, last
+    for done, (item, text) in enumerate(_texts(transaction, dialect, conversation, due), 1):
+        filter_.add(text)
+        items.append(item)
+        if done == len(due) or not _has_room(items, filter_):
+            tables.put("filters", numbered(conversation, number), Shelf(b"".join(items), filter_.stored()))
+            if done < len(due) and time.monotonic() >= until:
+                return False
+            number, items, filter_ = number + 1, [], grams.Filter()
+    touched = tables.get("touched", prefix(conversation), float) or 0.0
+    tables.put("indexed", prefix(conversation), Reach(touched, total))
+    return True
 
 
 def _has_room(items: Sequence[bytes], filter_: grams.Filter) -> bool:
@@ -147,12 +145,12 @@ def _texts(
     transaction: Transaction, dialect: Dialect, name: str, items: Sequence[bytes]
 ) -> Iterator[tuple[bytes, str]]:
     """Each of a conversation's items with its text, which is decoded only when it is asked for."""
-
-    def fetch(table: str, letter: bytes) -> dict[bytes, bytes]:
-        return transaction.tables.fetch(table, [prefix(name) + item[1:] for item in items if item.startswith(letter)])
-
-    for key, payload in fetch("messages", _MESSAGE).items():
-        blocks = map(dialect.block, decode("messages", payload, MessageRecord).blocks)
-        yield _MESSAGE + key[PREFIX:], "\n".join([block.text for block in blocks if block.kind in _SEARCHED])
-    for key, payload in fetch("changes", _CHANGE).items():
-        yield _CHANGE + key[PREFIX:], "\n".join([text for _, text in decode("changes", payload, Change).texts()])
+    tables = transaction.tables
+    for batch in batched(items, _SHELF_ITEMS):
+        messages = [prefix(name) + item[1:] for item in batch if item.startswith(_MESSAGE)]
+        changes = [prefix(name) + item[1:] for item in batch if item.startswith(_CHANGE)]
+        for key, payload in tables.fetch("messages", messages).items():
+            blocks = map(dialect.block, decode("messages", payload, MessageRecord).blocks)
+            yield _MESSAGE + key[PREFIX:], "\n".join([block.text for block in blocks if block.kind in _SEARCHED])
+        for key, payload in tables.fetch("changes", changes).items():
+            yield _CHANGE + key[PREFIX:], "\n".join([text for _, text in decode("changes", payload, Change).texts()])

@@ -1,16 +1,19 @@
 """Forgetting: choosing what a back end must erase, so that nothing is left of a conversation or of a text."""
 
-from collections import defaultdict
+import json
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from pager.core.history import Block
+from pager.core.formatting import SHORT_ID
+from pager.core.history import Block, Kind
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
 from pager.engine.pages.forgotten import Forgotten
+from pager.engine.pages.handles import handle_of
 from pager.engine.plan.plan import Change
 from pager.store.messages import MessageRecord
 from pager.store.storage import Storage
@@ -33,6 +36,11 @@ class _Found:
     def names(self) -> set[str | bytes]:
         """What goes of its messages. A page goes whole, so its blocks are named by their id."""
         return set(map(_name, self.blocks))
+
+    @property
+    def ids(self) -> set[str]:
+        """The ids of the pages that go."""
+        return {block.call_id for block in self.blocks} - {""}
 
     @property
     def count(self) -> int:
@@ -73,37 +81,47 @@ def count_text(transaction: Transaction, dialects: Dialects, text: str) -> dict[
 def _find(transaction: Transaction, dialects: Dialects, text: str) -> dict[str, _Found]:
     if not text:
         raise ValueError("every page contains the empty text")
-    wires: defaultdict[str, list[bytes]] = defaultdict(list)
-    quoted: defaultdict[str, set[str]] = defaultdict(set)
+
+    def dialect_of(conversation: str) -> Dialect:
+        return transaction.dialect(conversation, dialects) or dialects.all[0]
+
+    found: dict[str, _Found] = {}
     for key, message in transaction.tables.scan("messages", MessageRecord):
         for wire in message.blocks:
             if any(text in string for string in rawjson.strings(wire)):
-                wires[key[:PREFIX].hex()].append(wire)
+                places = found.setdefault(name := key[:PREFIX].hex(), _Found(dialect_of(name)))
+                places.blocks.append(places.dialect.block(wire))
+    # A plan may quote the text as JSON, or quote a page of which it shows only a part: that comes under its handle.
+    handles = {name: [handle_of(each) for each in places.ids] for name, places in found.items()}
+    anywhere = [text, json.dumps(text, ensure_ascii=False)[1:-1]]
+    anywhere += [f"{handle}@{name[:SHORT_ID]}" for name in handles for handle in handles[name]]
     for key, change in transaction.tables.scan("changes", Change):
-        for name, string in change.texts():
-            if text in string:
-                quoted[key[:PREFIX].hex()].add(name)
-    found = {}
-    for conversation in sorted({*wires, *quoted}):
-        dialect = transaction.dialect(conversation, dialects) or dialects.all[0]
-        found[conversation] = _Found(dialect, [*map(dialect.block, wires[conversation])], quoted[conversation])
+        marks = anywhere + handles.get(name := key[:PREFIX].hex(), [])
+        if quoted := {owner for owner, string in change.texts() if any(mark in string for mark in marks)}:
+            found.setdefault(name, _Found(dialect_of(name))).quoted |= quoted
     return found
 
 
 def _erase_pages(transaction: Transaction, conversation: str, found: _Found, erasure: Erasure) -> None:
     start, dialect, names = prefix(conversation), found.dialect, found.names
+    tool_calls: set[tuple[str, bytes]] = set()
     for digest, message in transaction.messages(conversation).items():
-        kept = [wire for wire in message.blocks if _name(dialect.block(wire)) not in names]
-        if kept != message.blocks:
+        blocks = [dialect.block(wire) for wire in message.blocks]
+        going = [block for block in blocks if _name(block) in names]
+        tool_calls |= {(block.call_id, block.digest) for block in going if block.kind is Kind.TOOL_CALL}
+        if going:
+            kept = [wire for wire, block in zip(message.blocks, blocks, strict=True) if block not in going]
             erasure.rows["messages", start + digest] = MessageRecord(message.role, kept)
-    ids = {block.call_id for block in found.blocks} - {""}
     for plan, change in transaction.changes(conversation).items():
         # Also what is quoted of an erased page without the text, since a ledger line may have cut that short.
-        if (erased := change.without_texts(ids | found.quoted, dialect)) != change:
+        if (erased := change.without_texts(found.ids | found.quoted, dialect)) != change:
             erasure.rows["changes", start + plan] = replace(erased, erased=True)
-    before = transaction.forgotten(conversation)
-    digests = {block.digest for block in found.blocks}
-    erasure.rows["forgotten", start] = Forgotten(before.blocks | digests, before.ids | ids)
+    before, uses = transaction.forgotten(conversation), Counter([name for name, _ in tool_calls])
+    erasure.rows["forgotten", start] = Forgotten(
+        blocks=before.blocks | {block.digest for block in found.blocks},
+        tool_calls=before.tool_calls | {digest for name, digest in tool_calls if uses[name] == 1},
+        ids=before.ids | found.ids,
+    )
 
 
 def _erase_derived(transaction: Transaction, found: dict[str, _Found], erasure: Erasure) -> None:

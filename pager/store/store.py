@@ -12,6 +12,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import structlog
+
 from pager.core.events import Event
 from pager.core.write_behind import WriteBehind
 from pager.dialects.known import DIALECTS
@@ -42,6 +44,8 @@ _DELAY = 0.05  # seconds before the backlog is written, and between two shelves 
 _RETRY = 2.0  # before that is tried again, and between an idle proxy's looks at the store
 _INDEX_EVERY = 10.0  # seconds
 _INDEX_AT_END = 0.25  # seconds that closing may spend on the page index
+
+log = structlog.get_logger()
 
 
 class Store(Records):
@@ -202,6 +206,14 @@ class Store(Records):
 
     def _index(self, until: float = 0.0) -> None:
         """It never waits for the right to write: the index can be made later, and requests can't."""
-        with suppress(StoreBusy):
-            if page_index.catch_up(self.storage, DIALECTS, self._unindexed[0], patience=0, until=until):
-                del self._unindexed[0]
+        try:
+            is_done = page_index.catch_up(self.storage, DIALECTS, self._unindexed[0], patience=0, until=until)
+        except StoreBusy:
+            return
+        except StoreFailure:
+            raise
+        except Exception:  # this thread must go on writing, and a search does without the index
+            log.exception("a conversation could not be indexed")
+            is_done = True
+        if is_done:
+            del self._unindexed[0]

@@ -26,7 +26,7 @@ class Part(NamedTuple):
     lazy: bool = False  # a definition that ctxpager would defer
 
 
-class _Held(NamedTuple):
+class _Carried(NamedTuple):
     parts: Counter[Part]
     originals: list[str]  # the results of which it has the first copy
     results: int
@@ -37,7 +37,7 @@ class Contents:
     """Is shown the scenes of one trace, in order. Sizes are the script's."""
 
     def __init__(self) -> None:
-        self._messages: list[_Held] = []
+        self._messages: list[_Carried] = []
         self._history = Counter[Part]()
         self._originals: set[str] = set()
         self._tools: dict[str, str] = {}  # by the id of each call
@@ -59,7 +59,7 @@ class Contents:
             self._preamble = _preamble((*scene.tools, *scene.system), self._deferral)
         old, new = self._preamble + self._history, Counter[Part]()
         for message in [last.reply, *scene.added] if last and goes_on else scene.added:
-            new += self._hold(message, model, counted=scene.billed)
+            new += self._carry(message, model, counted=scene.billed)
         self._history += new
         if scene.billed:
             self._sent += 1
@@ -67,26 +67,26 @@ class Contents:
 
     def drop_after(self, messages: int) -> None:
         while len(self._messages) > messages:
-            held = self._messages.pop()
-            self._history -= held.parts
-            self._originals.difference_update(held.originals)
-            if held.results and self._sent > held.since:
-                self.times_sent[self._sent - held.since] += held.results
+            carried = self._messages.pop()
+            self._history -= carried.parts
+            self._originals.difference_update(carried.originals)
+            if carried.results and self._sent > carried.since:
+                self.times_sent[self._sent - carried.since] += carried.results
 
-    def _hold(self, message: Message, model: Model, *, counted: bool) -> Counter[Part]:
-        held = _Held(Counter(), [], len(message.results), self._sent)
+    def _carry(self, message: Message, model: Model, *, counted: bool) -> Counter[Part]:
+        carried = _Carried(Counter(), [], len(message.results), self._sent)
         for block in message.blocks:
             part = self._part(block, message)
             if part.duplicate:
                 if counted:
                     self.duplicates += 1
             elif block.kind is Kind.RESULT:
-                held.originals.append(block.text)
+                carried.originals.append(block.text)
                 self._originals.add(block.text)
             if model.keeps_thinking or block.kind is not Kind.THINKING:
-                held.parts[part] += block.tokens
-        self._messages.append(held)
-        return held.parts
+                carried.parts[part] += block.tokens
+        self._messages.append(carried)
+        return carried.parts
 
     def _part(self, block: Block, message: Message) -> Part:
         match block.kind:

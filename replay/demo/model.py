@@ -50,9 +50,9 @@ class ScriptedModel:
         for block in seen:
             if (fault := self._asked.get(block.get("tool_use_id", ""))) and not fault.answer:
                 fault.answer = _text(block)
-                fault.served = any(_holds(fault.answer, edit["old_string"]) for edit in edits)
+                fault.served = any(_contains(fault.answer, edit["old_string"]) for edit in edits)
         for edit in edits:
-            if any(_holds(_text(block), edit["old_string"]) for block in reversed(seen)):
+            if any(_contains(_text(block), edit["old_string"]) for block in reversed(seen)):
                 continue
             tried = [fault.input for fault in self.faults if fault.call == self._call]
             if fault := next((way for way in self._ways_back(edit, seen) if way.input not in tried), None):
@@ -81,7 +81,7 @@ def _text(block: Json) -> str:
     return "\n".join(inner.get("text", "") for inner in inner_blocks(block))
 
 
-def _holds(text: str, wanted: str) -> bool:
+def _contains(text: str, wanted: str) -> bool:
     """Whether `wanted` can be read off `text`, which may number its lines or quote it as JSON."""
     wanted = wanted.strip()
     if wanted.partition("\n")[0] not in text:

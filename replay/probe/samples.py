@@ -103,7 +103,7 @@ class Sampler:
     def _samples(self, lines: Iterable[Line], unpacker: Unpacker) -> Iterator[Sample]:
         dialect, engine = self._dialect, partial(Engine, self._dialect, VolatileRecords(), models=self._models)
         engines: dict[str, tuple[Engine, Engine]] = {}
-        lanes: dict[Caller, tuple[Branch, Request]] = {}
+        branches: dict[Caller, tuple[Branch, Request]] = {}
         for line in lines:
             caller = traits.identify(line.headers)
             if not caller or line.dialect != dialect.name or line.event.untouched or line.event.path != "/v1/messages":
@@ -117,14 +117,14 @@ class Sampler:
                         engine(NoPaging(), options=options),
                     )
                 paging, frozen = engines[line.config]
-                branch, earlier = lanes.pop(caller, None) or (Branch(dialect), None)
+                branch, earlier = branches.pop(caller, None) or (Branch(dialect), None)
                 body = unpacker.body(line)
                 request = dialect.decode(body, caller, earlier)
                 step = paging.step(branch, request, line.event.time)
             except (KeyError, Undecodable, Unpageable):
                 self.warnings["requests that can't be rebuilt skipped"] += 1
                 continue
-            lanes[caller] = branch, request
+            branches[caller] = branch, request
             paging.settle(step, line.event.status, dialect.reply(line.response.encode(errors="replace")))
             if step.record.plan.out and request.is_main and line.event.status == 200 and line.event.usage:
                 sample = Sample(line, step.model, caller, rawjson.load(body), dialect, frozen)

@@ -47,13 +47,13 @@ class _Holders:
         self.newest: dict[str, str] = {}  # the id of a tool call; empty for text outside calls and results
 
     def add(self, blocks: Iterable[Block]) -> None:
-        held: dict[str, str] = {}
+        seen: dict[str, str] = {}
         for block in blocks:
             if block.text:
                 found = self._wanted.intersection(lines_of(block)) | (self._wanted & block.names)
-                held.update(dict.fromkeys(found, block.call_id))
-        self._undo.append({text: self.newest.get(text) for text in held})
-        self.newest |= held
+                seen.update(dict.fromkeys(found, block.call_id))
+        self._undo.append({text: self.newest.get(text) for text in seen})
+        self.newest |= seen
 
     def rewind(self, messages: int) -> None:
         while len(self._undo) > messages:

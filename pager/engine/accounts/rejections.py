@@ -31,7 +31,7 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
     """Answer a rejection: note what the client's retry should get instead, and say whether it should retry."""
     if traits.THINKING_REJECTED.search(error):
         if _has_spoilt_thinking(step):
-            return _step_back(dialect, records, step, conversation)
+            return _revert(dialect, records, step, conversation)
         return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
     if _is_about_deferral(step, error):
         records.note(_suspecting(conversation, Quirk.REFUSES_DEFERRED, step))
@@ -44,7 +44,7 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
         return Outcome(
             retry=True, failure="the API rejected a request with hour-long caching, so that was switched off"
         )
-    return _step_back(dialect, records, step, conversation)
+    return _revert(dialect, records, step, conversation)
 
 
 def signs_of_rejection(step: Step, error: str) -> dict[Quirk, Sign]:
@@ -96,7 +96,7 @@ def _is_about_deferral(step: Step, error: str) -> bool:
     return any(change.deferral or change.definitions for change in step.untried)
 
 
-def _step_back(dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> Outcome:
+def _revert(dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> Outcome:
     head = records.heads(step.record.keys).get(step.record.keys[0], step.record.head)
     # A frozen conversation still gets recall answers, and one of those must not end it.
     hopeless = conversation.has_struck_out and head.revision

@@ -97,7 +97,7 @@ class Step:
 class Outcome:
     """What a response meant for us."""
 
-    retry: bool = False  # we have stepped back, and the client should send the request again
+    retry: bool = False  # we have reverted, and the client should send the request again
     saved: float = 0.0  # dollars, against the baseline; negative for a loss
     tokens_saved: int = 0  # of the context
     is_round_trip: bool = False  # the model called only our tools, so without us there would have been no such call

@@ -10,14 +10,15 @@ class Forgotten(msgspec.Struct, frozen=True):
     """The marks by which erased pages are known. It has none of their text."""
 
     blocks: frozenset[bytes] = frozenset()  # the digests of those that had the text
-    ids: frozenset[str] = frozenset()  # of their tool calls
+    tool_calls: frozenset[bytes] = frozenset()  # and of their tool calls, where no other page had the same id
+    ids: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
         return bool(self.blocks)
 
     def covers(self, tool_call: Block, result: Block) -> bool:
-        """Whether this page was erased. Its id still tells after the client has reshaped it, unless ids repeat."""
-        if len(tool_call.call_id) >= UNIQUE_ID and tool_call.call_id in self.ids:
+        """Whether this page was erased. Its tool call still tells after the client has reshaped its result."""
+        if len(tool_call.call_id) >= UNIQUE_ID and tool_call.digest in self.tool_calls:
             return True
         return tool_call.digest in self.blocks or result.digest in self.blocks
 

@@ -8,15 +8,12 @@ from bisect import bisect_right
 from collections.abc import Mapping
 
 from pager.core.cache import FIVE_MINUTES, LOOKBACK, PromptCache
-from pager.core.history import Kind
 from pager.engine.passes.choose_lifetimes import is_retiming
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.interface import MarkerPass
 from pager.engine.planning.situation import Situation
-from pager.engine.render.markers import has_spare
+from pager.engine.render.markers import has_spare, is_markable
 from pager.engine.render.view import View
-
-_MARKABLE = (Kind.TEXT, Kind.TOOL_CALL, Kind.RESULT, Kind.MEDIA)
 
 
 class MarkFrontier(MarkerPass):
@@ -27,11 +24,13 @@ class MarkFrontier(MarkerPass):
 
     def mark(self, situation: Situation, markers: dict[int, int]) -> dict[int, int]:
         view, beliefs = situation.view, situation.beliefs
-        if not situation.plan.wording or not has_spare(view, situation.request) or max(markers) <= view.starts[0]:
+        if not situation.plan.wording or not has_spare(view, situation.request, markers):
+            return markers
+        if max(markers, default=0) <= view.starts[0]:  # the client caches none of its messages
             return markers
         asked = FIVE_MINUTES if is_retiming(situation) else markers[max(markers)]  # five minutes find any entry
         position = _best_position(view, markers, beliefs.cache(view), beliefs.now, asked)
-        if position in markers or not view.starts[0] < position < max(markers) or not _is_markable(view, position):
+        if position in markers or not view.starts[0] < position < max(markers) or not is_markable(view, position):
             return markers
         # Times to live may not rise along the prompt.
         return markers | {position: markers[min(marker for marker in markers if marker > position)]}
@@ -48,12 +47,7 @@ def _best_position(view: View, markers: Mapping[int, int], cache: PromptCache, n
     # One marker can't both find the old entry and write the new one. Either go as far as it reaches, and leave the
     # rest to be written again next time, or give up the old entry. Those losses are weighed here.
     halfway = bisect_right(prompt.steps, prompt.steps[hit] + LOOKBACK - 1) - 1
-    while halfway > hit and (prompt.reach(halfway) > hit or not _is_markable(view, halfway)):
+    while halfway > hit and (prompt.reach(halfway) > hit or not is_markable(view, halfway)):
         halfway -= 1
     tokens = prompt.tokens
     return halfway if tokens[frontier] - tokens[halfway] < tokens[hit] - tokens[view.starts[0]] else frontier
-
-
-def _is_markable(view: View, position: int) -> bool:
-    block = view.block_at(position)
-    return block.kind in _MARKABLE and not block.markers and (block.kind is not Kind.TEXT or bool(block.text.strip()))

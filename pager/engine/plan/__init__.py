@@ -1,1 +1,1 @@
-"""What has been decided for a conversation, frozen."""
+"""What has been decided for a conversation and never changes."""

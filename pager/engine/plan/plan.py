@@ -1,4 +1,4 @@
-"""Plans: the frozen decisions for one branch of a conversation.
+"""Plans: the lasting decisions for one line of a conversation.
 
 A plan is a chain of changes, and its id is a hash of them all. Nothing in it is ever recomputed, so neither new code
 nor a new configuration can alter a view that has been sent.

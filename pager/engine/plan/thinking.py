@@ -50,7 +50,7 @@ class Thinking:
 
     def inherited(self, moved: Ranges, *, is_same_view: bool) -> Ranges:
         """What a reshaped history leaves out. `moved` is what its donor left out, in the new numbers."""
-        if not self.model.sheds_thinking:
+        if not self.model.sheds_thinking or not self.replies:
             return ()
         return moved if is_same_view else ((1, self.replies),)
 

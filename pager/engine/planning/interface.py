@@ -16,7 +16,7 @@ class Pass:
 
 
 class PlanPass(Pass, ABC):
-    """A pass that changes what the model reads. What it proposes is frozen in the plan."""
+    """A pass that changes what the model reads. What it proposes is stored in the plan."""
 
     @abstractmethod
     def propose(self, situation: Situation) -> Proposal | None:
@@ -32,4 +32,4 @@ class MarkerPass(Pass, ABC):
 
     @abstractmethod
     def mark(self, situation: Situation, markers: dict[int, int]) -> dict[int, int]:
-        """The markers to send instead of these, which it leaves as they are. Each is a position and a time to live."""
+        """The markers to send instead of these. Each is a position and a time to live, in seconds."""

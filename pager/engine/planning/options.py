@@ -1,4 +1,4 @@
-"""What the user may set of the engine's behaviour, whatever the policy. None of it can alter a frozen plan."""
+"""What the user may set of the engine's behaviour, whatever the policy. None of it can alter a stored plan."""
 
 from typing import Literal
 

@@ -11,7 +11,7 @@ from pager.engine.planning.inheritance import from_donor, from_ended
 from pager.engine.planning.interface import MarkerPass, Pass, PlanPass
 from pager.engine.planning.proposal import Proposal, RecallNeed
 from pager.engine.planning.situation import Situation
-from pager.engine.render.markers import client_markers
+from pager.engine.render.markers import client_markers, objection
 from pager.engine.state.forecast import Forecast
 from pager.engine.state.records import Conversation
 
@@ -44,11 +44,15 @@ class Planner:
 
     def decide_markers(self, passes: Iterable[Pass], asked: dict[int, int]) -> tuple[dict[int, int], frozenset[str]]:
         """The markers to send in place of the client's, and the edits of the marker passes that changed them."""
-        markers, edits = asked, set()
+        situation, markers, edits = self.situation, asked, set()
         for each in passes:
             if not isinstance(each, MarkerPass) or not self._may_run(each):
                 continue
-            if (changed := each.mark(self.situation, markers)) != markers:
+            if (changed := each.mark(situation, markers.copy())) == markers:
+                continue
+            if reason := objection(situation.view, situation.request, changed):
+                situation.failures.append(f"the cache markers of {type(each).__name__} were not sent, since {reason}")
+            else:
                 markers = changed
                 edits.add(each.edit)
         return markers, frozenset(edits)

@@ -65,7 +65,7 @@ class Pricing:
             return 0
         if situation.request.caching == "prefix":
             return min(self._view.prompt.tokens[position], self.cached)
-        if not has_spare(self._view, situation.request) or not self._beliefs.allow(Edit.MARKER):
+        if not has_spare(self._view, situation.request, self._markers) or not self._beliefs.allow(Edit.MARKER):
             position = max([marker for marker in self._markers if marker <= position], default=0)
         return self._found_before(position)
 

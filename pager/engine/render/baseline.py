@@ -34,7 +34,7 @@ class Compaction(msgspec.Struct, frozen=True, array_like=True):
     tokens: int  # that this and earlier ones took out
 
     def applies_to(self, history: Sequence[Link]) -> bool:
-        """Whether this history is of the branch on which it would have been made."""
+        """Whether this history is of the line on which it would have been made."""
         return self.link < len(history) and history[self.link].head == self.head
 
 

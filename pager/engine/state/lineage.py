@@ -30,7 +30,7 @@ class Lineage:
 
     conversation: str  # empty for one that we have not met
     plan: Plan = NO_PLAN
-    fallback: bytes = b""  # the id of the last plan on this branch that the API accepted
+    fallback: bytes = b""  # the id of the last plan on this line that the API accepted
     recorded: int = 0  # the replies in the recorded prefix
     head: Head | None = None  # for a retry: the record of this very history
     donor: Plan | None = None

@@ -46,7 +46,7 @@ class Head(msgspec.Struct, frozen=True, array_like=True):
 
     conversation: str
     plan: bytes
-    fallback: bytes  # the last plan on this branch that the API accepted; `plan` itself once it has
+    fallback: bytes  # the last plan on this line that the API accepted; `plan` itself once it has
     revision: int = 0  # of two records for one history, the higher revision wins, and else the first
 
     def yields_to(self, other: "Head") -> bool:
@@ -63,7 +63,7 @@ class Latest(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the branches of a conversation share. Losing it can cost money, but changes no view."""
+    """What all lines of a conversation share. Losing it can cost money, but changes no view."""
 
     id: str
     started: float

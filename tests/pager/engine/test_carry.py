@@ -42,6 +42,12 @@ def test_instructions_that_a_reshaping_moves_into_a_folded_result_come_back(agen
     assert agent.last.out == {folded[0], folded[2]}
 
 
+def test_a_history_that_starts_afresh_lists_no_dropped_thinking(agent, folded):
+    agent.history = []
+    agent.turn(prompt="A summary.")
+    assert "recall" in agent.last.event.edits and "thinking" not in agent.last.event.edits
+
+
 def test_pages_outlive_several_compactions_and_a_restart(agent, folded):
     handle = agent.handle("b.py")
     for number in range(3):

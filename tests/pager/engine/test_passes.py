@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from pager.doctor.standin import Rejected
 from pager.engine.passes.order import PASSES
@@ -96,6 +97,35 @@ def test_a_new_marker_pass_is_listed_while_it_changes_a_marker(agent, adding):
     adding(Brief())
     agent.turn()
     assert markers(agent.last.forwarded)[-1] == "5m" and agent.last.event.edits == ["brevity"]
+
+
+def marking(mark):
+    return type("Own", (MarkerPass,), {"edit": "own", "mark": staticmethod(mark)})()
+
+
+def test_a_marker_pass_may_remove_one_of_the_clients(agent, adding):
+    adding(marking(lambda _, asked: {position: asked[position] for position in sorted(asked)[1:]}))
+    agent.turn()
+    assert len(markers(agent.last.forwarded)) == len(markers(agent.last.body)) - 1
+
+
+@pytest.mark.parametrize(
+    ("mark", "reason"),
+    [
+        (lambda _, asked: asked | {min(asked): 300}, "rise"),
+        (lambda _, asked: asked | {1: 3600, 2: 3600}, "too many"),
+        (lambda _, asked: {10**6: 300}, "takes none"),
+        (lambda _, asked: asked | {max(asked): 60}, "unknown time"),
+        (lambda *_: 1 / 0, "internal error"),
+    ],
+)
+def test_a_marker_pass_that_goes_wrong_costs_neither_the_request_nor_the_view(agent, folded, adding, mark, reason):
+    before = agent.last.view
+    adding(marking(mark))
+    with capture_logs():
+        agent.turn()
+    only_grows(before, agent.last.view)
+    assert reason in agent.last.event.failures[0] and "own" not in agent.last.event.edits
 
 
 @pytest.mark.parametrize("freeze", [strike_out, switch_off])

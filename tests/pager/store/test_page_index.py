@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from structlog.testing import capture_logs
 
 from pager.dialects.known import DIALECTS
 from pager.search import grams
@@ -78,6 +79,18 @@ def test_a_running_proxy_indexes_what_it_stores(agent, monkeypatch):
     eventually(lambda: storage.read(lambda each: each.conversations() and not page_index.behind(each)))
     search, name = page_index.Search("línea/30", DIALECTS), agent.last.event.conversation
     eventually(lambda: storage.read(lambda each: search.is_in(each, name)))
+
+
+def test_an_error_in_indexing_does_not_stop_the_store_from_writing(agent, monkeypatch):
+    monkeypatch.setattr("pager.store.store._INDEX_EVERY", 0)
+    monkeypatch.setattr(grams.Filter, "add", lambda *_: 1 / 0)
+    storage = agent.proxy.service.store.storage
+    with capture_logs() as logged:
+        agent.turn(agent.wire.read("/a.py", listing("a")))
+        eventually(lambda: logged)
+        Agent(agent.proxy, "later").turn()
+        eventually(lambda: len(storage.read(lambda transaction: transaction.conversations())) == 2)
+        agent.proxy.restart()
 
 
 @pytest.mark.parametrize("lost", ["filters", "indexed"])

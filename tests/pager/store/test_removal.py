@@ -1,3 +1,4 @@
+import itertools
 from contextlib import closing
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from tests.support.messages import TOOLS, text
 from tests.support.paging import Agent, listing
 from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
 from tests.support.tools import find, servers, tool
+from tests.support.wire import Use
 from traces.generate import generate
 
 SECRET = 'hunter2-"päss"-0123456789'
@@ -110,13 +112,14 @@ def test_a_secret_that_was_recalled_from_a_forgotten_conversation_is_found_and_e
 @pytest.mark.parametrize("model", ["claude-opus-5-6", "a-model-that-gets-stubs"])
 def test_a_secret_in_a_loaded_tools_description_is_found_and_erased(agent, model):
     others = [*TOOLS, *servers("tracker", "billing")]
-    agent.wire.tools = [*others, tool("mcp__vault__open", "Opens it with hunter2.")]
+    agent.wire.tools = [*others, tool("mcp__vault__open", 'Opens it with hunter2\\"x".')]
     agent.model = model
     agent.turn(find("mcp__vault__open"))
     agent.wire.tools = others
     agent.turn()
     assert b"hunter2" in agent.last.forwarded
-    assert reported(agent, "forget", "--text", "hunter2", "--yes")["conversations"] == [agent.last.event.conversation]
+    erased = reported(agent, "forget", "--text", 'hunter2\\"x"', "--yes")
+    assert erased["conversations"] == [agent.last.event.conversation]
     agent.turn()
     assert b"hunter2" not in agent.last.forwarded + on_disk(agent.proxy.home)
 
@@ -154,3 +157,38 @@ def test_a_forgotten_page_is_known_after_the_client_has_reshaped_it(agent):
     [result] = agent.history[2]["content"]
     agent.history[2] = {"role": "user", "content": [result | {"content": [text(result["content"]), text("More.")]}]}
     assert "forgotten" in agent.recall(page=leaked) and b"hunter2" not in agent.last.forwarded
+
+
+def test_a_number_in_a_tool_call_is_found(agent):
+    agent.turn(Use("mcp__shop__pay", {"card": 4111111111111111}, "Paid."))
+    assert reported(agent, "forget", "--text", "4111111111111111", "--yes")["pages"] == 1
+    assert reported(agent, "pages", "export") == []
+
+
+def test_answers_that_show_only_the_start_of_a_secret_go_with_its_page(agent, configure):
+    configure(memory={"project_recall": True})
+    secret, other = "sk-" + "0123456789" * 40, Agent(agent.proxy, "other")
+    [leaked] = agent.turn(agent.wire.run("env", f"{listing('a')}\nKEY={secret}"), prompt="<cwd>/shop</cwd>")
+    agent.collect()
+    other.turn(prompt="<cwd>/shop</cwd>")
+    assert "sk-0123" in agent.recall(page=f"{leaked}..{leaked}")
+    assert "sk-0123" in other.recall(query="línea", scope="project")
+    ctxpager(agent, "forget", "--text", secret, "--yes")
+    for each in (agent, other):
+        each.turn()
+        assert b"sk-0123" not in each.last.forwarded
+
+
+@pytest.mark.parametrize("number", [0, 10**20], ids=["a short id", "a long id"])
+def test_a_later_page_with_a_forgotten_ones_id_is_not_forgotten(agent, number):
+    def with_that_id(use):
+        numbers, agent.proxy.numbers = agent.proxy.numbers, itertools.chain([number], agent.proxy.numbers)
+        [call] = agent.turn(use)
+        agent.proxy.numbers = numbers
+        return call
+
+    leaked = with_that_id(agent.wire.run("cat key", f"{listing('a')}\nhunter2"))
+    ctxpager(agent, "forget", "--text", "hunter2", "--yes")
+    agent.history = []
+    assert with_that_id(agent.wire.run("ls", listing("b"))) == leaked
+    assert "forgotten" not in agent.collect().view.ledger and listing("b") in agent.recall(page=leaked)

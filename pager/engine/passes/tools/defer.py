@@ -22,6 +22,7 @@ class DeferTools(PlanPass):
     """Hides the tools that are unlikely to be called, in a history that has no recorded prefix."""
 
     edit = Edit.TOOLS
+    pausable = False  # a history that begins during a pause would get no second chance
 
     def propose(self, situation: Situation) -> Proposal | None:
         request, lineage = situation.request, situation.lineage

@@ -1,4 +1,4 @@
-"""What we say to the model about deferred tools. All of it is frozen in a plan, so it can be changed freely.
+"""What we say to the model about deferred tools. All of it is stored in a plan, so it can be changed freely.
 
 The catalogue is in our own tool's description, where text would carry our authority. So it takes nothing from any
 description: only the names of servers, and single words from the names of their tools, in an order of our making.
