@@ -22,6 +22,7 @@ from pager.launch.launcher import UNDER_RUN, can_use_https
 from pager.launch.obstacles import obstacles
 from pager.proxy.authority import ensure_authority
 from pager.proxy.routes import Endpoint
+from pager.store.failures import StoreFailure
 from pager.store.opening import open_storage
 
 _TESTED = (2, 1, 358)
@@ -37,6 +38,8 @@ def examine(name: str, check: Callable[[], str]) -> Finding:
     """A check returns what it found, or raises what is wrong with its remedy."""
     try:
         return Finding(name, "ok", check())
+    except StoreFailure as error:
+        return Finding(name, "failure", f"{error.reason}. Mend that, or use another --home.")
     except UserError as error:
         return Finding(name, "warning" if isinstance(error, Doubt) else "failure", str(error))
     except OSError as error:

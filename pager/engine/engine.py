@@ -34,7 +34,7 @@ from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import last_requests_entries
 from pager.engine.state.lineage import find_lineage, head_keys, lane_key, load_plan
 from pager.engine.state.project import Memory
-from pager.engine.state.records import Conversation, Head, Record, Records, Unwritable
+from pager.engine.state.records import Conversation, Head, Latest, Record, Records, Unwritable
 from pager.engine.state.upstreams import Upstream
 from pager.search.tools.finder import Finder
 from policies import Policy
@@ -115,13 +115,14 @@ class Engine:
         if not lineage.conversation and not request.is_main:
             raise Stray("it is a side request, and no part of a conversation")
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
-        conversation = records.conversation(name) or Conversation(
+        upstream = Upstream(caller.upstream, request.model)
+        known = records.known(name, upstream.key, lane_key(request))
+        conversation = known.conversation or Conversation(
             name, now, now, caller.session, caller.agent, project_of(request)
         )
-        upstream = Upstream(caller.upstream, request.model)
-        beliefs = Beliefs(conversation, records.upstream(upstream.key) or upstream, model, now)
+        beliefs = Beliefs(conversation, known.upstream or upstream, model, now)
         branch.enter(records, name)
-        planner = Planner(Situation(self._setup, request, model, lineage, branch, beliefs, name in off))
+        planner = Planner(Situation(self._setup, request, model, lineage, branch, beliefs, known, name in off))
         if conversation.cache is None:
             entries = last_requests_entries(branch.view, client_markers(branch.view, request), now)
             planner.assume(replace(conversation, cache=entries))
@@ -133,7 +134,7 @@ class Engine:
         record = _record(planner)
         if situation.only_counts:
             return record
-        if situation.plan is situation.lineage.plan and not self._has_moved(record):
+        if situation.plan is situation.lineage.plan and not _has_moved(record, situation.known.latest):
             records.note(record)
             return record
         try:
@@ -149,12 +150,12 @@ class Engine:
             return _record(planner)
         return record
 
-    def _has_moved(self, record: Record) -> bool:
-        """A move to another line is committed too, or a crash could leave the abandoned one as this one's donor."""
-        if not record.lane:
-            return False
-        latest = self._setup.records.latest(record.lane)
-        return latest.plan != record.plan.id if latest else bool(record.plan.out)
+
+def _has_moved(record: Record, latest: Latest | None) -> bool:
+    """A move to another line is committed too, or a crash could leave the abandoned one as this one's donor."""
+    if not record.lane:
+        return False
+    return latest.plan != record.plan.id if latest else bool(record.plan.out)
 
 
 def _record(planner: Planner) -> Record:

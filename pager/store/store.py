@@ -20,8 +20,8 @@ from pager.dialects.known import DIALECTS
 from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.plan.plan import Change
 from pager.engine.state.records import (
-    Conversation,
     Head,
+    Known,
     Latest,
     Noted,
     Record,
@@ -31,7 +31,6 @@ from pager.engine.state.records import (
     stored,
 )
 from pager.engine.state.tool_usage import ToolUsage
-from pager.engine.state.upstreams import Upstream
 from pager.home.config import StoreLimits
 from pager.store import page_index
 from pager.store.backlog import Backlog
@@ -90,9 +89,22 @@ class Store(Records):
         noted = self._noted(lambda backlog: backlog.lanes.get(lane))
         return noted or self._read(lambda transaction: transaction.latest(lane))
 
-    def conversation(self, conversation: str) -> Conversation | None:
-        noted = self._noted(lambda backlog: backlog.conversations.get(conversation))
-        return noted or self._read(lambda transaction: transaction.conversation(conversation))
+    def known(self, conversation: str, upstream: bytes, lane: bytes = b"") -> Known:
+        noted = Known(
+            self._noted(lambda backlog: backlog.conversations.get(conversation)),
+            self._noted(lambda backlog: backlog.upstreams.get(upstream)),
+            self._noted(lambda backlog: backlog.lanes.get(lane)),
+        )
+
+        def read(transaction: Transaction) -> Known:
+            return Known(
+                noted.conversation or transaction.conversation(conversation),
+                noted.upstream or transaction.upstream(upstream),
+                noted.latest or transaction.latest(lane),
+                transaction.pinned(conversation),
+            )
+
+        return self._read(read) or noted
 
     def changes(self, conversation: str) -> Mapping[bytes, Change]:
         with self._noting:
@@ -106,10 +118,6 @@ class Store(Records):
             return [stored(link.message) for link in noted]
         return self._read(lambda transaction: transaction.history(conversation, head)) or []
 
-    def upstream(self, key: bytes) -> Upstream | None:
-        noted = self._noted(lambda backlog: backlog.upstreams.get(key))
-        return noted or self._read(lambda transaction: transaction.upstream(key))
-
     def tool_usage(self, conversation: str) -> ToolUsage | None:
         noted = self._noted(lambda backlog: backlog.usages.get(conversation))
         return noted or self._read(lambda transaction: transaction.tool_usage(conversation))
@@ -120,9 +128,6 @@ class Store(Records):
         written = self._read(lambda transaction: transaction.tool_usages(most)) or ()
         usages = {usage.conversation: usage for usage in written} | noted
         return sorted(usages.values(), key=lambda usage: usage.started)[-most:]
-
-    def pinned(self, conversation: str) -> list[str]:
-        return self._read(lambda transaction: transaction.pinned(conversation)) or []
 
     def forgotten(self, conversation: str) -> Forgotten:
         return self._read(lambda transaction: transaction.forgotten(conversation)) or NOTHING_FORGOTTEN

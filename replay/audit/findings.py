@@ -86,7 +86,7 @@ def audit(corpus: Corpus, work: Audit) -> Findings:
     return Findings(
         FORMAT,
         tokenizer=work.counting.vocabulary or "estimate",
-        api_factors={kind.name.lower(): factor for kind, factor in work.counting.factors.items()},
+        api_factors={kind.name.lower().removeprefix("tool_"): factor for kind, factor in work.counting.factors.items()},
         prices_as_of=work.models.as_of.isoformat(),
         conversations=total.conversations,
         unpriced=total.unpriced,

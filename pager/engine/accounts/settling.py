@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,78 +17,83 @@ from pager.engine.plan.wording import OUR_TOOLS
 from pager.engine.state.breaker import Bill, Breaker
 from pager.engine.state.forecast import Forecast, remembered
 from pager.engine.state.records import Conversation, Records
-from pager.engine.state.upstreams import Quirk, Sign
+from pager.engine.state.upstreams import Quirk, Sign, Upstream
+
+
+class _Lesson(NamedTuple):
+    """The records as one response leaves them."""
+
+    conversation: Conversation
+    upstream: Upstream
+    quirks: tuple[Quirk, ...]  # those that it has proved
 
 
 def settle(dialect: Dialect, records: Records, step: Step, status: int, reply: Reply) -> Outcome:
     """Note all that a response teaches, and return what it meant for us."""
     if step.request.caller.purpose is Purpose.COUNT:
         return Outcome()
-    head = step.record.head
-    conversation = records.conversation(head.conversation) or step.conversation
+    # Other requests may have been settled since this one left.
+    head, known = step.record.head, records.known(step.conversation.id, step.upstream.key)
+    conversation, upstream = known.conversation or step.conversation, known.upstream or step.upstream
     if status in REJECTIONS:
-        conversation, learnt = _learn(records, step, conversation, signs_of_rejection(step, reply.error))
-        outcome = after_rejection(dialect, records, step, conversation, reply.error)
-        return dataclasses.replace(outcome, learnt=learnt)
+        lesson = _learn(step, conversation, upstream, signs_of_rejection(step, reply.error))
+        if lesson.upstream != upstream:
+            records.note(lesson.upstream)
+            records.note(lesson.conversation)
+        outcome = after_rejection(dialect, records, step, lesson.conversation, reply.error)
+        return dataclasses.replace(outcome, learnt=lesson.quirks)
     if status == 200 and head.fallback != head.plan:
         records.note(dataclasses.replace(step.record, head=replace(head, fallback=head.plan), lane=b""))
     if reply.usage and reply.usage.context:
-        return _settle_usage(records, step, conversation, reply.usage, reply)
-    if status != 200:
+        lesson, outcome = _settle_usage(step, conversation, upstream, reply.usage, reply)
+    elif status == 200:  # a stream may report usage only if it is asked to
+        lesson = _learn(step, conversation, upstream, signs_of_acceptance(step))
+        lesson, outcome = _with_caches(lesson, step, _is_round_trip(reply)), Outcome()
+    else:
         return Outcome()
-    conversation, learnt = _learn(records, step, conversation, signs_of_acceptance(step))
-    records.note(_with_caches(records, step, conversation, _is_round_trip(reply)))
-    return Outcome(learnt=learnt)  # a stream may report usage only if it is asked to
+    records.note(lesson.upstream)
+    records.note(lesson.conversation)
+    return dataclasses.replace(outcome, learnt=lesson.quirks)
 
 
-def _settle_usage(records: Records, step: Step, conversation: Conversation, usage: Usage, reply: Reply) -> Outcome:
+def _settle_usage(
+    step: Step, conversation: Conversation, upstream: Upstream, usage: Usage, reply: Reply
+) -> tuple[_Lesson, Outcome]:
     finding = None if reply.looped else examine(step, usage, reply.miss_reason)
-    signs = signs_of_acceptance(step) | (finding.signs if finding else {})
-    conversation, learnt = _learn(records, step, conversation, signs)
+    lesson = _learn(step, conversation, upstream, signs_of_acceptance(step) | (finding.signs if finding else {}))
     outcome = compare(step, usage, finding, is_round_trip=_is_round_trip(reply))
     breaker = _account(conversation.breaker, step, usage, outcome, finding)
     tripped = breaker.reason if breaker.trips > conversation.breaker.trips else ""
-    pauses = conversation.pauses.after(step.time - conversation.used)
     if finding:
         step = dataclasses.replace(step, forecasts={None: finding.forecasts})
-    conversation = _with_caches(records, step, conversation, outcome.is_round_trip)
+    lesson = _with_caches(lesson, step, outcome.is_round_trip)
     scale = usage.context / max(step.view_tokens, 1)
-    records.note(
-        replace(
-            conversation,
-            breaker=breaker,
-            pauses=pauses,
-            scale=scale if SCALES[0] <= scale <= SCALES[1] and not reply.looped else conversation.scale,
-            sizes=_sizes(conversation, step, usage, finding),
-        )
+    settled = replace(
+        lesson.conversation,
+        breaker=breaker,
+        pauses=conversation.pauses.after(step.time - conversation.used),
+        scale=scale if SCALES[0] <= scale <= SCALES[1] and not reply.looped else conversation.scale,
+        sizes=_sizes(lesson.conversation, step, usage, finding),
     )
-    return dataclasses.replace(outcome, tripped=tripped, learnt=learnt)
+    return lesson._replace(conversation=settled), dataclasses.replace(outcome, tripped=tripped)
 
 
 def _is_round_trip(reply: Reply) -> bool:
     return bool(reply.tools) and all(tool.startswith(OUR_TOOLS) for tool in reply.tools)
 
 
-def _learn(
-    records: Records, step: Step, conversation: Conversation, signs: Mapping[Quirk, Sign]
-) -> tuple[Conversation, tuple[Quirk, ...]]:
-    """Note the signs. Returns the conversation, which from now on tells its user of what they prove, and that."""
-    before = records.upstream(step.upstream.key) or step.upstream
+def _learn(step: Step, conversation: Conversation, before: Upstream, signs: Mapping[Quirk, Sign]) -> _Lesson:
+    """From now on, the conversation tells its user of what the signs prove."""
     after = before.after(signs, step.time)
-    if after == before:
-        return conversation, ()
-    records.note(after)
-    learnt = tuple(sorted(after.quirks(step.time) - before.quirks(step.time)))
-    if learnt:
-        conversation = replace(conversation, learnt=tuple(sorted({*conversation.learnt, *learnt})))
-        records.note(conversation)
-    return conversation, learnt
+    proved = tuple(sorted(after.quirks(step.time) - before.quirks(step.time)))
+    if proved:
+        conversation = replace(conversation, learnt=tuple(sorted({*conversation.learnt, *proved})))
+    return _Lesson(conversation, after, proved)
 
 
-def _with_caches(records: Records, step: Step, conversation: Conversation, is_round_trip: bool) -> Conversation:
-    """With the entries that the request has written or renewed. Those of its preamble are noted for all to use."""
-    now, view = step.time, step.forecast
-    upstream = records.upstream(step.upstream.key) or step.upstream
+def _with_caches(lesson: _Lesson, step: Step, is_round_trip: bool) -> _Lesson:
+    """With the entries that the request has written or renewed. Those of its preamble are for all to use."""
+    now, view, conversation, upstream = step.time, step.forecast, lesson.conversation, lesson.upstream
     upstream = replace(upstream, preambles=remembered(upstream.preambles, view.preamble_entries, now))
     conversation = replace(
         conversation,
@@ -106,8 +112,7 @@ def _with_caches(records: Records, step: Step, conversation: Conversation, is_ro
             baseline_cache=remembered(conversation.baseline_cache, baseline.entries, now),
             compaction=step.compaction or conversation.compaction,
         )
-    records.note(upstream)
-    return conversation
+    return _Lesson(conversation, upstream, lesson.quirks)
 
 
 def _sizes(conversation: Conversation, step: Step, usage: Usage, finding: Finding | None) -> dict[int, int]:

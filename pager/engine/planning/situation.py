@@ -22,7 +22,7 @@ from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.lineage import Lineage
 from pager.engine.state.project import Memory
-from pager.engine.state.records import Conversation, Records
+from pager.engine.state.records import Conversation, Known, Records
 from pager.engine.state.upstreams import Quirk
 from pager.search.tools.finder import Finder
 from policies import Policy
@@ -55,6 +55,7 @@ class Situation:
     lineage: Lineage
     branch: Branch
     beliefs: Beliefs
+    known: Known
     off: bool = False  # the user has frozen the plan
     failures: list[str] = field(default_factory=list)  # for the user. A pass may add to it
 
@@ -142,7 +143,7 @@ class Situation:
     @cached_property
     def pinned(self) -> Pinned:
         """The pages that the user wants kept."""
-        return Pinned(self.options.pins, frozenset(self.setup.records.pinned(self.conversation.id)))
+        return Pinned(self.options.pins, frozenset(self.known.pinned))
 
     def unsent(self) -> list[Entry]:
         """The pages that no view has had yet, and that no pass has answered or taken out. None for a retry.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
@@ -108,6 +108,15 @@ class Record:
     lane: bytes  # the key under which it is the latest; empty if it is not
 
 
+class Known(NamedTuple):
+    """What is recorded around one request, besides its plan."""
+
+    conversation: Conversation | None
+    upstream: Upstream | None
+    latest: Latest | None  # in its lane
+    pinned: Sequence[str] = ()  # the handles of the pages that the user pinned
+
+
 type Noted = Record | Conversation | Upstream | ToolUsage
 
 
@@ -127,23 +136,17 @@ class Records(Changes, Protocol):
     def latest(self, lane: bytes) -> Latest | None:
         """The newest request in a lane."""
 
-    def conversation(self, conversation: str) -> Conversation | None:
-        """The record of a conversation."""
+    def known(self, conversation: str, upstream: bytes, lane: bytes = b"") -> Known:
+        """What is recorded of a conversation, of the upstream with this key and of a lane, in one lookup."""
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         """As much of a history as is known."""
-
-    def upstream(self, key: bytes) -> Upstream | None:
-        """What has been learnt about one model at one upstream."""
 
     def tool_usage(self, conversation: str) -> ToolUsage | None:
         """The tools that a conversation was offered, and those that it called."""
 
     def tool_usages(self, most: int) -> list[ToolUsage]:
         """The same for the conversations that started last."""
-
-    def pinned(self, conversation: str) -> list[str]:
-        """The handles of the pages that the user pinned."""
 
     def forgotten(self, conversation: str) -> Forgotten:
         """What the user has erased of a conversation."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pager.core.history import Link
 from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.plan.plan import Change
-from pager.engine.state.records import Conversation, Head, Latest, Noted, Record, Records, StoredMessage, stored
+from pager.engine.state.records import Conversation, Head, Known, Latest, Noted, Record, Records, StoredMessage, stored
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 
@@ -31,8 +31,8 @@ class VolatileRecords(Records):
     def changes(self, conversation: str) -> Mapping[bytes, Change]:
         return self.plans.get(conversation, {})
 
-    def conversation(self, conversation: str) -> Conversation | None:
-        return self.conversations.get(conversation)
+    def known(self, conversation: str, upstream: bytes, lane: bytes = b"") -> Known:
+        return Known(self.conversations.get(conversation), self.upstreams.get(upstream), self.lanes.get(lane))
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         messages = []
@@ -41,17 +41,11 @@ class VolatileRecords(Records):
             head = link.parent
         return messages[::-1]
 
-    def upstream(self, key: bytes) -> Upstream | None:
-        return self.upstreams.get(key)
-
     def tool_usage(self, conversation: str) -> ToolUsage | None:
         return self.usages.get(conversation)
 
     def tool_usages(self, most: int) -> list[ToolUsage]:
         return list(self.usages.values())[-most:]
-
-    def pinned(self, conversation: str) -> list[str]:
-        return []
 
     def forgotten(self, conversation: str) -> Forgotten:
         return NOTHING_FORGOTTEN

@@ -5,7 +5,7 @@ from pager.service.service import Service
 
 def project(agent):
     agent.turn()
-    return agent.proxy.service.store.conversation(agent.last.event.conversation).project
+    return agent.proxy.service.store.known(agent.last.event.conversation, b"").conversation.project
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_in_every_con
 def test_without_retiming_a_warm_stretch_is_held_until_it_is_rewritten_anyway(brief, by):
     before, store = brief.last, brief.proxy.service.store
     if by == "0.1.0":  # which noted less of a conversation
-        conversation = store.conversation(before.event.conversation)
+        conversation = store.known(before.event.conversation, b"").conversation
         store.note(replace(conversation, edits=frozenset(), ttl=0, sizes={}, baseline_cache=None))
     brief.proxy.config = Config()
     brief.proxy.restart()

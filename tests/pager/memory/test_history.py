@@ -161,7 +161,7 @@ def test_eight_processes_write_to_one_project_and_every_record_is_there(start, c
     found = turns(ctxpager)
     assert sorted([turn["request"] for turn in found]) == [f"{name} {turn}" for name, turn in expected]
     assert all(turn["answer"] and len(turn["calls"]) == 1 for turn in found)
-    about = asker.proxy.service.store.conversation(found[0]["conversation"])
+    about = asker.proxy.service.store.known(found[0]["conversation"], b"").conversation
     for name, turn in [each for each in expected if str(each[0]) != about.session]:
         word = f"made_by_{name}_{turn}"
         assert f"\n{word}" in asker.proxy.service.memory.recall(about, "", word, 0, 0).text

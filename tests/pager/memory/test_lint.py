@@ -125,7 +125,7 @@ def test_a_file_costs_what_its_projects_calls_paid_for_its_tokens(start, ctxpage
     [file] = ctxpager("memory", "lint", "CLAUDE.md", "--json")["files"]
     prices, scale = (
         bundled_models()[USUAL_MODEL].prices,
-        agent.proxy.service.store.conversation(agent.last.event.conversation).scale,
+        agent.proxy.service.store.known(agent.last.event.conversation, b"").conversation.scale,
     )
     a_day = file["tokens"] * scale * (prices.write_1h + prices.read) / 1e6
     assert file["measured"] and file["monthly_dollars"] == pytest.approx(30 * a_day)

@@ -123,7 +123,10 @@ def test_pages_are_found_throughout_a_conversation_of_several_segments(start):
         long.use()
         long.proxy.service.memory.flush()
     agent.turn()
-    memory, about = agent.proxy.service.memory, agent.proxy.service.store.conversation(agent.last.event.conversation)
+    memory, about = (
+        agent.proxy.service.memory,
+        agent.proxy.service.store.known(agent.last.event.conversation, b"").conversation,
+    )
     names = [f"page_{turn}_{page}." for turn in range(3) for page in range(200)][::11]
     assert [name for name in names if f"\n{name}" not in memory.recall(about, "", name, 0, 0).text] == []
 

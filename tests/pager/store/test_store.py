@@ -60,7 +60,7 @@ def test_what_was_committed_or_noted_is_there_after_a_restart(tmp_path):
         assert holds(store, noted)
     with closing(Store(tmp_path)) as store:
         assert holds(store, committed) and holds(store, noted)
-        assert store.conversation(name(1)) == conversation
+        assert store.known(name(1), b"").conversation == conversation
         assert store.latest(noted.lane).head == noted.history[-1].head
 
 
@@ -114,7 +114,7 @@ def test_half_a_character_in_a_name_does_not_block_later_writes(store):
     store.note(Event(1.0, "/v1/messages", model="\ud83d", conversation=name(1)))
     store.note(Conversation(name(1), 1.0, 1.0, session="s\udcff"))
     store.commit(record(1, "a"))
-    assert store.conversation(name(1)).session == "s\ufffd"
+    assert store.known(name(1), b"").conversation.session == "s\ufffd"
 
 
 def test_it_grows_while_other_threads_read(tmp_path, monkeypatch):
@@ -196,7 +196,7 @@ def test_a_transaction_that_fails_leaves_nothing(store):
 
     with pytest.raises(KeyError):
         store.storage.write(write)
-    assert store.pinned(name(1)) == []
+    assert store.known(name(1), b"").pinned == []
 
 
 def test_an_unknown_history_takes_as_many_lookups_whatever_its_length(agent, monkeypatch):
@@ -223,6 +223,17 @@ def test_an_unknown_history_takes_as_many_lookups_whatever_its_length(agent, mon
         counts.append(lookups.count("heads"))
         assert len(lookups) < 30
     assert counts[0] == counts[1]
+
+
+def test_a_request_that_changes_no_plan_reads_in_three_transactions(agent, folded, monkeypatch):
+    storage, threads = agent.proxy.service.store.storage, []
+    read = storage.read
+    agent.turn()
+    monkeypatch.setattr(storage, "read", lambda work: threads.append(threading.current_thread()) or read(work))
+    agent.say("Go on.")
+    agent.proxy.on_leaving = lambda: threads.append("left")
+    agent.use()
+    assert threads[: threads.index("left")].count(threading.current_thread()) == 3
 
 
 def test_a_slow_reader_delays_no_request_and_no_commit(agent):
