@@ -8,7 +8,6 @@ import re
 import secrets
 from collections.abc import Buffer, Sequence
 from contextlib import suppress
-from itertools import islice
 
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
@@ -16,6 +15,7 @@ from pager.dialects.base import Undecodable
 _WORD = b'"%b"' % secrets.token_hex(16).encode()
 _OTHER_WORD = b'"%b"' % secrets.token_hex(16).encode()
 _WORTH_A_COPY = 4  # a member is cut out of a body of up to so many times its size
+_STRIDES = (32, 1)  # items that are compared at once, at first and then near the first difference
 _AT_THE_HEAD = re.compile(rb"\[\s*%b\s*,?" % _WORD)
 _COMMA = re.compile(rb"[ \t\r\n]*,[ \t\r\n]*")
 
@@ -51,8 +51,10 @@ def _run(body: bytes, start: int, known: Sequence[bytes]) -> tuple[int, int]:
     count, end = 1, start + len(known[0])
     if first := _COMMA.match(body, end):
         comma = first[0]
-        for item in islice(known, 1, None):
-            if not (body.startswith(comma, end) and body.startswith(item, end + len(comma))):
-                break
-            count, end = count + 1, end + len(comma) + len(item)
+        for size in _STRIDES:
+            while batch := known[count : count + size]:
+                wire = comma.join([b"", *batch])
+                if not body.startswith(wire, end):
+                    break
+                count, end = count + len(batch), end + len(wire)
     return count, end

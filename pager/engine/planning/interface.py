@@ -1,6 +1,6 @@
 """What a pass is. The passes themselves, and their order, are in engine/passes."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import ClassVar
 
 from pager.engine.planning.proposal import Proposal
@@ -15,7 +15,7 @@ class Pass:
     pausable: ClassVar[bool] = True  # an optional pass also stops while the circuit breaker is open
 
 
-class PlanPass(Pass, ABC):
+class PlanPass(Pass):
     """A pass that changes what the model reads. What it proposes is stored in the plan."""
 
     @abstractmethod
@@ -27,7 +27,7 @@ class PlanPass(Pass, ABC):
         return ""
 
 
-class MarkerPass(Pass, ABC):
+class MarkerPass(Pass):
     """A pass that changes only how a request is cached. It decides anew at each request, once the plan is final."""
 
     @abstractmethod

@@ -119,7 +119,7 @@ class Situation:
         """The rules for this model's thinking."""
         return Thinking(self.model, self.replies, self.table.turn_began)
 
-    @property
+    @cached_property
     def can_defer(self) -> bool:
         """Whether a deferred tool would be accepted."""
         if Quirk.REFUSES_DEFERRED in self.conversation.suspected:

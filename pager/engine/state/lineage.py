@@ -17,7 +17,7 @@ from pager.core.history import Link, Request, digest
 from pager.engine.plan.plan import NO_PLAN, Change, Plan
 from pager.engine.state.records import Changes, Head, Records
 
-_NEAREST = 6  # keys in the first lookup, among which is the last request of a conversation that is going on
+_NEAREST = 4  # keys in the first lookup, among which is the last request of a conversation that is going on
 
 
 class NewerPlan(Exception):
