@@ -55,7 +55,7 @@ def recalls():
     assert len(table.entries) >= PAGES
     del table.entries[PAGES:]
     recall = Recall(table, lambda: iter(()), len(history))
-    print(f"{PAGES:,} pages, {sum(len(e.result.text) + len(e.call.text) for e in table.entries) / 1e6:.1f} MB")
+    print(f"{PAGES:,} pages, {sum(len(e.result.text) + len(e.tool_call.text) for e in table.entries) / 1e6:.1f} MB")
     show("a recall by handle", [timed(recall.answer, {"page": entry.handle})[1] for entry in table.entries[::50]])
     oldest = max(table.entries[0].result.text.splitlines(), key=len)
     show("the first search, which finds nothing", [timed(recall.answer, {"query": "nowhere to be found"})[1]])

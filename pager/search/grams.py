@@ -10,6 +10,8 @@ from collections.abc import Sequence
 _BYTES = 6144
 _HASHES = 49123  # a prime just under the number of bits, which spreads digits and letters well
 _FULL = 0.4  # with this share of the bits set, a string of five characters passes by chance once in a hundred
+_HOPELESS = 3 * _HASHES  # grams
+_SLICE = 1 << 15  # bytes that are read at once
 _GAP = b"   "  # between words, so that no gram spans two and their order doesn't matter
 _SET = ord("1")
 
@@ -30,8 +32,13 @@ class Filter:
     def add(self, text: str) -> None:
         """Take in the grams of a text."""
         data = _GAP + _GAP.join(set(_words(text))) + _GAP
-        for start in range(4):  # four readings as 32-bit numbers give every run of four bytes
-            self._grams.update(struct.unpack_from(f"<{(len(data) - start) // 4}I", data, start))
+        for offset in range(0, len(data), _SLICE):
+            if len(self._grams) > _HOPELESS:  # it would pass nearly all anyway, so no more time or space goes into it
+                self._bits = (1 << 8 * _BYTES) - 1
+                return
+            piece = data[offset : offset + _SLICE + 3]
+            for start in range(min(4, len(piece))):  # four readings as 32-bit numbers give every run of four bytes
+                self._grams.update(struct.unpack_from(f"<{(len(piece) - start) // 4}I", piece, start))
 
     @property
     def is_full(self) -> bool:

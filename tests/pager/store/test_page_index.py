@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -28,6 +29,14 @@ def test_a_filter_never_rules_out_what_a_text_contains(before, wanted, after, re
     if re.search(re.escape(wanted), text, re.IGNORECASE):
         assert grams.has_all(grams.Filter(filter_.stored()).stored(), grams.bits_of(wanted))
         assert grams.fold(wanted) in grams.fold(text)
+
+
+@pytest.mark.parametrize("size", [40_000, 400_000])
+def test_no_part_of_a_huge_text_is_ruled_out(size):
+    text, filter_ = Random(0).randbytes(size).hex(":", 50).replace("0", "é")[:size], grams.Filter()
+    filter_.add(text + Random(1).randbytes(size - 40_000).decode("latin-1"))
+    stored = filter_.stored()
+    assert all(grams.has_all(stored, grams.bits_of(text[start : start + 8])) for start in range(0, 40_000, 3))
 
 
 @pytest.fixture
