@@ -87,8 +87,10 @@ class Database:
             try:
                 with self._gate.passed():
                     if generation := self._current():
-                        with suppress(lmdb.MapResizedError), generation.env.begin() as transaction:
+                        with generation.env.begin() as transaction:
                             return work(generation.tables(transaction))
+            except lmdb.MapResizedError:
+                self._adopt_size()
             except lmdb.PanicError:  # a commit failed at its last step, and LMDB trusts this handle no more
                 self.close()
             self._catch_up()
@@ -146,8 +148,14 @@ class Database:
     def _current(self) -> _Generation | None:
         return self._generation if self._generation and self._generation.is_still(self.folder.newest()) else None
 
+    def _adopt_size(self) -> None:
+        """Map all of a file that another process has grown."""
+        with self._writing, self._gate.shut():
+            if generation := self._current():
+                generation.env.set_mapsize(0)
+
     def _catch_up(self) -> None:
-        """With whatever other processes have done: grown the file, replaced it or deleted it."""
+        """Open the file in use, if ours has been replaced or deleted. Only then are readers waited for."""
         if not self.folder.newest():
             with self.folder.locked(PATIENCE):
                 if not self.folder.newest():
@@ -155,10 +163,8 @@ class Database:
                         self.losses += 1
                     self.close()
                     write_generation(self.folder, ())
-        with self._writing, self._gate.shut():
-            if generation := self._current():
-                generation.env.set_mapsize(0)
-            elif newest := self.folder.newest():
+        with self._writing:
+            if not self._current() and (newest := self.folder.newest()):
                 self.close()
                 self.number = newest.number
                 self._generation = _Generation(self.folder, newest.number)

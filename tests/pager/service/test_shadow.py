@@ -73,4 +73,4 @@ def test_a_shadow_that_runs_for_days_forgets_the_idle_conversations():
         records.note(Conversation(str(number), number, number))
         records.note(Conversation("busy", 0, number))
     assert len(records.conversations) <= 2 * KEPT
-    assert (bool(records.conversation("busy")), bool(records.conversation("0"))) == (True, False)
+    assert ("busy" in records.conversations, "0" in records.conversations) == (True, False)

@@ -242,6 +242,7 @@ def test_a_slow_reader_delays_no_request_and_no_commit(agent):
     with ThreadPoolExecutor() as threads:
         slow = threads.submit(storage.read, lambda _: (entered.set(), released.wait(PATIENCE))[-1])
         entered.wait()
+        storage.database.rewrite(lambda _: None)  # as when it is found that nothing has expired
         assert agent.collect().out and not agent.last.event.failures
         released.set()
     assert slow.result()
