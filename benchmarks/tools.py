@@ -86,7 +86,7 @@ def main(tools_file, queries_file):
     tools = json.loads(Path(tools_file).read_text("utf-8"))
     queries = [json.loads(line) for line in Path(queries_file).read_text("utf-8").splitlines()]
     print(f"{len(tools)} tools, {len(queries)} queries")
-    with mock.patch("pager.service.service.installed_model", lambda _: None):
+    with mock.patch("pager.service.service.installed_model", lambda: None):
         prompts(tools)
         searches("by words alone", tools, queries)
     with mock.patch("pager.search.tools.eager.PATIENCE", 600):  # so that a busy machine finds the same tools

@@ -35,7 +35,7 @@ def standin():
 @pytest.fixture(autouse=True)
 def _search_by_words(monkeypatch):
     """So that a service in the tests' own process finds the same tools with or without the extra."""
-    monkeypatch.setattr("pager.service.service.installed_model", lambda _: None)
+    monkeypatch.setattr("pager.service.service.installed_model", lambda: None)
 
 
 @pytest.fixture(autouse=True)

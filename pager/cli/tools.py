@@ -1,3 +1,4 @@
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,14 +9,14 @@ from pager.cli.output import print_json
 from pager.core.formatting import dollars, printable
 
 if TYPE_CHECKING:
-    from pager.reports.tools import Report
+    from pager.reports.tools import BuiltIn, Report, Server
 
 
 @click.command()
 @home_option
 @json_option
 def tools(home: Path | None, as_json: bool) -> None:
-    """Show what each MCP server's tools cost, and how many you use.
+    """Show what each MCP server's tools and each built-in tool cost, and which you use.
 
     It counts the conversations that went through ctxpager.
     """
@@ -50,19 +51,19 @@ def _show(report: "Report") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    figures = [Column(title, justify="right") for title in ("tools", "tokens", "ever used", "a month", "if all loaded")]
-    table = Table(Column("Server", overflow="fold"), *figures, box=None, pad_edge=False)
-    for server in report.servers:
-        table.add_row(
-            Text(printable(server.name) or "(built in)"),
-            f"{server.tools:,}",
-            f"{server.tokens:,}",
-            f"{server.share_used:.0%}",
-            dollars(server.monthly_dollars),
-            dollars(server.monthly_dollars_if_loaded),
-        )
+    def table(first: str, titles: Sequence[str], rows: Iterable[tuple["Server | BuiltIn", Sequence[str]]]) -> Table:
+        figures = [Column(title, justify="right") for title in (*titles, "a month", "if all loaded")]
+        made = Table(Column(first, overflow="fold"), *figures, box=None, pad_edge=False)
+        for row, cells in rows:
+            costs = dollars(row.monthly_dollars), dollars(row.monthly_dollars_if_loaded)
+            made.add_row(Text(printable(row.name) or "(built in)"), *cells, *costs)
+        return made
+
     console = Console(highlight=False)
-    console.print(table)
+    servers = [(each, (f"{each.tools:,}", f"{each.tokens:,}", f"{each.share_used:.0%}")) for each in report.servers]
+    console.print(table("Server", ("tools", "tokens", "ever used"), servers))
+    if built_in := [(each, (f"{each.tokens:,}", f"{each.conversations:,}")) for each in report.built_in]:
+        console.print("", table("Built-in tool", ("tokens", "conversations that called it"), built_in))
     basis = f"Conversations: {report.conversations:,}. Days of use: {report.days:.0f}, scaled to 30, at list prices."
     unpriced = f" Calls to models without a price are left out: {report.unpriced_calls:,}."
     console.print(Text(basis + unpriced if report.unpriced_calls else basis, "dim"))

@@ -57,6 +57,7 @@ class Block:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     error: bool = False
     media: tuple["Block", ...] = ()  # the images and documents in a result
+    references: tuple[str, ...] = ()  # the tools that a result loads
     markers: tuple[int, ...] = ()  # the time to live of each cache marker on or in it
     opaque: bool = False  # it holds something that we don't understand, or that the API acts on
     deferred: bool = False  # a tool that is outside the prompt until something refers to it

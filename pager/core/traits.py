@@ -33,6 +33,7 @@ class Tool(msgspec.Struct, frozen=True):
     holds: Literal["", "always", "newest", "task", "instructions"] = ""
     within: str = ""  # finds the target in its argument
     selects: str = ""  # with this and a tool's name as its `query`, it loads that tool
+    seldom: bool = False  # it is large, and few conversations call it
 
     def target_in(self, arguments: Mapping[str, Any]) -> str:
         target = arguments.get(self.target)
@@ -83,6 +84,11 @@ _PERSONAL = [re.compile(pattern) for pattern in _TABLE.wording["personal"]]
 
 def tool(name: str) -> Tool:
     return _TABLE.tools.get(name, _UNKNOWN_TOOL)
+
+
+def is_known_tool(name: str) -> bool:
+    """Whether the table says anything of it, as it does of all the tools of everyday work."""
+    return name in _TABLE.tools
 
 
 def is_personal(text: str) -> bool:

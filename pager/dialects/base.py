@@ -98,4 +98,7 @@ class Deferring(Protocol):
     def deferred(self, tool: Block) -> Block:
         """The tool, marked as deferred and without a cache marker."""
 
+    def described(self, tool: Block, more: str) -> Block:
+        """The tool with another paragraph at the end of its description."""
+
     def reference(self, name: str) -> Block: ...

@@ -1,4 +1,4 @@
-"""What each server's tools cost. The fields are the keys of `ctxpager tools --json`, defined in docs/tools.md."""
+"""What the tools cost, by server and for each built-in one. docs/tools.md defines the fields, which are JSON keys."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pager.core.cache import Usage
+from pager.core.cache import DAY, Usage
 from pager.core.events import Event
 from pager.core.models import Model, Models
 from pager.core.tool_names import split_name
@@ -14,7 +14,6 @@ from pager.engine.state.tool_usage import ToolUsage
 
 FORMAT = 1
 MONTH = 30  # days
-_DAY = 24 * 3600
 
 
 class Server(msgspec.Struct):
@@ -27,12 +26,23 @@ class Server(msgspec.Struct):
     monthly_dollars_if_loaded: float = 0.0
 
 
+class BuiltIn(msgspec.Struct):
+    """One of the agent's own tools."""
+
+    name: str
+    tokens: int = 0
+    conversations: int = 0  # that called it
+    monthly_dollars: float = 0.0
+    monthly_dollars_if_loaded: float = 0.0
+
+
 class Report(msgspec.Struct):
     format: int
     conversations: int
     days: float  # from which the month was extrapolated
     unpriced_calls: int
     servers: list[Server]
+    built_in: list[BuiltIn]
 
 
 class Rents(NamedTuple):
@@ -46,15 +56,21 @@ def report(uses: Iterable[ToolUsage], events: Iterable[Event], scales: Mapping[s
     rents, days, unpriced = monthly_rents(events, models)
     uses = sorted(uses, key=lambda use: use.started)
     servers: dict[str, Server] = {}
-    tokens, called = Counter[str](), set[str]()
+    built_in: dict[str, BuiltIn] = {}
+    tokens, called = Counter[str](), Counter[str]()
     for use in uses:
         scale = scales.get(use.conversation, 1)
-        called |= use.called
+        called.update(use.called)
         for name, size in use.offered.items():
             owner, tokens[name] = split_name(name)[0], round(size.whole * scale)
-            server = servers.setdefault(owner, Server(owner))
-            server.monthly_dollars += size.sent * scale * rents[use.conversation]
-            server.monthly_dollars_if_loaded += size.whole * scale * rents[use.conversation]
+            rows: list[Server | BuiltIn] = [servers.setdefault(owner, Server(owner))]
+            if not owner:
+                rows.append(built_in.setdefault(name, BuiltIn(name)))
+            for row in rows:
+                row.monthly_dollars += size.sent * scale * rents[use.conversation]
+                row.monthly_dollars_if_loaded += size.whole * scale * rents[use.conversation]
+    for tool in built_in.values():
+        tool.tokens, tool.conversations = tokens[tool.name], called[tool.name]
     for name, whole in tokens.items():
         server = servers[split_name(name)[0]]
         server.tools += 1
@@ -62,17 +78,20 @@ def report(uses: Iterable[ToolUsage], events: Iterable[Event], scales: Mapping[s
         if name in called:
             server.used += 1
         server.share_used = server.used / server.tools
-    ranked = sorted(servers.values(), key=lambda server: (-server.monthly_dollars_if_loaded, -server.tokens))
-    return Report(FORMAT, len(uses), days, unpriced, ranked)
+    return Report(FORMAT, len(uses), days, unpriced, _dearest_first(servers), _dearest_first(built_in))
+
+
+def _dearest_first[T: (Server, BuiltIn)](rows: Mapping[str, T]) -> list[T]:
+    return sorted(rows.values(), key=lambda row: (-row.monthly_dollars_if_loaded, -row.tokens))
 
 
 def monthly_rents(events: Iterable[Event], models: Models) -> Rents:
     billed = [(event, event.usage) for event in events if event.usage]
     end = max([event.time for event, _ in billed], default=0)
-    days = min(max((end - min([event.time for event, _ in billed], default=0)) / _DAY, 1), MONTH)
+    days = min(max((end - min([event.time for event, _ in billed], default=0)) / DAY, 1), MONTH)
     rents, unpriced = defaultdict[str, float](float), 0
     for event, usage in billed:
-        if event.time >= end - MONTH * _DAY:
+        if event.time >= end - MONTH * DAY:
             model = models[event.model]
             if model.assumed:
                 unpriced += 1

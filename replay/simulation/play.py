@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from pager.core import traits
 from pager.core.cache import Usage
 from pager.core.history import Block, Message
-from pager.dialects.base import Reply
+from pager.dialects.base import Deferring, Reply
 from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
 from pager.engine.plan.wording import FIND_TOOLS, RECALL
@@ -34,6 +35,7 @@ class Play:
         self._readable = Readable(ledgers=script.setting.reading != "strict")
         self._run = Run()
         self._recalls = 0
+        self._selected: set[str] = set()  # the built-in tools that the client's own search has loaded
         self._born: dict[str, int] = {}
         self.call = 0  # the scene that is being played
 
@@ -42,6 +44,8 @@ class Play:
         for call, scene in enumerate(self._script.scenes):
             self.call = call
             self._stage.open(scene)
+            if not scene.keep:
+                self._selected.clear()
             billed, self._run = self._run, self._run if scene.billed else Run()
             self._play(scene)
             for costs in self._script.pass_costs(scene):
@@ -128,6 +132,13 @@ class Play:
     def _searches_for(self, scene: Scene) -> Iterator[Block]:
         """One for the deferred tools that the reply calls. It is in plain words, so it loads others beside them."""
         plan = self._branch.view.plan
+        if plan.listing:
+            called = {tool_call.tool for tool_call in scene.reply.tool_calls}
+            if wanted := sorted(called.intersection(plan.listed) - self._selected):
+                self._recalls += 1
+                self._selected.update(wanted)
+                query = traits.tool(plan.listing.search).selects + ",".join(wanted)
+                yield self._script.dialect.tool_call(f"replay_{self._recalls}", plan.listing.search, {"query": query})
         if not plan.deferral:
             return
         hidden = {tool_call.tool for tool_call in scene.reply.tool_calls if plan.deferral.hides(tool_call.tool)}
@@ -143,11 +154,16 @@ class Play:
 
     def _exchange(self, tool_calls: list[Block]) -> tuple[Message, Message]:
         dialect = self._script.dialect
-        results = [
-            dialect.result(tool_call.call_id, [dialect.text(_UNKNOWN_TOOL.format(tool_call.tool))], error=True)
-            for tool_call in tool_calls
-        ]
+        results = [self._result(tool_call) for tool_call in tool_calls]
         return dialect.message("assistant", tool_calls), dialect.message("user", results)
+
+    def _result(self, tool_call: Block) -> Block:
+        """The client's. It knows no tool of ours."""
+        dialect = self._script.dialect
+        if (selects := traits.tool(tool_call.tool).selects) and isinstance(dialect, Deferring):
+            names = tool_call.arguments["query"].removeprefix(selects).split(",")
+            return dialect.result(tool_call.call_id, [dialect.reference(name) for name in names])
+        return dialect.result(tool_call.call_id, [dialect.text(_UNKNOWN_TOOL.format(tool_call.tool))], error=True)
 
     def _as_reported(self, usage: Usage) -> Usage:
         return scaled(usage, self._script.scale)

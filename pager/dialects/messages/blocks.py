@@ -79,6 +79,8 @@ def read_block(wire: Buffer, image_limit: int, *, in_result: bool = False) -> Bl
         case {"type": "image" | "document", "source": dict(source)}:
             tokens = _media_tokens(block["type"], source, image_limit)
             return Block(Kind.MEDIA, wire, _digest(block), tokens, markers=markers, opaque=opaque)
+        case {"type": "tool_reference", "tool_name": str(tool)} if in_result:
+            return Block(Kind.OTHER, wire, _digest(block), wire_tokens(wire), tool=tool, markers=markers, opaque=True)
     return Block(Kind.OTHER, wire, _digest(block), wire_tokens(wire), markers=markers, opaque=True)
 
 
@@ -116,6 +118,7 @@ def _read_result(block: Json, wire: Buffer, markers: tuple[int, ...], opaque: bo
         block["tool_use_id"],
         error=error,
         media=tuple([part for part in others if part.kind is Kind.MEDIA]),
+        references=tuple([part.tool for part in others if part.kind is Kind.OTHER and part.tool]),
         markers=(*[ttl for part in parts for ttl in part.markers], *markers),
         opaque=opaque or any(part.opaque or part.kind not in (Kind.TEXT, Kind.MEDIA) for part in parts),
     )

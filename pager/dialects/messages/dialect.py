@@ -70,6 +70,10 @@ class Messages:
         wire = rawjson.record(fields | {"defer_loading": b"true"})
         return dataclasses.replace(tool, wire=wire, markers=(), deferred=True)
 
+    def described(self, tool: Block, more: str) -> Block:
+        description = rawjson.dump(f"{self.definition(tool).description}\n\n{more}")
+        return read_tool(rawjson.record(rawjson.members(tool.wire) | {"description": description}))
+
     def reference(self, name: str) -> Block:
         return self.block(rawjson.dump({"type": "tool_reference", "tool_name": name}))
 

@@ -35,7 +35,10 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
         return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
     if _is_about_deferral(step, error):
         records.note(_suspecting(conversation, Quirk.REFUSES_DEFERRED, step))
-        instead = "stubs are used" if step.record.plan.deferral else "the recall tool is declared plainly"
+        plan = step.record.plan
+        instead = "the agent's own are used" if plan.listed else "the recall tool is declared plainly"
+        if plan.deferral:
+            instead = "stubs are used"
         return Outcome(retry=True, failure=f"the API rejected a request with deferred tools, so {instead} instead")
     if traits.NOT_OURS.search(error):
         return Outcome()
@@ -85,7 +88,7 @@ def _is_about_deferral(step: Step, error: str) -> bool:
     A collection that defers only the recall tool is taken back instead, and the next is priced anew.
     """
     plan = step.record.plan
-    hides_tools = plan.deferral is not None and plan.deferral.stubs is None
+    hides_tools = bool(plan.listed) or (plan.deferral is not None and plan.deferral.stubs is None)
     hides_recall = plan.loading is not None and not (step.declares_deferred and step.collection)
     if not (hides_tools or hides_recall) or Quirk.REFUSES_DEFERRED in step.conversation.suspected:
         return False
@@ -93,7 +96,7 @@ def _is_about_deferral(step: Step, error: str) -> bool:
         return True
     if not hides_tools or step.lengthened or traits.NOT_OURS.search(error):
         return False
-    return any(change.deferral or change.definitions for change in step.untried)
+    return any(change.deferral or change.listing or change.definitions for change in step.untried)
 
 
 def _revert(dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> Outcome:

@@ -41,7 +41,9 @@ class Faults:
         self._faulted_files: dict[str, int] = {}
         self.files: dict[str, list[Entry]] = {}
         self.found: list[Fault] = []
-        self.repeats: set[PageKey] = set()  # the pages that only bring back one that was out
+        self.repeats: set[PageKey] = (
+            set()
+        )  # the pages that only bring back one that was out, or a tool that we deferred
         self.calls: list[int] = []  # those with a fault
 
     def hear(self, blocks: Iterable[Block]) -> None:

@@ -114,6 +114,8 @@ class PageTable:
         entry.held, entry.forgotten = held, self.forgotten.covers(tool_call, result)
         self._show_answer(entry)
         self._never_evict.note(entry)
+        if result.references and set(result.references).issubset(self._plan.listed):
+            self.faults.repeats.add(entry.key)
         self.entries.append(entry)
         self.by_key[entry.key] = self.by_name[handle] = self.by_name[tool_call.call_id] = entry
         if entry.key not in self._plan.out:

@@ -10,7 +10,9 @@ from pager.engine.passes.mark_frontier import MarkFrontier
 from pager.engine.passes.restore_calls import RestoreCalls
 from pager.engine.passes.shorten_logs import ShortenLogs
 from pager.engine.passes.tools.answer_searches import AnswerSearches
+from pager.engine.passes.tools.built_in import DeferBuiltIns, RestoreBuiltIns
 from pager.engine.passes.tools.defer import DeferTools
+from pager.engine.passes.tools.extend_search import ExtendSearch
 from pager.engine.passes.tools.stubs import PreferStubs, SupplyStubs
 from pager.engine.planning.interface import Pass
 
@@ -26,11 +28,14 @@ PASSES: list[Pass] = [
     PreferStubs(),
     SupplyStubs(),
     AnswerSearches(),
+    RestoreBuiltIns(),
+    ExtendSearch(),
     # What this request's mode or model demands of earlier edits.
     RestoreCalls(),
     DropBoundThinking(),
     # Collections come last of the plan passes, since they must know the size of the view.
     AskPolicy(),
+    DeferBuiltIns(),  # which is cheapest where a collection has just spoilt the cache
     KeepCeiling(),
     FitWindow(),
     # Marker passes.

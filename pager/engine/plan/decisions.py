@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.engine.plan.edits import Edit
-from pager.engine.plan.parts import Answer, Deferral, Loading, Out, PageKey, Ranges, Wording
+from pager.engine.plan.parts import Answer, Deferral, Listing, Loading, Out, PageKey, Ranges, Wording
 
 FORGOTTEN = "(forgotten at the user's request)"
 ANY_ARGUMENTS = '{"type":"object","properties":{}}'
@@ -31,6 +31,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     wording: Wording | None = None  # declares the recall tool
     loading: Loading | None = None  # beside a wording: the tool is deferred, and else it is declared plainly
     deferral: Deferral | None = None
+    listing: Listing | None = None  # never beside a deferral: that is for clients with no search of their own
     definitions: dict[str, bytes] = {}  # by name: the tools that stay declared even if their server leaves
     earlier: tuple[bytes, ...] = ()  # the heads of histories that the client replaced, newest first
     begun_under: int = 0  # the version of the rendering that the conversation keeps
@@ -56,19 +57,34 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def edits(self) -> frozenset[str]:
         """The edits that are in force in a view with these decisions."""
-        values = {Edit.PAGES: self.out, Edit.RECALL: self.wording, Edit.TOOLS: self.deferral}
-        in_force = [edit for edit, value in (values | {Edit.THINKING: self.thinking}).items() if value]
+        values = {
+            Edit.PAGES: self.out,
+            Edit.RECALL: self.wording,
+            Edit.TOOLS: self.deferral or self.listed,
+            Edit.THINKING: self.thinking,
+        }
+        in_force = [edit for edit, value in values.items() if value]
         return frozenset([*in_force, *[answer.edit for answer in self.answers.values()]])
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """The names of the built-in tools that we defer."""
+        return self.listing.names if self.listing else ()
+
+    @property
+    def keeps_shared_prefix(self) -> bool:
+        """Whether the tools in the prompt are just the client's."""
+        return not (self.deferral or self.listed or (self.wording and not self.loading))
 
     @property
     def changes_tools(self) -> bool:
         """Whether other tools are declared than before, be they only deferred ones."""
-        return bool(self.wording or self.deferral or self.definitions)
+        return bool(self.wording or self.deferral or self.listing or self.definitions)
 
     @property
     def changes_preamble(self) -> bool:
         """Whether the prompt changes before its first message."""
-        return bool(self.deferral or (self.wording and not self.loading))
+        return self.listing is not None or not self.keeps_shared_prefix
 
     def first_affected(self, coming: int) -> int:
         """The first call whose reply now follows something else than it did. `coming` is the call being made."""
@@ -111,7 +127,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def without_deferral(self) -> Self:
         """The same, with the client's tools as the client declares them."""
-        return replace(self, deferral=None, definitions={})
+        return replace(self, deferral=None, listing=None, definitions={})
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """Each text that is quoted from the conversation, after the id of its tool call or the name of its tool."""
@@ -124,6 +140,8 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             yield from ((name, text) for text in rawjson.strings(wire) if text != name)
         if self.deferral:
             yield from ((stub.name, stub.description) for stub in self.deferral.stubs or ())
+        if self.listing:
+            yield self.listing.search, self.listing.text
 
     def without_texts(self, names: Container[str], dialect: Dialect) -> Self:
         """The same, with a notice in place of all that is quoted under these names. See `texts`."""
@@ -141,4 +159,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         if deferral and deferral.stubs:
             stubs = [replace(stub, description=FORGOTTEN) if stub.name in names else stub for stub in deferral.stubs]
             deferral = replace(deferral, stubs=tuple(stubs))
-        return replace(self, out=out, answers=answers, definitions=definitions, deferral=deferral)
+        listing = self.listing
+        if listing and listing.search in names:
+            listing = replace(listing, text=f"Also deferred: {', '.join(listing.names)}.")
+        return replace(self, out=out, answers=answers, definitions=definitions, deferral=deferral, listing=listing)

@@ -59,6 +59,14 @@ class Deferral(msgspec.Struct, frozen=True):
         return name not in self.kept if is_mcp(name) else name in self.built_in
 
 
+class Listing(msgspec.Struct, frozen=True):
+    """The client's own tools that we defer, and that its own search loads."""
+
+    search: str  # the name of that search's tool
+    names: tuple[str, ...] = ()  # none, once they have been given back
+    text: str = ""  # tells the model of them, at the end of the search's description
+
+
 class Out(msgspec.Struct, frozen=True, array_like=True):
     """A page that has left the view."""
 

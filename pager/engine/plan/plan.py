@@ -13,7 +13,7 @@ from pager.core.history import digest
 from pager.engine.plan.decisions import Decisions
 from pager.engine.plan.parts import PageKey
 
-RENDERING = 2  # the newest version in render/versions.py, which new conversations get
+RENDERING = 3  # the newest version in render/versions.py, which new conversations get
 
 
 class Change(Decisions, frozen=True, omit_defaults=True, kw_only=True):

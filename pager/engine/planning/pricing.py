@@ -37,6 +37,10 @@ class Pricing:
         lost = self.cached - self._cached_before(self._view.position_before(start))
         return lost * (self.write - self.rent) - freed * self.write
 
+    def of_preamble(self, freed: int, warm: int) -> float:
+        """The same for an edit before the first message, where the cache has so many tokens of the new preamble."""
+        return (self.cached - warm) * (self.write - self.rent) - freed * self.write
+
     @cached_property
     def _markers(self) -> dict[int, int]:
         return client_markers(self._view, self._situation.request)
@@ -47,12 +51,12 @@ class Pricing:
         if is_uncached or not self._markers or max(self._markers) <= self._view.starts[0]:
             return 1, 1
         prices = self._situation.model.prices_at(self._view.tokens)
-        write = prices.write_1h if self._ttl >= ONE_HOUR else prices.write_5m
+        write = prices.write_1h if self.ttl >= ONE_HOUR else prices.write_5m
         return prices.read / (prices.input or 1), write / (prices.input or 1)
 
     @cached_property
-    def _ttl(self) -> int:
-        """Of the last marker after an edit. If that is ours to choose, it is likely to stay as it was."""
+    def ttl(self) -> int:
+        """The lifetime of the last marker after an edit. If that is ours to choose, it is likely to stay as it was."""
         conversation = self._situation.conversation
         if self._may_retime and Edit.LIFETIME in conversation.edits:
             return conversation.ttl
@@ -71,5 +75,5 @@ class Pricing:
 
     def _found_before(self, position: int) -> int:
         beliefs, prompt = self._beliefs, self._view.prompt
-        asked = FIVE_MINUTES if beliefs.keeps_short_lifetime else self._ttl
+        asked = FIVE_MINUTES if beliefs.keeps_short_lifetime else self.ttl
         return prompt.tokens[beliefs.cache(self._view).find(prompt, position, 1, beliefs.now, asked)]

@@ -28,7 +28,7 @@ def hidden_tools(request: Request, deferral: Deferral) -> dict[str, Block]:
 
 
 class ToolLayout:
-    """Lays out the tools of a plan with a deferral. It keeps the blocks that it made last time, only for speed."""
+    """Lays out the tools of a plan that defers some. It keeps the blocks that it made last time, only for speed."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -57,6 +57,20 @@ class ToolLayout:
         else:
             tools += [*self._make(deferral.stubs or (), lambda stub: dialect.tool(*stub.fields)), *hidden.values()]
         return _with_one_marker(dialect, _distinct(tools), request)
+
+    def listed(self, request: Request, plan: Plan) -> list[Block]:
+        """The client's tools in its own order, with those of the plan's listing deferred."""
+        dialect, listing, declared = self._dialect, plan.listing, {tool.tool for tool in request.tools}
+        assert listing and isinstance(dialect, Deferring)
+        gone = [dialect.read_tool(wire) for name, wire in plan.definitions.items() if name not in declared]
+        tools = [*request.tools, *map(dialect.deferred, gone)]
+        if request.forced or not listing.names:  # no search can come before a forced tool call
+            return tools
+        hidden = [tool for tool in tools if tool.tool in listing.names and not tool.deferred]
+        made = dict(zip(hidden, self._make(hidden, dialect.deferred), strict=True))
+        made |= {tool: dialect.described(tool, listing.text) for tool in tools if tool.tool == listing.search}
+        tools = [made.get(tool, tool) for tool in tools]
+        return _with_one_marker(dialect, tools, request) if any(tool.markers for tool in hidden) else tools
 
     def _make[T](self, sources: Sequence[T], make: Callable[[T], Block]) -> list[Block]:
         self._made = {source: self._made.get(source) or make(source) for source in sources}

@@ -16,7 +16,7 @@ from pager.engine.render.tools import ToolLayout
 
 
 class Rendering:
-    """The first version's forms. The second only adds `loading`, which no plan of the first has."""
+    """The first version's forms. The second only adds `loading`, and the third `listing`, which no earlier plan has."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -27,7 +27,7 @@ class Rendering:
         tools = self._recall_tool(plan)
         if plan.deferral:
             return tools + self._layout.tools(request, plan)
-        for tool in request.tools:
+        for tool in self._layout.listed(request, plan) if plan.listing else request.tools:
             # A client that defers our search tool itself may refer to it.
             if not tool.tool.startswith(OUR_TOOLS) or (tool.deferred and tool.tool == FIND_TOOLS):
                 tools.append(tool)
@@ -65,4 +65,4 @@ class Rendering:
         return [self.dialect.deferred(tool) if plan.loading and isinstance(self.dialect, Deferring) else tool]
 
 
-RENDERINGS: dict[int, type[Rendering]] = {1: Rendering, 2: Rendering}
+RENDERINGS: dict[int, type[Rendering]] = {1: Rendering, 2: Rendering, 3: Rendering}

@@ -134,9 +134,9 @@ class View:
             if not block.deferred:
                 self._add_block(block, 0, 0)
         shared_end = self.prompt.end - len(request.system) + request.shared
-        self.shared = self.prompt.keys[shared_end] if request.shared and not plan.changes_preamble else None
+        self.shared = self.prompt.keys[shared_end] if request.shared and plan.keeps_shared_prefix else None
         hidden = [tool for tool in self.tools if tool.deferred and tool.tool not in plan.definitions]
-        self.hidden_tokens = sum([tool.tokens for tool in hidden]) if plan.deferral else 0
+        self.hidden_tokens = sum([tool.tokens for tool in hidden if plan.deferral or tool.tool in plan.listed])
         return 0
 
     def _load_recall(self, call: int) -> None:
@@ -192,7 +192,7 @@ class View:
             elif block.kind is Kind.RESULT and (answer := self.plan.answers.get(key)) and answer.fits(block):
                 shown, apart = answered(self._dialect, block, answer)
                 moved += apart
-                if shown.opaque:  # the API puts each definition where it is referred to
+                if shown.opaque and self.plan.deferral:
                     loaded = sum([self._declared[name].tokens for name in answer.tools])
                     shown = dataclasses.replace(shown, tokens=shown.tokens + loaded)
             blocks.append(shown if shown is block else self._keeping_markers(shown, [block]))
@@ -246,6 +246,9 @@ class View:
 
     def _add_block(self, block: Block, role: int, call: int) -> None:
         tokens = block.tokens if self._counts_thinking or block.kind is not Kind.THINKING else 0
+        for name in block.references:  # the API puts each definition where it is referred to
+            if name in self.plan.listed and name in self._declared:
+                tokens += self._declared[name].tokens
         self.prompt.append(block.fingerprint + role, tokens, _RUNS.get(block.kind, 0))
         if block.kind is Kind.THINKING:
             self.thoughts.append(Thought(self.prompt.end, call, tokens))

@@ -1,10 +1,7 @@
 """The finder of a running proxy, which also searches by meaning if the embedding model is installed."""
 
-import math
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import Protocol
 
@@ -14,9 +11,7 @@ from pager.core.history import Block
 from pager.dialects.base import Dialect
 from pager.search.tools.finder import Finder, ToolSet
 
-PATIENCE = 60.0  # seconds after tools were first deferred until which a search waits for their vectors
-DOWNLOAD_PATIENCE = 6.0  # and after a download began, which may never end
-_POLL = 0.05
+PATIENCE = 0.25  # seconds for which a search waits for its tools' vectors
 
 log = structlog.get_logger()
 
@@ -25,24 +20,18 @@ class Embedding(Protocol):
     def closeness(self, texts: Iterable[str]) -> Callable[[str], list[float]]: ...
 
 
-type Downloading = Callable[[], AbstractContextManager[None]]
-"""A loader enters this while it uses the network."""
-
-
 class EagerFinder(Finder):
     """Indexes and embeds tools in a thread, from the first request that defers them.
 
-    A model takes seconds to ask for a tool, so the work is usually done by then. If not, the search waits a while:
-    its answer is frozen, and a tool that it misses costs a round trip or the task.
+    A model takes seconds to ask for a tool, so the work is often done by then. If not, the search goes by words alone.
     """
 
-    def __init__(self, load: Callable[[Downloading], Embedding | None]) -> None:
+    def __init__(self, load: Callable[[], Embedding | None]) -> None:
         super().__init__()
         self._load = load
         self._model: Embedding | None = None
         self._loading = threading.Lock()
         self._tried = False
-        self._download_due = math.inf
         self._computing = threading.Lock()
         self._closed = False
 
@@ -51,10 +40,7 @@ class EagerFinder(Finder):
 
     def search(self, dialect: Dialect, tools: Sequence[Block], query: str) -> list[str]:
         self._begin(tool_set := self._tool_set(dialect, tools))
-        while time.monotonic() < min(tool_set.since + PATIENCE, self._download_due) and not tool_set.embedded.wait(
-            _POLL
-        ):
-            pass
+        tool_set.embedded.wait(PATIENCE)
         return tool_set.index.search(query)
 
     def close(self) -> None:
@@ -65,8 +51,8 @@ class EagerFinder(Finder):
 
     def _begin(self, tool_set: ToolSet) -> None:
         with self._lock:
-            if not tool_set.since:
-                tool_set.since = time.monotonic()
+            if not tool_set.is_expected:
+                tool_set.is_expected = True
                 threading.Thread(target=self._prepare, args=[tool_set], name="tools", daemon=True).start()
 
     def _prepare(self, tool_set: ToolSet) -> None:
@@ -88,24 +74,14 @@ class EagerFinder(Finder):
         with self._loading:
             if not self._tried:
                 self._tried = True
-                self._model = self._load(self._downloading)
+                self._model = self._load()
         return self._model
 
-    @contextmanager
-    def _downloading(self) -> Iterator[None]:
-        self._download_due = time.monotonic() + DOWNLOAD_PATIENCE
-        try:
-            yield
-        finally:
-            self._download_due = math.inf
 
-
-def installed_model(downloading: Downloading) -> Embedding | None:
+def installed_model() -> Embedding | None:
     """None without the extra."""
     try:
         from pager.search.embeddings import Embedder, download
     except ModuleNotFoundError:
         return None
-    with downloading():
-        files = download()
-    return Embedder(*files)
+    return Embedder(*download())

@@ -19,7 +19,7 @@ class ToolSet:
         self._index: Index | None = None
         self._lock = threading.Lock()
         self.embedded = threading.Event()
-        self.since = 0.0  # when its embedding was asked for
+        self.is_expected = False  # its embedding has been asked for
 
     @property
     def index(self) -> Index:

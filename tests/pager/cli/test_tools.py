@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from pager.cli.main import main
 from pager.core.models import bundled_models
 from tests.support.messages import TOOLS
-from tests.support.tools import find, servers
+from tests.support.tools import find, servers, tool
 from tests.support.wire import Use
 
 
@@ -32,6 +32,22 @@ def test_each_server_is_shown_with_its_use_and_its_cost(agent):
     assert 0 == tracker["monthly_dollars"] < rows["billing"]["monthly_dollars"]
     [line] = [line.split() for line in tools(agent.proxy.home).splitlines() if line.startswith("billing")]
     assert (line[1], line[3]) == ("20", "5%")
+    agent.proxy.restart()
+
+
+def test_each_built_in_tool_is_shown_with_what_it_cost_and_what_it_would_have(agent, configure):
+    configure(paging={"defer": "all"})
+    agent.wire.tools = [*TOOLS, tool("ToolSearch"), tool("Artifact", "Publishes a page. " * 5000)]
+    agent.turn(agent.wire.run("ls", "a.py"))
+    agent.proxy.close()
+    report = json.loads(tools(agent.proxy.home, "--json"))
+    rows, [all_of_them] = {row["name"]: row for row in report["built_in"]}, report["servers"]
+    assert next(iter(rows)) == "Artifact" and rows["Artifact"]["tokens"] == pytest.approx(23_000, rel=0.2)
+    assert rows["Artifact"]["monthly_dollars"] == 0 < rows["Artifact"]["monthly_dollars_if_loaded"]
+    assert {name for name, row in rows.items() if row["conversations"]} == {"Bash"}
+    assert sum(row["monthly_dollars"] for row in rows.values()) == pytest.approx(all_of_them["monthly_dollars"])
+    [line] = [line.split() for line in tools(agent.proxy.home).splitlines() if line.startswith("Artifact")]
+    assert line[2:4] == ["0", "$0.00"]
     agent.proxy.restart()
 
 

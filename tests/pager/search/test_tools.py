@@ -1,5 +1,4 @@
 import threading
-from contextlib import nullcontext
 
 import pytest
 
@@ -47,22 +46,24 @@ def test_a_tool_is_found_by_its_name_description_parameters_or_server(query, fir
     assert index.search(query)[: len(first)] == first
 
 
-def test_the_first_search_gets_the_model_and_finds_by_meaning():
+def test_a_search_finds_by_meaning_once_the_tools_are_embedded(monkeypatch):
+    monkeypatch.setattr(eager_module, "PATIENCE", 60)
     try:
-        model = installed_model(nullcontext)
+        model = installed_model()
     except OSError:
         model = None
     if not model:
         missing("the extra `embeddings`, and its model from huggingface.co")
-    eager = EagerFinder(lambda _: model)
+    eager = EagerFinder(lambda: model)
     assert eager.search(DIALECT, TOOLS, "weather this weekend")[0] == "mcp__sky__forecast"
     assert eager.search(DIALECT, TOOLS, "zzyzx") == []
 
 
-def test_a_model_that_cannot_be_fetched_is_tried_once_and_words_still_work():
+def test_a_model_that_cannot_be_fetched_is_tried_once_and_words_still_work(monkeypatch):
+    monkeypatch.setattr(eager_module, "PATIENCE", 60)
     attempts = []
 
-    def offline(_):
+    def offline():
         attempts.append(1)
         raise OSError("no route")
 
@@ -71,16 +72,9 @@ def test_a_model_that_cannot_be_fetched_is_tried_once_and_words_still_work():
     assert len(attempts) == 1
 
 
-def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch):
-    monkeypatch.setattr(eager_module, "DOWNLOAD_PATIENCE", 0.01)
+def test_a_model_that_is_slow_to_come_delays_neither_a_search_nor_the_end():
     released = threading.Event()
-    monkeypatch.setattr(eager_module, "PATIENCE", 1e6)
-
-    def hanging(downloading):
-        with downloading():
-            released.wait()
-
-    eager = EagerFinder(hanging)
+    eager = EagerFinder(released.wait)
     assert eager.search(DIALECT, TOOLS, "rain") == ["mcp__sky__forecast"]
     eager.close()
     released.set()
@@ -88,7 +82,7 @@ def test_a_download_that_hangs_holds_up_neither_a_search_nor_the_end(monkeypatch
 
 def test_the_model_is_loaded_only_once_tools_are_deferred(agent, monkeypatch):
     loaded = threading.Event()
-    monkeypatch.setattr("pager.service.service.installed_model", lambda _: loaded.set())
+    monkeypatch.setattr("pager.service.service.installed_model", lambda: loaded.set())
     agent.wire.tools = [*messages.TOOLS, *servers("tracker", "billing")]
     agent.proxy.restart()
     small, tools = agent.fork(), agent.wire.tools

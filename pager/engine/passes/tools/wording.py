@@ -23,6 +23,7 @@ _INSTRUCTION = (
 _ON_STUBS = " A tool that is listed with no parameters is only a stub: get its definition here before you call it."
 _SCHEMA = '{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}'
 _MAX_SERVERS, _MAX_BUILT_IN, _MAX_TOPICS, _MAX_LABEL, _MAX_STUB = 150, 100, 12, 40, 60
+_MAX_SUMMARY = 240  # characters
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _TOPIC = re.compile(r"(?!(?:get|set|list|all|tool|tools|info)$)[a-z][a-z0-9]{1,19}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
@@ -51,10 +52,21 @@ def catalogue(names: Iterable[str]) -> str:
 
 def stub(tool: Definition) -> Declaration:
     """A tool's name and the start of its description, without its parameters."""
-    sentence = _SENTENCE_END.split(tool.description.strip()[: _MAX_STUB + 1], maxsplit=1)[0]
-    if len(sentence) > _MAX_STUB:
-        sentence = sentence[:_MAX_STUB].rsplit(" ", 1)[0]
-    return Declaration(tool.name, sentence.encode(errors="ignore").decode() or "(stub)", ANY_ARGUMENTS)
+    return Declaration(tool.name, summary(tool, _MAX_STUB) or "(stub)", ANY_ARGUMENTS)
+
+
+def summary(tool: Definition, length: int = _MAX_SUMMARY) -> str:
+    """The first sentence of a tool's description, in at most so many characters."""
+    sentence = _SENTENCE_END.split(tool.description.strip()[: length + 1], maxsplit=1)[0]
+    if len(sentence) > length:
+        sentence = sentence[:length].rsplit(" ", 1)[0]
+    return sentence.encode(errors="ignore").decode()
+
+
+def listing(tools: Iterable[Definition]) -> str:
+    """What the client's own search says of the built-in tools that we defer. Their words are the client's too."""
+    lines = [f"- {tool.name}: {summary(tool)}" for tool in tools]
+    return "\n".join(['These tools are deferred too. Load one with "select:" and its name before you call it.', *lines])
 
 
 def definitions(tools: Iterable[Definition]) -> str:
