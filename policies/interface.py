@@ -29,6 +29,7 @@ class Page:
     faulted: int = 0  # the last call at which it, or its file, had to be brought back
     learnt: float = 0.0  # the project's conversations in which its file faulted, fading; 0 unless that is a habit
     superseded: bool = False  # a later call has read or written all of its file, or was the same call
+    names: int = 0  # the identifiers in its result that neither a tool call nor anyone's words had when it came
 
 
 class Quote(NamedTuple):
@@ -56,6 +57,7 @@ class Moment:
     collected: int  # the call of the last collection
     faults: Sequence[int]  # the calls that faulted, oldest first
     quote: Callable[[Sequence[Page], bool], Quote]  # for these pages, in a major collection or not
+    fresh: int = 0  # tokens from the newest reply on, which the cache could not have yet
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,9 @@ from typing import Annotated
 from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
+_SAME_TURN=1.5
+_POWER=0.55
+_HABIT=0.05
 _STAY = 25  # calls: the usual time from one collection to the next
 _RECALL = 400  # the price of a recall's own call, besides that of reading the context once more
 _SPLIT = 75  # tokens: a pinned page parts one ledger into two
@@ -22,18 +25,18 @@ class Priced:
     the faults to be expected. A page is pinned while its own faults would cost more than keeping it.
     """
 
-    keep: Annotated[Count, Search(1, 8)] = 3  # the last calls' pages stay, so that the model sees real work
+    keep: Annotated[Count, Search(1, 8)] = 2  # the last calls' pages stay, so that the model sees real work
     patience: Annotated[Amount, Search(0.0, 3.0)] = 2.0  # the rent must have reached the price times this
     horizon: Annotated[Count, Search(10, 200)] = 25  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
     loop_gain: Annotated[Count, Search(30_000, 150_000)] = 90_000  # the same, inside a tool loop
-    pin_calls: Annotated[Count, Search(3, 20)] = 6  # for so long a fault pins its page and its file
-    need: Annotated[Amount, Search(0.0, 0.2)] = 0.05  # the chance that a fresh page of 1,000 tokens would be missed
+    pin_calls: Annotated[Count, Search(3, 20)] = 3  # for so long a fault pins its page and its file
+    need: Annotated[Amount, Search(0.0, 0.6)] = 0.2  # the chance that a fresh page of 1,000 tokens would be missed
     habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much likelier that is if it holds a name in constant use
     fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
 
     def decide(self, moment: Moment) -> Decision:
-        expired = moment.cached < moment.context / 2
+        expired = moment.cached < moment.context - moment.fresh - self.least_gain
         least = self.least_gain if moment.turn_start or expired else self.loop_gain
         if moment.context < least or _is_thrashing(moment):
             return Decision()
@@ -43,7 +46,7 @@ class Priced:
         best, most = Decision(), 0.0
         for pages, major in _cuts(stale, moment):
             freed, price = moment.quote(pages, major)
-            paid = moment.rent * sum([page.tokens * (moment.call - page.born) for page in pages])
+            paid = moment.rent * freed * _mean_age(pages, moment.call)
             gain = moment.rent * freed * self.horizon - price - sum([risks[page] for page in pages])
             if freed >= least and paid >= self.patience * price and gain > most:
                 best, most = Decision(pages, major, "cache expired" if expired else "rent"), gain
@@ -54,8 +57,10 @@ class Priced:
         if page.superseded:
             return 0.0
         idle = moment.call - max(page.born, page.used)
-        habit = 1 if moment.calls_stay else 1 + self.habit * math.sqrt(page.habits)
-        return (self.need * habit * math.pow(page.tokens / 1000, 0.55) + page.learnt) / math.pow(1 + idle / 10, 0.7)
+        missed = self.need * math.pow(page.names / 10, _POWER) + self.habit * _HABIT * math.sqrt(page.habits)
+        if page.turn == moment.turn:
+            missed *= _SAME_TURN
+        return min((missed + page.learnt) / math.pow(1 + idle / 10, 0.7), 1)
 
     def _is_fresh(self, page: Page, call: int) -> bool:
         brought_back = page.faulted and not page.superseded and call - page.faulted <= self.pin_calls
@@ -64,6 +69,11 @@ class Priced:
     def _risk(self, page: Page, moment: Moment) -> float:
         round_trip = _RECALL + moment.rent * moment.context + self.fault_price
         return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * _STAY / 2))
+
+
+def _mean_age(pages: Sequence[Page], call: int) -> float:
+    """In calls, by size. The thinking that leaves with them is taken to be as old."""
+    return sum([page.tokens * (call - page.born) for page in pages]) / sum([page.tokens for page in pages])
 
 
 def _is_thrashing(moment: Moment) -> bool:

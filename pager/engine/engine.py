@@ -33,8 +33,10 @@ from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import last_requests_entries
 from pager.engine.state.lineage import find_lineage, head_keys, lane_key, load_plan
+from pager.engine.state.outlook import Outlook, kind_of_run
 from pager.engine.state.project import Memory
 from pager.engine.state.records import Conversation, Head, Latest, Record, Records, Unwritable
+from pager.engine.state.tool_usage import RECENT
 from pager.engine.state.upstreams import Upstream
 from pager.search.tools.finder import Finder
 from policies import Policy
@@ -117,9 +119,7 @@ class Engine:
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
         upstream = Upstream(caller.upstream, request.model)
         known = records.known(name, upstream.key, lane_key(request))
-        conversation = known.conversation or Conversation(
-            name, now, now, caller.session, caller.agent, project_of(request)
-        )
+        conversation = known.conversation or _new_conversation(records, name, request, now)
         beliefs = Beliefs(conversation, known.upstream or upstream, model, now)
         branch.enter(records, name)
         planner = Planner(Situation(self._setup, request, model, lineage, branch, beliefs, known, name in off))
@@ -149,6 +149,13 @@ class Engine:
             planner.decide_plan([RestoreCalls()])
             return _record(planner)
         return record
+
+
+def _new_conversation(records: Records, name: str, request: Request, now: float) -> Conversation:
+    caller, project, kind = request.caller, project_of(request), kind_of_run(request)
+    alike = [each for each in records.recent(RECENT) if each.kind == kind and each.pauses.calls]
+    outlook = Outlook.after([(each.pauses, each.project == project) for each in alike])
+    return Conversation(name, now, now, caller.session, caller.agent, project, kind=kind, outlook=outlook)
 
 
 def _has_moved(record: Record, latest: Latest | None) -> bool:

@@ -21,7 +21,7 @@ from policies.parameters import Count
 
 FORMAT = 1
 FILE_NAME = "config.toml"
-PRESETS = ("cautious", "balanced", "frugal")
+PRESETS = ("exact", "cautious", "balanced", "frugal")
 DEFAULT_POLICY = "priced"
 _DATA = Path(__file__).parents[1] / "data"
 TEMPLATE = _DATA / "config.toml"
@@ -60,7 +60,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise unknown("preset", config.preset, PRESETS)
         if config.policy in PRESETS:
             config = replace(config, preset=config.policy, policy=DEFAULT_POLICY)
-        config.make_policy(), config.options()
+        config.make_policy()
+        if config.options().markers_only and config.max_context:
+            raise UserError("`max_context` can't be kept while nothing may leave. Remove it, or choose another preset.")
         return config
 
     @property

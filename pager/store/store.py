@@ -20,6 +20,7 @@ from pager.dialects.known import DIALECTS
 from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.plan.plan import Change
 from pager.engine.state.records import (
+    Conversation,
     Head,
     Known,
     Latest,
@@ -112,6 +113,13 @@ class Store(Records):
         noted = {plan: change for tip in tips for plan, change in tip.changes.items()}
         # What is written outranks what is noted, since `forget` may have erased some of it.
         return noted | (self._read(lambda transaction: transaction.changes(conversation)) or {})
+
+    def recent(self, most: int) -> list[Conversation]:
+        with self._noting:
+            noted = {name: each for backlog in self._backlogs for name, each in backlog.conversations.items()}
+        written = self._read(lambda transaction: transaction.recent(most)) or ()
+        conversations = {each.id: each for each in written} | noted
+        return sorted(conversations.values(), key=lambda conversation: conversation.started)[-most:]
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         if noted := self._noted(lambda backlog: backlog.histories.get((conversation, head))):

@@ -123,6 +123,16 @@ class Transaction:
         """The records of all conversations."""
         return [conversation for _, conversation in self.tables.scan("conversations", Conversation)]
 
+    def recent(self, most: int) -> list[Conversation]:
+        """The records of so many of the conversations that started last."""
+        keys = [key[:PREFIX] for key in self._newest(most)]
+        return list(self.tables.get_many("conversations", keys, Conversation).values())
+
+    def _newest(self, most: int | None) -> list[bytes]:
+        """Keys in the table of tools, where each ends with the time at which its conversation started."""
+        keys = list(self.tables.keys("tools"))
+        return keys if most is None else heapq.nlargest(most, keys, key=lambda key: key[PREFIX:])
+
     def set_conversation(self, conversation: Conversation) -> None:
         """Replace a conversation's record."""
         self.tables.put("conversations", prefix(conversation.id), conversation)
@@ -166,9 +176,7 @@ class Transaction:
 
     def tool_usages(self, most: int | None = None) -> list[ToolUsage]:
         """The same for so many of the conversations that started last, or for all."""
-        keys = list(self.tables.keys("tools"))
-        newest = keys if most is None else heapq.nlargest(most, keys, key=lambda key: key[PREFIX:])
-        return list(self.tables.get_many("tools", newest, ToolUsage).values())
+        return list(self.tables.get_many("tools", self._newest(most), ToolUsage).values())
 
     def set_tool_usage(self, usage: ToolUsage) -> None:
         """Replace a conversation's record of its tools."""

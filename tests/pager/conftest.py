@@ -2,9 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from pager.home.config import Config
 from tests.support.messages import Messages
-from tests.support.paging import Agent, Proxy, Told, listing
+from tests.support.paging import Agent, Proxy, Told, folding, listing
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def configure(agent):
     """Restarts the agent's proxy with these keys of a config file."""
 
     def configure(**table):
-        agent.proxy.config = Config.of(table)
+        agent.proxy.config = folding(**table)
         agent.proxy.restart()
 
     return configure

@@ -7,9 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pager.core.events import Event
+from pager.home.config import Config
 from pager.service.service import CLOCK_HEADER, Service
 from policies import Decision
 from tests.support.wire import Response
+
+
+def folding(**table):
+    """A config under which whole exchanges leave, however small, and nothing else is edited unless `table` says so."""
+    paging = {} if "preset" in table else {"fold": "all", "retime": "none", "defer": "mcp"}
+    return Config.of(table | {"paging": paging | table.get("paging", {})})
 
 
 class Told:
@@ -53,7 +60,7 @@ class Trip:
 
 class Proxy:
     def __init__(self, home, wire, policy, config=None):
-        self.home, self.wire, self.policy, self.config = home, wire, policy, config
+        self.home, self.wire, self.policy, self.config = home, wire, policy, config or folding()
         self.now = 1.8e9
         self.upstream = "https://api.test"
         self.trips = []

@@ -73,6 +73,8 @@ class _Examination:
         expected = read if self._fits(view) else self._expected(view)
         if self._step.request.caching == "marked" and (sign := sign_of_billed_lifetime(view.usage, self._reported)):
             self._signs[Quirk.BILLS_OTHER_LIFETIME] = sign
+        if self._is_anothers(view):
+            self._signs[Quirk.SHARES_NOTHING] = Sign.FOR if expected > read else Sign.AGAINST
         caches_nothing = self._check_caching(view, expected)
         is_ours = expected > read and not caches_nothing and not self._is_explained(view)
         if is_ours and self._reason == "tools_changed" and self._step.declares_deferred:
@@ -124,8 +126,11 @@ class _Examination:
         conversation = self._step.conversation
         if view.hit in conversation.sizes:
             return False
-        is_anothers = view.hit == self._step.shared or view.hit not in (conversation.cache or ())
-        return is_anothers or not conversation.pauses.calls
+        return view.hit == self._step.shared or self._is_anothers(view) or not conversation.pauses.calls
+
+    def _is_anothers(self, view: Forecast) -> bool:
+        """Whether the entry that it was to hit was left by another conversation of this user."""
+        return view.hit not in (0, self._step.shared, *(self._step.conversation.cache or ()))
 
     def _is_clients_doing(self) -> bool:
         step = self._step

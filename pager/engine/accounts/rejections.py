@@ -42,7 +42,7 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
         return Outcome(retry=True, failure=f"the API rejected a request with deferred tools, so {instead} instead")
     if traits.NOT_OURS.search(error):
         return Outcome()
-    if step.lengthened:
+    if step.risks_lifetimes:
         records.note(_suspecting(conversation, Quirk.REFUSES_LIFETIME, step))
         return Outcome(
             retry=True, failure="the API rejected a request with hour-long caching, so that was switched off"
@@ -94,7 +94,7 @@ def _is_about_deferral(step: Step, error: str) -> bool:
         return False
     if traits.DEFERRAL_REJECTED.search(error):
         return True
-    if not hides_tools or step.lengthened or traits.NOT_OURS.search(error):
+    if not hides_tools or step.risks_lifetimes or traits.NOT_OURS.search(error):
         return False
     return any(change.deferral or change.listing or change.definitions for change in step.untried)
 

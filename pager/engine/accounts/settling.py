@@ -101,6 +101,7 @@ def _with_caches(lesson: _Lesson, step: Step, is_round_trip: bool) -> _Lesson:
         cache=remembered(conversation.cache, view.entries, now),
         edits=step.edits,
         ttl=view.ttl,
+        lifetimes=frozenset(step.markers.values()),
         settings=step.request.settings,
     )
     # Without us there would have been no round trip, and the next call would have paid for these writes.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pager.core.cache import Usage
+from pager.core.cache import ONE_HOUR, Usage
 from pager.core.history import Block, Message, Request
 from pager.core.models import Model
 from pager.engine.plan.edits import Edit
@@ -70,6 +70,13 @@ class Step:
     def changes_tools(self) -> bool:
         """Whether we declare other tools than in the last request."""
         return any(change.changes_tools for change in self.untried)
+
+    @property
+    def risks_lifetimes(self) -> bool:
+        """Whether an upstream could refuse our lifetimes: an hour that the client did not ask for, or a new mixture."""
+        lifetimes = set(self.markers.values())
+        is_new = Edit.LIFETIME in self.edits and ONE_HOUR in lifetimes and lifetimes != self.conversation.lifetimes
+        return self.lengthened or is_new
 
     @property
     def declares_deferred(self) -> bool:

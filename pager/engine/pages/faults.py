@@ -76,6 +76,7 @@ class Faults:
     def index(self, entry: Entry) -> None:
         """Note which names a page has."""
         pages = self._pages_with
+        entry.names = len(entry.shown.names.difference(self._said, self._written))
         for name in entry.tool_call.names | entry.shown.names:
             if name in pages:
                 pages[name].append(entry)

@@ -10,6 +10,7 @@ from pager.engine.pages.handles import HANDLE_LENGTH
 from pager.engine.plan.decisions import FORGOTTEN
 
 LINE_LENGTH = 160 - HANDLE_LENGTH - 1
+MASK_TOKENS = 42  # about what stays of a result that leaves without its tool call
 _TARGET_LENGTH = 64
 _LEAST_HOOK = 16
 _HOOK_LENGTH = 44
@@ -40,8 +41,14 @@ def line(entry: Entry) -> str:
     return _clip(f"{named}: {result if fits else brief}", LINE_LENGTH)
 
 
+def placeholder(entry: Entry) -> str:
+    """The line of a page whose tool call stays, and says what it was. Only a failure needs more than its size."""
+    whole = outcome(entry)
+    return whole if entry.error else whole.partition(";")[0].removeprefix("ok, ")
+
+
 def outcome(entry: Entry) -> str:
-    """How a tool call ended, in a few words: the line of a page whose tool call stays, and so says the rest."""
+    """How a tool call ended, in a few words, and after a semicolon a *hook*: a telling line of its result."""
     if entry.forgotten:
         return FORGOTTEN
     text = entry.tool_call.text if entry.action in ("edit", "write") else entry.shown.text

@@ -60,6 +60,8 @@ class _Offers:
         for entry in collector.candidates:
             offer = Offer(*_PAGE_FIELDS(entry))
             offer.call_id = entry.key[1]
+            if entry.habits and not collector.may_fold(entry.exchange):
+                offer.habits = 0  # they stay in view with its tool call
             if learnt and entry.file:
                 offer.learnt = learnt(entry.file)
             self._entries[offer] = entry
@@ -82,6 +84,7 @@ class _Offers:
             collected=situation.plan.collected,
             faults=table.faults.calls.copy(),
             quote=self._quote,
+            fresh=view.tokens - view.prompt.tokens[view.newest_position],
         )
 
     def entries(self, pages: Iterable[Page]) -> list[Entry]:

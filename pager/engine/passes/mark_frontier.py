@@ -1,53 +1,54 @@
-"""If the client leaves one of its four cache markers free, that one is ours.
+"""Our own cache markers.
 
-An edit is only as cheap as the last entry before it, and entries exist only where markers were. So our marker keeps
-an entry alive at the frontier, where the next collection will start.
+An edit is only as cheap as the last entry before it, and entries exist only where markers were. So if the client leaves
+one of its four markers free, ours keeps an entry alive at the frontier, where the next collection will start.
+
+That collection needs two: one to find the old frontier's entry, which is often further back than a marker looks, and
+one to write the new. For that request a marker is borrowed from the preamble, which the old entry covers anyway.
 """
 
-from bisect import bisect_right
-from collections.abc import Mapping
-
-from pager.core.cache import FIVE_MINUTES, LOOKBACK, PromptCache
-from pager.engine.passes.choose_lifetimes import is_retiming
+from pager.core.cache import FIVE_MINUTES
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.interface import MarkerPass
+from pager.engine.planning.lifetimes import retiming
 from pager.engine.planning.situation import Situation
-from pager.engine.render.markers import has_spare, is_markable
-from pager.engine.render.view import View
+from pager.engine.render.markers import borrowable, has_spare, is_markable
 
 
 class MarkFrontier(MarkerPass):
-    """Adds our marker, in a conversation that has been edited."""
+    """Adds our markers, in a conversation whose messages have been edited."""
 
     edit = Edit.MARKER
     pausable = False  # the collection after a pause would have to rewrite the ledgers
 
     def mark(self, situation: Situation, markers: dict[int, int]) -> dict[int, int]:
-        view, beliefs = situation.view, situation.beliefs
-        if not situation.plan.wording or not has_spare(view, situation.request, markers):
+        view, beliefs, request = situation.view, situation.beliefs, situation.request
+        if not situation.plan.wording or request.caching != "marked" or max(markers, default=0) <= view.starts[0]:
             return markers
-        if max(markers, default=0) <= view.starts[0]:  # the client caches none of its messages
-            return markers
-        asked = FIVE_MINUTES if is_retiming(situation) else markers[max(markers)]  # five minutes find any entry
-        position = _best_position(view, markers, beliefs.cache(view), beliefs.now, asked)
-        if position in markers or not view.starts[0] < position < max(markers) or not is_markable(view, position):
-            return markers
-        # Times to live may not rise along the prompt.
-        return markers | {position: markers[min(marker for marker in markers if marker > position)]}
+        prompt, cache, last = view.prompt, beliefs.cache(view), max(markers)
+        is_retiming = retiming(situation) != "none" or beliefs.keeps_short_lifetime
+        asked = FIVE_MINUTES if is_retiming else markers[last]  # five minutes find any entry
+        hit, frontier = cache.find(prompt, last, 1, beliefs.now, asked), view.frontier.position
+        if hit > frontier:  # nothing is written before the hit, so we can only renew the entry that there is
+            frontier = cache.find(prompt, frontier, 1, beliefs.now, asked) or frontier
+        if has_spare(view, request, markers) and _is_free(situation, markers, frontier):
+            marked = _with(markers, frontier)
+        else:
+            marked = markers
+        if any(prompt.reach(marker) <= hit <= marker for marker in marked) or not _is_free(situation, marked, hit):
+            return marked
+        if has_spare(view, request, marked):
+            return _with(marked, hit)
+        if lent := borrowable(view, marked):
+            return _with({position: ttl for position, ttl in marked.items() if position != lent}, hit)
+        return _with(markers, hit) if has_spare(view, request, markers) else markers
 
 
-def _best_position(view: View, markers: Mapping[int, int], cache: PromptCache, now: float, asked: int) -> int:
-    prompt, frontier = view.prompt, view.frontier.position
-    hit = cache.find(prompt, max(markers), 1, now, asked)
-    if hit > frontier:
-        reached = any(prompt.reach(marker) <= hit <= marker for marker in markers)
-        return (cache.find(prompt, frontier, 1, now, asked) or frontier) if reached else hit
-    if hit <= view.starts[0] or prompt.reach(frontier) <= hit:
-        return frontier
-    # One marker can't both find the old entry and write the new one. Either go as far as it reaches, and leave the
-    # rest to be written again next time, or give up the old entry. Those losses are weighed here.
-    halfway = bisect_right(prompt.steps, prompt.steps[hit] + LOOKBACK - 1) - 1
-    while halfway > hit and (prompt.reach(halfway) > hit or not is_markable(view, halfway)):
-        halfway -= 1
-    tokens = prompt.tokens
-    return halfway if tokens[frontier] - tokens[halfway] < tokens[hit] - tokens[view.starts[0]] else frontier
+def _is_free(situation: Situation, markers: dict[int, int], position: int) -> bool:
+    view = situation.view
+    return position not in markers and view.starts[0] < position < max(markers) and is_markable(view, position)
+
+
+def _with(markers: dict[int, int], position: int) -> dict[int, int]:
+    """Times to live may not rise along the prompt, so the new marker gets that of the next."""
+    return markers | {position: markers[min([marker for marker in markers if marker > position])]}

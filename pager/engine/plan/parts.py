@@ -74,6 +74,7 @@ class Out(msgspec.Struct, frozen=True, array_like=True):
     line: str  # empty if another page's line sums it up
     left: int  # the last call that saw it
     run: int = 0  # neighbouring exchanges with the same number share a ledger; 0 if the tool call stays
+    words_stay: bool = False  # what the model said in its folded exchange stands before the ledger
 
 
 class Answer(msgspec.Struct, frozen=True, array_like=True):

@@ -4,6 +4,7 @@ Like a copying collector's, the cost is that of the survivors: all that follows 
 again. Whether that is worth it is the policy's to say.
 """
 
+from pager.engine.pages.ledger import MASK_TOKENS
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,8 +21,8 @@ from policies import Quote
 
 # Estimates, in tokens, of what stays behind.
 _LINE = 32
-_MASK = 60
 _LEDGER = 75
+_LARGE = 400  # tool calls of fewer tokens stay, since they show the model what it has done
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Collector:
         self._forced, self._in_place = forced, in_place
         self.pricing = Pricing(situation, may_retime=not forced and situation.options.retime != "none")
         self.calls_stay = self._plan.calls_stay or in_place or (situation.options.keep_calls and not forced)
+        self._folds_all = forced or situation.options.fold == "all"
 
     @property
     def is_safe(self) -> bool:
@@ -65,19 +67,27 @@ class Collector:
         if not self._forced and (pinned := self._situation.pinned):
             entries = [entry for entry in entries if not pinned.covers(entry)]
         for entry in entries:
-            entry.tokens = entry.shown.tokens - _MASK if self.calls_stay else _folded_tokens(entry)
+            entry.tokens = self._folded_tokens(entry) if self.may_fold(entry.exchange) else entry.shown.tokens - MASK_TOKENS
         return [entry for entry in entries if entry.tokens > 0]
+
+    def may_fold(self, exchange: Exchange) -> bool:
+        """Whether its tool calls would leave with its results."""
+        must_open_turn = self._situation.request.manual_thinking and exchange.call == self._table.turn_began
+        if self.calls_stay or must_open_turn:
+            return False
+        is_large = all(entry.tool_call.tokens >= _LARGE for entry in exchange.entries)
+        return self._folds_all or is_large or self._is_folded(exchange)
 
     def quote(self, pages: Collection[Entry], major: bool) -> Quote:
         """What a collection of these pages would free, and what it would cost now."""
         layout, out = self._lay_out(pages, major=False), self._plan.out
         freed = sum([thought.tokens for thought in layout.thoughts])
-        freed += sum([entry.shown.tokens - _MASK for entry in layout.masked])
+        freed += sum([entry.shown.tokens - MASK_TOKENS for entry in layout.masked])
         previous = -1
         for exchange in layout.folded:
             if not (was := out.get(exchange.entries[0].key)) or not was.run:
-                freed += sum([_folded_tokens(entry, masked=entry.key in out) for entry in exchange.entries])
-                if exchange.call != previous + 1:
+                freed += sum([self._folded_tokens(entry, masked=entry.key in out) for entry in exchange.entries])
+                if exchange.call != previous + 1 or self._keeps_words(exchange):
                     freed -= _LEDGER
             previous = exchange.call
         if major:
@@ -97,16 +107,16 @@ class Collector:
         if major:
             for run in self._runs(layout.folded):
                 summed_up |= dict.fromkeys(run, "") | {run[0]: ledger.summary(run)}
-        out = {entry.key: self._out(entry, ledger.outcome(entry)) for entry in layout.masked}
+        out = {entry.key: self._out(entry, ledger.placeholder(entry)) for entry in layout.masked}
         for exchange in layout.folded:
             for entry in exchange.entries:
                 line = summed_up[entry] if entry in summed_up else ledger.line(entry)
-                out[entry.key] = self._out(entry, line, self._plan.runs + 1)
+                out[entry.key] = self._out(entry, line, self._plan.runs + 1, words_stay=self._keeps_words(exchange))
         return self._proposal(out, layout.start, reason)
 
     def mask(self, entries: Collection[Entry], reason: str) -> Proposal:
         """The collection that leaves these pages out with their tool calls in view, however they were before."""
-        out = {entry.key: self._out(entry, ledger.outcome(entry)) for entry in entries}
+        out = {entry.key: self._out(entry, ledger.placeholder(entry)) for entry in entries}
         return self._proposal(out, min([entry.born for entry in entries]), reason)
 
     def _proposal(self, out: dict[PageKey, Out], start: int, reason: str) -> Proposal:
@@ -119,9 +129,9 @@ class Collector:
             keeps_thinking=self._in_place,
         )
 
-    def _out(self, entry: Entry, line: str, run: int = 0) -> Out:
+    def _out(self, entry: Entry, line: str, run: int = 0, *, words_stay: bool = False) -> Out:
         before = self._plan.out.get(entry.key)
-        return Out(entry.handle, line, before.left if before else self._situation.replies, run)
+        return Out(entry.handle, line, before.left if before else self._situation.replies, run, words_stay)
 
     def _lay_out(self, pages: Collection[Entry], major: bool) -> _Layout:
         out, asked = self._plan.out, set(pages)
@@ -131,18 +141,29 @@ class Collector:
             leaving = [entry for entry in self._table.entries if entry in taken or entry.key in out]
         folded, masked = [], []
         for exchange in dict.fromkeys([entry.exchange for entry in leaving]):
-            if self._may_fold(exchange) and all(entry in taken or entry.key in out for entry in exchange.entries):
+            if self.may_fold(exchange) and all(entry in taken or entry.key in out for entry in exchange.entries):
                 folded.append(exchange)
             else:
-                masked += [entry for entry in exchange.entries if entry in taken and entry.shown.tokens > _MASK]
+                masked += [entry for entry in exchange.entries if entry in taken and entry.shown.tokens > MASK_TOKENS]
         firsts = [exchange.call for exchange in folded[:1]] + [entry.born for entry in masked[:1]]
         start = min([self._situation.replies, *firsts])
         thoughts = self._thoughts(start, folded)
         return _Layout(folded, masked, thoughts, min(start, thoughts[0].call) if thoughts else start)
 
-    def _may_fold(self, exchange: Exchange) -> bool:
-        must_open_turn = self._situation.request.manual_thinking and exchange.call == self._table.turn_began
-        return not self.calls_stay and not must_open_turn
+    def _is_folded(self, exchange: Exchange) -> bool:
+        out = self._plan.out.get(exchange.entries[0].key)
+        return out is not None and out.run > 0
+
+    def _keeps_words(self, exchange: Exchange) -> bool:
+        """Whether the model said something there that would stay. What has left once does not come back."""
+        if self._folds_all or not exchange.narration:
+            return False
+        return not self._is_folded(exchange) or self._plan.out[exchange.entries[0].key].words_stay
+
+    def _folded_tokens(self, entry: Entry, *, masked: bool = False) -> int:
+        exchange = entry.exchange
+        narration = exchange.narration_tokens // len(exchange.entries) if self._folds_all else 0
+        return entry.tool_call.tokens + (MASK_TOKENS if masked else entry.shown.tokens) + narration - _LINE
 
     def _thoughts(self, start: int, folded: Sequence[Exchange]) -> Sequence[Thought]:
         if self._in_place:
@@ -157,15 +178,9 @@ class Collector:
         reach = -1  # the link at which the last run could go on
         for exchange in folded:
             if exchange.entries[0].key in self._plan.out:
-                if exchange.link != reach:
+                if exchange.link != reach or self._keeps_words(exchange):
                     runs.append([])
                 runs[-1] += exchange.entries
                 results = self._situation.request.history[exchange.link + 1].message
                 reach = exchange.link + 2 if results.blocks == results.results else -1
         return runs
-
-
-def _folded_tokens(entry: Entry, *, masked: bool = False) -> int:
-    exchange = entry.exchange
-    narration = exchange.narration_tokens // len(exchange.entries)
-    return entry.tool_call.tokens + (_MASK if masked else entry.shown.tokens) + narration - _LINE

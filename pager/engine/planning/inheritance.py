@@ -49,5 +49,5 @@ def _still_out(were_out: dict[PageKey, Out], table: PageTable) -> dict[PageKey, 
     out = {entry.key: were_out[entry.key] for entry in leaving}
     for entry in leaving:
         if out[entry.key].run and any(other.key not in out for other in entry.exchange.entries):
-            out[entry.key] = replace(out[entry.key], line=ledger.outcome(entry), run=0)
+            out[entry.key] = replace(out[entry.key], line=ledger.placeholder(entry), run=0)
     return out

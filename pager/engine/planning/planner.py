@@ -85,7 +85,9 @@ class Planner:
             return True
         if situation.is_frozen or (each.pausable and situation.is_paused):
             return False
-        return isinstance(each, PlanPass) or situation.beliefs.allow(each.edit)
+        if isinstance(each, PlanPass):
+            return not situation.options.markers_only
+        return situation.beliefs.allow(each.edit)
 
     def _apply(self, proposal: Proposal, edit: str) -> None:
         situation, coming = self.situation, self.situation.replies + 1

@@ -4,10 +4,11 @@ from functools import cached_property
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.engine.plan.edits import Edit
+from pager.engine.planning.lifetimes import Lifetimes, best_lifetimes
 from pager.engine.planning.situation import Situation
-from pager.engine.render.markers import client_markers, has_spare
+from pager.engine.render.markers import borrowable, client_markers, has_spare
 from pager.engine.state.upstreams import Quirk
-
+_K=0
 
 class Pricing:
     """The prices at one request. It lasts until the plan next changes."""
@@ -35,11 +36,21 @@ class Pricing:
     def of_edit(self, start: int, freed: int) -> float:
         """What this request would cost more, if it changed from the reply to call `start` and lost so many tokens."""
         lost = self.cached - self._cached_before(self._view.position_before(start))
-        return lost * (self.write - self.rent) - freed * self.write
+        price = lost * (self.write - self.rent) - freed * self.write
+        if price > 0 and self.ttl < ONE_HOUR:
+            price *= 1 - _K * self._situation.conversation.outlook.chance_of_pause(self._situation.pauses)
+        return price
 
     def of_preamble(self, freed: int, warm: int) -> float:
-        """The same for an edit before the first message, where the cache has so many tokens of the new preamble."""
-        return (self.cached - warm) * (self.write - self.rent) - freed * self.write
+        """The same for an edit before the first message, where the cache has so many tokens of the new preamble.
+
+        At a first request it is held against the client's own request, so a shorter lifetime helps to pay for it.
+        """
+        situation, write = self._situation, self.write
+        if not situation.replies and write != self.rent:
+            write = self._write_price(best_lifetimes(situation, Lifetimes(self.ttl, self.ttl)).survivors)
+        before = self.cached * self.rent + (self._view.tokens - self.cached) * self.write
+        return warm * self.rent + (self._view.tokens - freed - warm) * min(write, self.write) - before
 
     @cached_property
     def _markers(self) -> dict[int, int]:
@@ -51,8 +62,11 @@ class Pricing:
         if is_uncached or not self._markers or max(self._markers) <= self._view.starts[0]:
             return 1, 1
         prices = self._situation.model.prices_at(self._view.tokens)
-        write = prices.write_1h if self.ttl >= ONE_HOUR else prices.write_5m
-        return prices.read / (prices.input or 1), write / (prices.input or 1)
+        return prices.read / (prices.input or 1), self._write_price(self.ttl)
+
+    def _write_price(self, ttl: int) -> float:
+        prices = self._situation.model.prices_at(self._view.tokens)
+        return (prices.write_1h if ttl >= ONE_HOUR else prices.write_5m) / (prices.input or 1)
 
     @cached_property
     def ttl(self) -> int:
@@ -69,7 +83,8 @@ class Pricing:
             return 0
         if situation.request.caching == "prefix":
             return min(self._view.prompt.tokens[position], self.cached)
-        if not has_spare(self._view, situation.request, self._markers) or not self._beliefs.allow(Edit.MARKER):
+        has_room = has_spare(self._view, situation.request, self._markers) or borrowable(self._view, self._markers)
+        if not has_room or not self._beliefs.allow(Edit.MARKER):
             position = max([marker for marker in self._markers if marker <= position], default=0)
         return self._found_before(position)
 

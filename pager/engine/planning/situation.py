@@ -21,6 +21,7 @@ from pager.engine.render.view import View
 from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.lineage import Lineage
+from pager.engine.state.outlook import Pauses
 from pager.engine.state.project import Memory
 from pager.engine.state.records import Conversation, Known, Records
 from pager.engine.state.upstreams import Quirk
@@ -113,6 +114,12 @@ class Situation:
     def is_paused(self) -> bool:
         """Whether the circuit breaker is open."""
         return self.conversation.breaker.is_open(self.beliefs.now)
+
+    @property
+    def pauses(self) -> Pauses:
+        """The conversation's calls and pauses, with the gap before this request."""
+        conversation = self.conversation
+        return conversation.pauses.after(self.beliefs.now - conversation.used)
 
     @property
     def thinking(self) -> Thinking:

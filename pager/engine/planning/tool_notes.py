@@ -5,9 +5,7 @@ from msgspec.structs import replace
 from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
 from pager.engine.planning.situation import Situation
 from pager.engine.render.tools import hidden_tools
-from pager.engine.state.tool_usage import Size, ToolUsage, kind_of_run
-
-_STRIDE, _LONG = 4, 60  # calls: a conversation's length is noted every so many, until it counts as long
+from pager.engine.state.tool_usage import Size, ToolUsage
 
 
 def has_same_tools(situation: Situation) -> bool:
@@ -20,9 +18,8 @@ def note_tools(situation: Situation) -> None:
     branch, plan, request, records = situation.branch, situation.plan, situation.request, situation.setup.records
     name, is_same = situation.conversation.id, has_same_tools(situation)
     called = {entry.tool for entry in situation.table.since(situation.lineage.recorded)}
-    known, calls = branch.tool_usage, min(situation.replies + 1, _LONG)
-    is_noted = known and known.conversation == name and called <= known.called and calls < known.calls + _STRIDE
-    if is_noted and is_same and FIND_TOOLS not in called:
+    known = branch.tool_usage
+    if known and known.conversation == name and is_same and called <= known.called and FIND_TOOLS not in called:
         return
     if plan.deferral and not is_same:
         situation.setup.finder.expect(situation.dialect, list(hidden_tools(request, plan.deferral).values()))
@@ -30,10 +27,8 @@ def note_tools(situation: Situation) -> None:
     sent = {tool.tool: tool.tokens for tool in in_prompt}
     theirs = [tool for tool in request.tools if not tool.tool.startswith(OUR_TOOLS)]
     offered = {tool.tool: Size(tool.tokens, sent.get(tool.tool, 0)) for tool in theirs}
-    usage = records.tool_usage(name) or ToolUsage(name, situation.conversation.started, kind=kind_of_run(request))
-    branch.tool_usage = replace(
-        usage, offered=usage.offered | offered, called=usage.called | called, calls=max(calls, usage.calls)
-    )
+    usage = records.tool_usage(name) or ToolUsage(name, situation.conversation.started)
+    branch.tool_usage = replace(usage, offered=usage.offered | offered, called=usage.called | called)
     branch.noted_tools = request.tools, plan.deferral
     if branch.tool_usage != usage:
         records.note(branch.tool_usage)

@@ -28,6 +28,11 @@ def has_spare(view: View, request: Request, markers: Mapping[int, int]) -> bool:
     return request.caching == "marked" and 0 < _used(view, request, markers) < MAX_MARKERS
 
 
+def borrowable(view: View, markers: Mapping[int, int]) -> int:
+    """The first marker of the preamble, or 0. A request that hits an entry among its messages has no use for it."""
+    return min([position for position in markers if position <= view.starts[0]], default=0)
+
+
 def is_markable(view: View, position: int) -> bool:
     """Whether the API takes a new marker at this position."""
     if not view.starts[0] < position <= view.prompt.end:

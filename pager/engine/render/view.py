@@ -202,9 +202,14 @@ class View:
     def _add_ledger(self, history: Sequence[Link], start: int) -> int:
         """Render the run of folded exchanges that starts at `start`. Returns the link after it, or 0 for none."""
         pages: list[Out] = []
+        words: list[Block] = []
         rest: Sequence[Block] = ()
         end = start
         while not rest and (folded := self._folded(history, end)) and (not pages or folded[0].run == pages[0].run):
+            said = [block for block in history[end].message.blocks if block.kind is Kind.TEXT and folded[0].words_stay]
+            if said and pages:  # they open the next ledger, so that all stays in its order
+                break
+            words += said
             pages += folded
             rest = [block for block in history[end + 1].message.blocks if block.kind is not Kind.RESULT]
             end += 2
@@ -213,9 +218,9 @@ class View:
         wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
         assert wording
         tool_call, ledger = self._rendering.ledger(wording, pages, first)
-        gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
+        gone = [block for link in history[start:end] for block in link.message.blocks if block not in (*words, *rest)]
         self._load_recall(last)
-        self._add(self._dialect.message("assistant", [tool_call]), first)
+        self._add(self._dialect.message("assistant", [*words, tool_call]), first)
         self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
         lines = len([page for page in pages if page.line])
         spare = ledger.tokens * max(lines - 2, 0) // (lines + 2)

@@ -14,7 +14,7 @@ from pager.engine.plan.edits import Edit
 from pager.engine.plan.plan import Change, Plan
 from pager.engine.render.baseline import Compaction
 from pager.engine.state.breaker import Breaker
-from pager.engine.state.pauses import Pauses
+from pager.engine.state.outlook import Outlook, Pauses
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 
@@ -74,6 +74,8 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     strikes: int = 0  # new plans that the API rejected
     scale: float = 1.0  # reported tokens for each estimated one
     pauses: Pauses = Pauses()
+    kind: bytes = b""  # see `kind_of_run`
+    outlook: Outlook = Outlook()
     breaker: Breaker = Breaker()
     cache: Timed | None = None  # what we believe the prompt cache to have; None if we have no idea
     baseline_cache: Timed | None = None  # and what it would have without us
@@ -81,6 +83,7 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     compaction: Compaction | None = None  # the last that the client would have made without us
     edits: frozenset[str] = frozenset()  # of its last call
     ttl: int = 0  # of that call's last marker
+    lifetimes: frozenset[int] = frozenset()  # of all its markers
     settings: bytes = b""  # of that call
     suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
     learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
@@ -138,6 +141,9 @@ class Records(Changes, Protocol):
 
     def known(self, conversation: str, upstream: bytes, lane: bytes = b"") -> Known:
         """What is recorded of a conversation, of the upstream with this key and of a lane, in one lookup."""
+
+    def recent(self, most: int) -> list[Conversation]:
+        """The conversations that started last."""
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         """As much of a history as is known."""

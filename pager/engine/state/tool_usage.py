@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from pager.core.history import Request, digest
-from pager.core.tool_names import is_mcp
-
 RECENT = 30  # conversations that make a habit
 _ENOUGH = 3  # conversations that were offered a tool, before its record counts
 _OFTEN = 0.5  # of them
@@ -28,13 +25,6 @@ class ToolUsage(msgspec.Struct, frozen=True):
     started: float
     offered: dict[str, Size] = {}
     called: frozenset[str] = frozenset()
-    kind: bytes = b""  # see `kind_of_run`
-    calls: int = 0  # that it has made, roughly
-
-
-def kind_of_run(request: Request) -> bytes:
-    """A digest of a client's built-in tools, which differ between interactive runs, scripted ones and subagents."""
-    return digest(*sorted([tool.tool for tool in request.tools if not tool.deferred and not is_mcp(tool.tool)]))
 
 
 class Habits:

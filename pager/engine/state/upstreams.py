@@ -24,6 +24,7 @@ class Quirk(enum.StrEnum):
     NO_CACHE = "no cache"
     SHORT_LIFE = "short life"
     LONG_LIFE = "long life"
+    SHARES_NOTHING = "shares nothing"
     BILLS_OTHER_LIFETIME = "bills other lifetime"
     MISSES_MIXED_LIFETIMES = "misses mixed lifetimes"
     MISSES_NEW_LIFETIME = "misses new lifetime"
@@ -53,6 +54,9 @@ _MEANINGS = {
     Quirk.SHORT_LIFE: _Meaning(2, (Edit.LIFETIME,), f"keeps its cache for only five minutes, {_LIFETIMES}"),
     Quirk.LONG_LIFE: _Meaning(
         2, (Edit.LIFETIME,), "keeps its cache longer than it is asked to, so a pause is no free moment to page"
+    ),
+    Quirk.SHARES_NOTHING: _Meaning(
+        8, (), "lets no conversation read what another has cached, so a change of tools is priced as a cold start"
     ),
     Quirk.BILLS_OTHER_LIFETIME: _Meaning(
         2, (Edit.LIFETIME,), f"does not bill its cache for the lifetime that is asked for, {_LIFETIMES}"

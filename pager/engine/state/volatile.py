@@ -34,6 +34,9 @@ class VolatileRecords(Records):
     def known(self, conversation: str, upstream: bytes, lane: bytes = b"") -> Known:
         return Known(self.conversations.get(conversation), self.upstreams.get(upstream), self.lanes.get(lane))
 
+    def recent(self, most: int) -> list[Conversation]:
+        return list(self.conversations.values())[-most:]
+
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         messages = []
         while link := self.links.get((conversation, head)):

@@ -1,17 +1,16 @@
 """Deferring the client's own seldom-called tools, where it has a search of its own that loads any tool by name.
 
 That changes the start of the prompt, and so gives up the prefix that other users keep warm. About ten calls repay it.
-So it is done at a first request if this user's conversations of that kind are long enough, or if the last one has left
+So it is done at a first request if few of this user's conversations are too short for that, or if the last one has left
 our own prefix warm; and else where the view is rewritten anyway, or the rent has come to outweigh the rewrite.
 """
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
-from statistics import median
+from collections.abc import Iterator
 
 from pager.core import traits
-from pager.core.cache import ONE_HOUR
+from pager.core.cache import FIVE_MINUTES
 from pager.core.history import Block, Kind
 from pager.core.tool_names import is_mcp
 from pager.engine.passes.tools import wording
@@ -21,19 +20,18 @@ from pager.engine.plan.parts import Listing
 from pager.engine.plan.plan import NO_PLAN, Change
 from pager.engine.planning.collector import Collector
 from pager.engine.planning.interface import PlanPass
+from pager.engine.planning.lifetimes import retiming
 from pager.engine.planning.pricing import Pricing
 from pager.engine.planning.proposal import Proposal
 from pager.engine.planning.situation import Situation
 from pager.engine.render.tools import clients_tools
 from pager.engine.render.view import View
-from pager.engine.state.tool_usage import RECENT, Habits, ToolUsage, kind_of_run
+from pager.engine.state.tool_usage import RECENT, Habits
 from pager.engine.state.upstreams import Quirk
 
 _LEAST_TOOL = 400  # tokens; a smaller tool is not worth its line and the risk of a search
 _LEAST_GAIN = 3000  # tokens, for all of them together
-_USUAL_CALLS = (30, 30)  # what stands for the user's earlier conversations until there are some
-_HORIZON = 40  # calls. Midway, a conversation is expected to go on for as long as it has lasted, up to this
-_MARGIN = 1.5  # times the price must be repaid
+_HORIZON = 40  # calls in which the price must be repaid, at most
 
 
 class DeferBuiltIns(PlanPass):
@@ -42,20 +40,22 @@ class DeferBuiltIns(PlanPass):
     edit = Edit.TOOLS
 
     def propose(self, situation: Situation) -> Proposal | None:
-        if situation.options.defer != "all" or not _is_due(situation):
+        if situation.options.defer not in ("seldom", "all") or not _is_due(situation):
             return None
         if not (search := search_tool(situation)):
             return None
-        usages = situation.setup.records.tool_usages(RECENT)
-        tools = list(_seldom_called(situation, Habits(usages)))
+        tools = list(_seldom_called(situation, Habits(situation.setup.records.tool_usages(RECENT))))
         text = wording.listing([situation.dialect.definition(tool) for tool in tools])
         freed = sum([tool.tokens for tool in tools]) - situation.dialect.text(text).tokens
         if freed < _LEAST_GAIN:
             return None
-        listing, pricing = Listing(search.tool, tuple([tool.tool for tool in tools]), text), Pricing(situation)
+        listing, pricing = (
+            Listing(search.tool, tuple([tool.tool for tool in tools]), text),
+            Pricing(situation, may_retime=True),
+        )
         price = pricing.of_preamble(freed, _warm_tokens(situation, listing))
-        gain = freed * pricing.rent * _calls_to_come(situation, pricing, usages)
-        return Proposal(listing=listing) if gain >= _MARGIN * price else None
+        gain = freed * pricing.rent * min(situation.conversation.outlook.calls_to_come(situation.pauses), _HORIZON)
+        return Proposal(listing=listing) if gain >= price else None
 
 
 class RestoreBuiltIns(PlanPass):
@@ -95,7 +95,9 @@ def _seldom_called(situation: Situation, habits: Habits) -> Iterator[Block]:
     called = {entry.tool for entry in situation.table.entries}
     asked = "\n".join(_instructions(situation))
     for name, tool in clients_tools(situation.request).items():
-        is_seldom = traits.tool(name).seldom or (not traits.is_known_tool(name) and habits.never(name))
+        is_seldom = traits.tool(name).seldom or (
+            situation.options.defer == "all" and not traits.is_known_tool(name) and habits.never(name)
+        )
         if not is_seldom or is_mcp(name) or tool.tokens < _LEAST_TOOL or habits.often(name) or name in called:
             continue
         if not re.search(rf"\b{re.escape(name)}\b", asked):
@@ -113,16 +115,9 @@ def _instructions(situation: Situation) -> Iterator[str]:
 def _warm_tokens(situation: Situation, listing: Listing) -> int:
     """How much of the preamble with this listing the cache has, from the user's other conversations."""
     view, beliefs = View(situation.dialect), situation.beliefs
+    if Quirk.SHARES_NOTHING not in beliefs.upstream.refuted:  # we bet on it only once we have seen it
+        return 0
     plan = NO_PLAN.then(Change.of(situation.plan.without_messages().plus(Decisions(listing=listing)), (0, "")))
     view.render(dataclasses.replace(situation.request, history=()), plan, situation.model)
-    asked = max([ttl for _, ttl in view.markers], default=0)
+    asked = FIVE_MINUTES if retiming(situation) == "all" else max([ttl for _, ttl in view.markers], default=0)
     return view.prompt.tokens[beliefs.cache(view).find(view.prompt, view.prompt.end, 1, beliefs.now, asked)]
-
-
-def _calls_to_come(situation: Situation, pricing: Pricing, usages: Sequence[ToolUsage]) -> float:
-    if situation.replies:
-        return min(situation.replies, _HORIZON)
-    if pricing.ttl < ONE_HOUR:  # every pause would cost the price again, and nothing is known yet of its pauses
-        return 0
-    kind, name = kind_of_run(situation.request), situation.conversation.id
-    return median([*_USUAL_CALLS, *[each.calls for each in usages if each.kind == kind and each.conversation != name]])
