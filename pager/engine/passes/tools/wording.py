@@ -26,6 +26,7 @@ _MAX_SERVERS, _MAX_BUILT_IN, _MAX_TOPICS, _MAX_LABEL, _MAX_STUB = 150, 100, 12, 
 _MAX_SUMMARY = 240  # characters
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _TOPIC = re.compile(r"(?!(?:get|set|list|all|tool|tools|info)$)[a-z][a-z0-9]{1,19}")
+_OPEN_BRACKET = re.compile(r"\s+\([^)]*$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 
 
@@ -56,11 +57,11 @@ def stub(tool: Definition) -> Declaration:
 
 
 def summary(tool: Definition, length: int = _MAX_SUMMARY) -> str:
-    """The first sentence of a tool's description, in at most so many characters."""
+    """The first sentence of a tool's description, in at most so many characters. It never ends within brackets."""
     sentence = _SENTENCE_END.split(tool.description.strip()[: length + 1], maxsplit=1)[0]
     if len(sentence) > length:
         sentence = sentence[:length].rsplit(" ", 1)[0]
-    return sentence.encode(errors="ignore").decode()
+    return _OPEN_BRACKET.sub("", sentence).encode(errors="ignore").decode()
 
 
 def listing(tools: Iterable[Definition]) -> str:
