@@ -1,11 +1,16 @@
 """The real Claude Code, with the stand-in as its API."""
 
 import json
+import os
+import shutil
+import signal
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 from pager.doctor.standin.shape import blocks, inner_blocks
-from tests.support.programs import CTXPAGER, execute
+from tests.support.programs import CTXPAGER, execute, missing
+from tests.support.stores import eventually
 
 CLAUDE = Path(__file__).parents[1] / "clients" / "node_modules" / ".bin" / "claude"
 
@@ -35,9 +40,45 @@ class User:
         assert self.standin.rejections == []
         return done
 
-    def run(self, *arguments, mode="https"):
+    def command(self, *arguments, mode="https"):
         options = ["--home", self.home, "--upstream", self.standin.url, *[f"--{mode}"] * (mode != "https")]
-        return self.type(*CTXPAGER, "run", *options, *self.options, "--", CLAUDE, *arguments)
+        return [*CTXPAGER, "run", *options, *self.options, "--", CLAUDE, *arguments]
+
+    def run(self, *arguments, mode="https"):
+        return self.type(*self.command(*arguments, mode=mode))
+
+    @contextmanager
+    def in_tmux(self, *arguments):
+        """Interactively, in a tmux server of its own. Gives a function that reads the screen."""
+        program = shutil.which("tmux") or missing("tmux")
+
+        def tmux(*words):
+            # The socket's path is relative, since it may have only about a hundred bytes.
+            done = execute(program, "-S", "tmux", "-f", os.devnull, *words, folder=self.folder, **self.variables)
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        def has_ended():
+            return tmux("display-message", "-p", "#{pane_dead}") == "1\n"
+
+        def screen():
+            text = tmux("capture-pane", "-p", "-S", "-")
+            assert not has_ended() and self.standin.rejections == [], text
+            return text
+
+        self.onboard()
+        window = ("new-session", "-d", "-x", 150, "-y", 50, "-P", "-F", "#{pane_pid}")
+        launcher = int(tmux("set-option", "-g", "remain-on-exit", "on", ";", *window, *self.command(*arguments)))
+        try:
+            yield screen
+        finally:
+            try:
+                print(tmux("capture-pane", "-p", "-S", "-"))  # shown if the test fails
+                if not has_ended():
+                    os.kill(launcher, signal.SIGHUP)
+                eventually(has_ended)
+            finally:
+                tmux("kill-server")
 
     def turn(self, steps, *arguments, mode="https"):
         """The next turn of one conversation, in which the model makes one call for each step."""
