@@ -45,6 +45,7 @@ class Trace:
     provider: str = ""  # whose usual prices an unknown model gets, unless they are Anthropic's
     folder: str = ""  # where its agent worked, if the trace says
     warnings: Counter[str] = field(default_factory=Counter)  # what was skipped or mended, and how often
+    headless: bool = False  # a program began it, as with `claude -p`, if the trace says
 
     def histories(self) -> Iterator[tuple[Call, list[Json]]]:
         """Each call with its whole history. The list is reused, so copy it to keep it."""

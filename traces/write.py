@@ -24,6 +24,8 @@ def _lines(trace: Trace) -> Iterator[Json]:
     common: Json = {"sessionId": trace.session, "cwd": f"/{trace.project}", "isSidechain": bool(trace.agent)}
     if trace.agent:
         common["agentId"] = trace.agent
+    if trace.headless:
+        common["entrypoint"] = "sdk-cli"
     start = None  # the uuid of the line that the history starts from
     ends: list[str | None] = []  # that of the last line of each message in the history
     for number, call in enumerate(trace.calls):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,3 +32,12 @@ def test_system_messages_become_the_users_text():
     [back] = parse("reminded", transcript(trace))
     merged = [[block for message in call.added for block in message["content"]] for call in trace.calls]
     assert [call.added[0]["content"] for call in back.calls] == merged
+
+
+@pytest.mark.parametrize(
+    ("entrypoint", "headless"), [(b"sdk-cli", True), (b"sdk-py", True), (b"cli", False), (b"claude-desktop", False)]
+)
+def test_the_entrypoint_tells_a_headless_run(entrypoint, headless):
+    written = transcript(replace(generate(3), headless=True))
+    [trace] = parse("t", written.replace(b"sdk-cli", entrypoint))
+    assert trace.headless is headless

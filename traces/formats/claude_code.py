@@ -27,6 +27,7 @@ from traces.usage import call_usage
 NAME = "claude-code"
 
 _BOOKKEEPING = ("summary", "file-history-snapshot")  # a file may hold nothing else
+_HEADLESS = "sdk"  # begins the `entrypoint` of `claude -p` and of the Agent SDKs
 
 
 class _Message(msgspec.Struct):
@@ -50,6 +51,7 @@ class _Line(msgspec.Struct, rename="camel"):
     agent_id: str | None = None
     request_id: str | None = None
     cwd: str | None = None
+    entrypoint: Any = None
     timestamp: Any = None
     is_sidechain: bool | None = None
     is_meta: bool | None = None
@@ -106,6 +108,8 @@ class _Conversation:
         trace.project = trace.project or project_name(line.cwd or "")
         trace.folder = trace.folder or line.cwd or ""
         trace.session = line.session_id or trace.session  # a resumed file opens with the old session's lines
+        if line.entrypoint and not self._steps:
+            trace.headless = str(line.entrypoint).startswith(_HEADLESS)
         self._linked |= bool(line.parent_uuid)
         if (auto_mode := _says_auto_mode(line)) is not None:
             self._auto_mode = auto_mode
