@@ -35,7 +35,6 @@ class Play:
         self._readable = Readable(ledgers=script.setting.reading != "strict")
         self._run = Run()
         self._recalls = 0
-        self._selected: set[str] = set()  # the built-in tools that the client's own search has loaded
         self._born: dict[str, int] = {}
         self.call = 0  # the scene that is being played
 
@@ -44,8 +43,6 @@ class Play:
         for call, scene in enumerate(self._script.scenes):
             self.call = call
             self._stage.open(scene)
-            if not scene.keep:
-                self._selected.clear()
             billed, self._run = self._run, self._run if scene.billed else Run()
             self._play(scene)
             for costs in self._script.pass_costs(scene):
@@ -66,8 +63,11 @@ class Play:
                 run.evictions += step.pages_out
             if not trips:
                 self._measure(scene, step)
-            missing = self._missing(scene) if trips < MAX_ROUND_TRIPS else {}
-            tool_calls = [*self._recalls_for(missing, asked), *([] if trips else self._searches_for(scene))]
+            tool_calls: list[Block] = []
+            if trips < MAX_ROUND_TRIPS:
+                tool_calls += [*self._recalls_for(self._missing(scene), asked), *self._selections_for(scene)]
+            if not trips:
+                tool_calls += self._searches_for(scene)
             output = sum([tool_call.tokens for tool_call in tool_calls]) if tool_calls else scene.output
             usage = self._stage.bill(scene, self._branch.view, step.markers, output)
             self._engine.settle(step, 200, Reply(self._as_reported(usage)))
@@ -129,16 +129,24 @@ class Play:
             arguments = {"page": page.handle} if page else {"query": need}
             yield self._script.dialect.tool_call(f"replay_{self._recalls}", RECALL, arguments)
 
+    def _selections_for(self, scene: Scene) -> Iterator[Block]:
+        """One use of the client's own search, for the deferred built-in tools that the reply calls and the view lacks.
+
+        The view has those that any of its results refers to, whether that search was recorded or is one of these.
+        """
+        view = self._branch.view
+        called = {tool_call.tool for tool_call in scene.reply.tool_calls}.intersection(view.plan.listed)
+        if not called or not (listing := view.plan.listing):
+            return
+        loaded = {name for message in view.messages for result in message.results for name in result.references}
+        if wanted := sorted(called - loaded):
+            self._recalls += 1
+            query = traits.tool(listing.search).selects + ",".join(wanted)
+            yield self._script.dialect.tool_call(f"replay_{self._recalls}", listing.search, {"query": query})
+
     def _searches_for(self, scene: Scene) -> Iterator[Block]:
         """One for the deferred tools that the reply calls. It is in plain words, so it loads others beside them."""
         plan = self._branch.view.plan
-        if plan.listing:
-            called = {tool_call.tool for tool_call in scene.reply.tool_calls}
-            if wanted := sorted(called.intersection(plan.listed) - self._selected):
-                self._recalls += 1
-                self._selected.update(wanted)
-                query = traits.tool(plan.listing.search).selects + ",".join(wanted)
-                yield self._script.dialect.tool_call(f"replay_{self._recalls}", plan.listing.search, {"query": query})
         if not plan.deferral:
             return
         hidden = {tool_call.tool for tool_call in scene.reply.tool_calls if plan.deferral.hides(tool_call.tool)}

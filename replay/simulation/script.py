@@ -11,6 +11,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.messages.blocks import read_tool
+from replay.simulation.assumed_tools import assume_tools
 from replay.simulation.calibration import calibrate
 from replay.simulation.needs import Reading, find_needs
 from replay.simulation.preambles import mark_preambles
@@ -43,6 +44,7 @@ class Script:
     setting: Setting
     scale: float  # billed tokens for each of the script's
     needs_lost: int  # replies that needed something which only the history before a compaction had
+    assumed_tools: tuple[str, ...] = ()  # the names of those that stand in for tools which the trace doesn't record
 
     def cost(self, model: Model, usage: Usage) -> tuple[float, ...]:
         """In dollars, by the fields of `usage`."""
@@ -65,10 +67,11 @@ def prepare(
         for block in {block for scene in scenes for block in scene.blocks()}:
             block.tokens = size(block)
     scale = calibrate(scenes, trace, [models[call.model] for call in trace.calls], dialect)
+    assumed = assume_tools(scenes, trace, scale, dialect)
     mark_preambles(scenes, dialect, for_an_hour=not setting.lifetime and _mixes_lifetimes(trace))
     for scene, call in zip(scenes, trace.calls, strict=True):
         scene.billed = call.id not in repeated
-    return Script(scenes, dialect, models, setting, scale, find_needs(scenes, setting.reading))
+    return Script(scenes, dialect, models, setting, scale, find_needs(scenes, setting.reading), assumed)
 
 
 def _mixes_lifetimes(trace: Trace) -> bool:

@@ -17,6 +17,7 @@ from replay.simulation.bounds import bounds
 from replay.simulation.play import Play
 from replay.simulation.script import Setting, prepare
 from traces.fields import text
+from traces.formats import claude_code
 from traces.generate import generate
 from traces.trace import Call, Trace
 from traces.write import transcript
@@ -95,6 +96,13 @@ def cached(read, written, output=10):
 
 def cached_briefly(read, written, output=10):
     return Usage(read=read, write_5m=written, output=output)
+
+
+def sharing(tokens):
+    """A Claude Code transcript whose first call read a shared prefix of this size, and wrote 5,000 tokens more."""
+    recording = Recording().answer(usage=cached(tokens, 5000))
+    recording.trace.format = claude_code.NAME
+    return recording
 
 
 @dataclass(frozen=True)

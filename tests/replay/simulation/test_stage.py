@@ -51,7 +51,8 @@ def test_only_the_clients_own_prefix_is_warm(recorded):
 def test_the_engine_is_told_of_a_shared_prefix_of_the_recorded_size(first, later, size):
     script = transcribed(Recording().answer(usage=first).answer(usage=later))
     request = Stage(script).request(script.scenes[0])
-    assert sum(block.tokens for block in request.system[: request.shared]) == pytest.approx(size, abs=10)
+    shared = [*request.tools, *request.system[: request.shared]]
+    assert sum(block.tokens for block in shared) == pytest.approx(size, abs=10)
 
 
 def test_the_shared_prefix_is_cold_where_a_call_read_nothing():
