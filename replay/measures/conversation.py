@@ -44,6 +44,7 @@ class Conversation(msgspec.Struct, frozen=True, gc=False):
     policies: tuple[Tally, ...]
     auto_mode_calls: int = 0
     lifetimes: dict[int, int] = {}  # calls, by the seconds for which the client cached them
+    assumed_tools: tuple[str, ...] = ()
 
     @property
     def calls(self) -> int:
@@ -96,6 +97,7 @@ class Job:
             policies=tuple(map(Tally.of, runs)),
             auto_mode_calls=len([scene for scene in billed if scene.auto_mode]),
             lifetimes=Counter([scene.ttl for scene in billed]),
+            assumed_tools=script.assumed_tools,
         )
         warnings = unknown + self._overflows(unpaged)
         for config, run in zip(self.configs, runs, strict=True):

@@ -9,6 +9,7 @@ from operator import attrgetter
 import msgspec
 
 from replay.corpus import Corpus
+from replay.measures.assumptions import AssumedTools, assumed_tools
 from replay.measures.cache_check import Pairs, by_kind, lifetime_name
 from replay.measures.calibration import Calibration, calibration
 from replay.measures.conversation import Conversation, Job, Measured, faults_by_age, faults_by_tool
@@ -51,6 +52,7 @@ class Summary(msgspec.Struct):
     calls: int
     auto_mode: Extent
     lifetimes: list[Lifetime]
+    assumed_tools: AssumedTools
     unpriced: int  # conversations
     compactions: int
     needs_lost: int
@@ -108,6 +110,7 @@ def replay(corpus: Corpus, job: Job) -> Report:
         calls=sum([each.calls for each in conversations]),
         auto_mode=_auto_mode(conversations),
         lifetimes=_lifetimes(conversations),
+        assumed_tools=assumed_tools([each.assumed_tools for each in conversations]),
         unpriced=len([each for each in conversations if not each.priced]),
         compactions=sum([each.compactions for each in conversations]),
         needs_lost=sum([each.needs_lost for each in conversations]),

@@ -10,8 +10,8 @@ from pager.core.formatting import printable
 from replay.measures.report import Report
 from replay.reports import wording
 
+HEIGHT = 24
 _TOPIC_WIDTH = 9
-_HEIGHT = 24
 
 
 def show(console: Console, report: Report) -> None:
@@ -23,8 +23,11 @@ def show(console: Console, report: Report) -> None:
     if len(groups := wording.groups(summary)) > 1:
         tables.append(table(("Who gains", *wording.GROUPS[1:]), groups))
     findings = list(wording.findings(summary))
-    # The subject, the headline, the caveat and two blank lines are the five.
-    has_room = 5 + sum([1 + each.row_count for each in tables]) + len(findings) <= _HEIGHT
+    # The subject, the headline and the caveat are the three.
+    spare = HEIGHT - 3 - sum([1 + each.row_count for each in tables]) - len(findings)
+    has_room = spare >= 2  # for the blank lines
+    if spare < 0:
+        findings = [(topic, finding) for topic, finding in findings if topic != wording.BY_AGE]
     line(console, "Replay", wording.subject(report))
     console.print(Text(wording.headline(summary), "bold"))
     if has_room:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pager.core.formatting import count
+from replay.reports import wording
 from replay.reports.brief import Brief
 from replay.tuning.verdict import Side, Verdict
 
@@ -70,6 +71,7 @@ def _notes(verdict: Verdict) -> Iterator[tuple[str, str]]:
         "Limit",
         f"faults at {tuning.max_fault_rate:.1%} of calls tuned on, {held.max_fault_rate:.1%} of those held out",
     )
+    yield from wording.assumed(verdict.assumed_tools)
     if verdict.parameters != verdict.present:
         yield "Best", _changes(verdict, verdict.parameters)
     yield "Config", f"written to {verdict.written}" if verdict.written else "not written"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from pager.core.formatting import count, dollars
+from replay.measures.assumptions import AssumedTools
 from replay.measures.calibration import TOLERANCE, Calibration
 from replay.measures.figures import Figures, Group
 from replay.measures.report import Report, Summary
@@ -11,6 +12,7 @@ CAVEAT = "Simulated: the recorded model recalls what it needs. Task quality is u
 WAYS = ("", "bill", "ratio (95%)", "context", "mean", "peak", "faults")
 GROUPS = ("", "count", "saved", "bill", "floor", "context", "faults")
 PAIRS = ("first call", "second", "apart", "pairs", "hits predicted", "hits recorded", "agreed")
+BY_AGE = "By age"
 _TOOLS_NAMED = 4
 _OUTLIERS_NAMED = 10
 _LIFETIMES_NAMED = 2
@@ -80,6 +82,7 @@ def findings(summary: Summary) -> Iterator[tuple[str, str]]:
     """A topic and a short sentence: how the calls were played, the first policy's faults, and the checks."""
     first, faults = summary.policies[0], summary.policies[0].faults
     yield "Played", _played(summary)
+    yield from assumed(summary.assumed_tools)
     if faults.pages:
         rates = f"{faults.per_eviction:.1%} of evictions, {faults.per_page_call:.3%} per page per call"
         yield "Faults", f"{count(faults.pages, 'page')}: {rates}"
@@ -87,7 +90,7 @@ def findings(summary: Summary) -> Iterator[tuple[str, str]]:
     if faults.by_age:
         ages = {"under 16 calls": (1, 16), "16 to 63": (16, 64), "older": (64, float("inf"))}
         split = {name: sum([n for age, n in faults.by_age.items() if a <= age < b]) for name, (a, b) in ages.items()}
-        yield "By age", _shares(split, sum(split.values()))
+        yield BY_AGE, _shares(split, sum(split.values()))
     if summary.compactions:
         lost = f"{count(summary.needs_lost, 'call')} needed what they lost"
         yield (
@@ -124,6 +127,13 @@ def _cache_check(summary: Summary) -> str:
     total = sum([kind.pairs for kind in summary.cache_check])
     agreed = sum([kind.agreed for kind in summary.cache_check])
     return f"unfitted, the model is right on {agreed:,} of {count(total, 'pair')} of calls"
+
+
+def assumed(tools: AssumedTools) -> list[tuple[str, str]]:
+    """The note that says for how many conversations the tools were assumed, if they were for any."""
+    if not tools.conversations:
+        return []
+    return [("Tools", f"assumed for {count(tools.conversations, 'conversation')}: those of {tools.client} that fit")]
 
 
 def unpriced(conversations: int) -> str:

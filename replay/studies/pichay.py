@@ -10,10 +10,12 @@ import msgspec
 
 from pager.core.formatting import count
 from replay.corpus import Corpus
+from replay.measures.assumptions import assumed_tools
 from replay.measures.conversation import Conversation, Job
 from replay.measures.figures import Figures, figures
 from replay.measures.report import FORMAT, policy
 from replay.measures.tally import ratio
+from replay.reports import wording
 from replay.reports.brief import Brief
 from replay.studies import Outcome
 from traces.trace import Trace
@@ -77,10 +79,11 @@ class PichayStudy:
         headline = (
             f"It removes {max(1 - made.context, 0):.0%} of the context, and multiplies the bill by {made.bill:.2f}."
         )
-        brief = Brief("Study", subject, headline, ("", "paper", "here"), table, _NOTES)
+        assumed = assumed_tools([each.conversation.assumed_tools for each in seen])
+        brief = Brief("Study", subject, headline, ("", "paper", "here"), table, [*_NOTES, *wording.assumed(assumed)])
         ratios = {"bill": made.bill, "context": made.context, "fault_rate": made.fault_rate}
         warnings = dict(sum([each.warnings for each in seen], corpus.warnings))
-        json = {"format": FORMAT, **ratios, "study": measures, "policies": [made]}
+        json = {"format": FORMAT, **ratios, "study": measures, "policies": [made], "assumed_tools": assumed}
         return Outcome(brief, json | {"skipped": corpus.skipped, "warnings": warnings}, measures, dict, warnings)
 
 

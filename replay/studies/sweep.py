@@ -73,7 +73,8 @@ class Sweep:
             headline = f"The bill is {best.bill:.3f} at every value of {self._name}."
         titles = self._name, "bill", "ratio (95%)", "worst", "context", "faults", "collections"
         table = [(label, *_cells(point)) for label, point in zip(self._labels, points, strict=True)]
-        return Brief("Sweep", wording.subject(report), headline, titles, table, plot=list(self._bars(points)))
+        notes = wording.assumed(report.summary.assumed_tools)
+        return Brief("Sweep", wording.subject(report), headline, titles, table, notes, list(self._bars(points)))
 
     def _bars(self, points: Sequence[Point]) -> Iterator[str]:
         """A bill's bar runs from 1, the bill without paging."""

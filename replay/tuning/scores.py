@@ -34,6 +34,7 @@ class Subject(msgspec.Struct, frozen=True):
     priced: bool
     unpaged: float  # dollars
     present: Score  # under the settings that the tuning starts from
+    assumed_tools: tuple[str, ...] = ()
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -74,7 +75,8 @@ class Survey:
         made, tally = measured.conversation, measured.conversation.policies[0]
         facts = len(seen.calls), made.calls, made.priced, made.unpaged.dollars
         present = Score(tally.dollars, tally.faulted_calls)
-        return Subject(key, made.name, made.project, trace.session or key, *facts, present), measured.warnings
+        subject = Subject(key, made.name, made.project, trace.session or key, *facts, present, made.assumed_tools)
+        return subject, measured.warnings
 
 
 @dataclass(frozen=True)

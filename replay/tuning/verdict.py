@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from replay.measures.assumptions import AssumedTools, assumed_tools
 from replay.tuning.scores import Parameters, Standing
 from replay.tuning.search import Goal, Player, Space, Trial
 from replay.tuning.split import Split
@@ -40,6 +41,7 @@ class Verdict(msgspec.Struct):
     tuning: Side
     validation: Side
     trials: list[Tried]
+    assumed_tools: AssumedTools
 
 
 def judge(space: Space, parts: Split, max_fault_rate: float | None, trials: Sequence[Trial], play: Player) -> Verdict:
@@ -71,4 +73,5 @@ def judge(space: Space, parts: Split, max_fault_rate: float | None, trials: Sequ
         side(tuning),
         side(validation),
         tried,
+        assumed_tools([subject.assumed_tools for subject in (*parts.tuning, *parts.validation)]),
     )

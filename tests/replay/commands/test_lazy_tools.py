@@ -1,4 +1,4 @@
-"""Replay and the audit, on a capture of a conversation with large MCP servers."""
+"""Replay and the audit, on a capture with large MCP servers, and on transcripts whose tools are assumed."""
 
 from contextlib import closing
 
@@ -8,7 +8,7 @@ from pager.home.config import Config
 from pager.service.service import Service
 from tests.support.messages import TOOLS, Messages
 from tests.support.paging import Agent, Proxy, Told
-from tests.support.recordings import ctxpager, figures
+from tests.support.recordings import ctxpager, figures, save, sharing
 from tests.support.tools import find, servers
 from tests.support.wire import Use
 
@@ -42,3 +42,22 @@ def test_the_audit_counts_what_would_be_deferred_by_server(tmp_path):
     shares = {share["name"]: share["context"] for share in figures("audit", path)["lazy_tools"]}
     assert shares.keys() == {"tracker", "billing"} and 0.7 < sum(shares.values()) < 1
     assert "would defer the tools of 2 MCP servers" in ctxpager("audit", path).stdout
+
+
+def test_nothing_is_assumed_of_a_capture(tmp_path):
+    path, _ = capture(tmp_path, "none")
+    assert figures("replay", path)["assumed_tools"]["conversations"] == 0
+    assert "assumed" not in ctxpager("replay", path).stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["--sweep", "keep=1,3"], ["--study", "pichay"]])
+def test_each_report_says_for_how_many_conversations_the_tools_were_assumed(tmp_path, flags):
+    for shared in (35_000, 20_000, 1000):
+        trace = sharing(shared).trace
+        trace.calls[0].id = f"msg_{shared}"
+        save(trace, tmp_path / "traces" / f"{shared}.jsonl")
+    assumed = figures("replay", tmp_path / "traces", *flags)["assumed_tools"]
+    assert (assumed["conversations"], assumed["tools"][-1]) == (2, {"name": "Artifact", "conversations": 1})
+    shown = ctxpager("replay", tmp_path / "traces", *flags, "--html", page := tmp_path / "page.html").stdout
+    note = f"assumed for 2 conversations: those of {assumed['client']} that fit"
+    assert note in shown and note in page.read_text("utf-8")

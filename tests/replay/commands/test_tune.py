@@ -9,7 +9,7 @@ import pytest
 from pager.home.config import read_config
 from replay.tuning import scores
 from tests.support.programs import CTXPAGER, PATIENCE, environment
-from tests.support.recordings import PROSE, Recording, ctxpager, figures, save
+from tests.support.recordings import PROSE, Recording, ctxpager, figures, save, sharing
 from traces.generate import generate
 
 # So high that nothing is ever collected. Any sound setting beats it.
@@ -168,3 +168,19 @@ def test_it_tunes_for_a_supposed_lifetime(folder, tmp_path):
     tuning = tune(folder, tmp_path / "home", "--lifetime", "5m", trials=1)["tuning"]
     supposed = figures("replay", folder, "--lifetime", "5m", "--project", f"/{tuning['projects'][0]}")
     assert tuning["present"]["bill"] == pytest.approx(supposed["bill"])
+
+
+def test_trials_have_the_same_assumed_tools_as_replay_and_the_report_says_so(tmp_path):
+    for number, project in enumerate("aabb"):
+        recording = sharing(35_000)
+        for _ in range(30):
+            recording.answer()
+        calls = [replace(call, id=f"{call.id}_{number}") for call in recording.trace.calls]
+        trace = replace(recording.trace, project=project, session=str(number), calls=calls)
+        save(trace, tmp_path / "traces" / f"{number}.jsonl")
+    flags = "--set", "defer=all", "--lifetime", "1h"
+    made, replayed = tune(tmp_path / "traces", tmp_path, *flags), figures("replay", tmp_path / "traces", *flags)
+    assert [trial["bill"] for trial in made["trials"]] == pytest.approx([replayed["bill"]] * 3)
+    assert replayed["context"] < 0.5 and made["assumed_tools"] == replayed["assumed_tools"]
+    shown = ctxpager("tune", tmp_path / "traces", "--home", tmp_path, "--trials", 3, *flags).stdout
+    assert "assumed for 4 conversations" in shown
