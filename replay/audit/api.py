@@ -56,9 +56,12 @@ def _sample(files: Sequence[Path], models: Models) -> tuple[dict[Kind, str], str
     for path in random.sample(files, min(len(files), _FILES)):
         with suppress(NotATrace, Undecodable):  # the audit itself names such a file
             for trace in read(path)[:_FILES]:
-                scenes = prepare(trace, models, Setting()).scenes
+                script = prepare(trace, models, Setting())
+                scenes = script.scenes
                 used.update([scene.model for scene in scenes if scene.model])
                 for block in dict.fromkeys([block for scene in scenes for block in scene.blocks()]):
+                    if block.kind is Kind.TOOL and script.assumed_tools:
+                        continue
                     if block.kind in COUNTED and (text := text_of(block)).strip() and text != UNRECORDED:
                         pieces[block.kind].append(text[:_PIECE])
     samples = {kind: "\n".join(random.sample(texts, min(len(texts), _PIECES))) for kind, texts in pieces.items()}

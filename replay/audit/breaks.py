@@ -7,6 +7,7 @@ from pager.core.history import Kind
 from pager.core.models import Model
 from replay.simulation.scene import Scene
 
+PAUSE = "a pause outlasted the cache"
 _NOISE = 0.1  # a read may fall short by this share, and by a cache's minimum, without being a break
 
 
@@ -37,7 +38,7 @@ def likely_cause(last: Scene, scene: Scene, before: Usage, usage: Usage, model: 
     causes = {
         "the client sets no cache marker": not scene.ttl,
         "another model": scene.model != last.model,
-        "a pause outlasted the cache": scene.time - last.time > last.ttl,
+        PAUSE: scene.time - last.time > last.ttl,
         "the tools changed": [tool.digest for tool in scene.tools] != [tool.digest for tool in last.tools],
         "the system prompt changed": [part.digest for part in scene.system] != [part.digest for part in last.system],
         "a compaction": scene.compacted,

@@ -1,9 +1,9 @@
 """What a context holds from call to call, by part."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
+from pager.core import traits
 from pager.core.history import Block, Kind, Message, Request
 from pager.core.models import Model
 from pager.engine.passes.tools.defer import decide
@@ -12,8 +12,10 @@ from pager.engine.planning.options import Options
 from pager.engine.state.tool_usage import Habits
 from replay.simulation.preambles import UNRECORDED
 from replay.simulation.scene import Scene
+from replay.simulation.script import Script
 
 TOOLS, RESULTS, INPUTS = "tool definitions", "tool results", "tool inputs"
+_UNRECORDED_PREAMBLE = "system prompt and tools"
 _SAID = {"user": "prompts", "assistant": "the model's text", "system": "system messages"}
 _DEFERRING = Options(defer="mcp")
 _LEAST_DUPLICATE = 200  # characters; a shorter result is a status, such as "done"
@@ -36,7 +38,9 @@ class _Carried(NamedTuple):
 class Contents:
     """Is shown the scenes of one trace, in order. Sizes are the script's."""
 
-    def __init__(self) -> None:
+    def __init__(self, script: Script) -> None:
+        self.called = {tool_call.tool for scene in script.scenes for tool_call in scene.reply.tool_calls}
+        self._tools_part = _UNRECORDED_PREAMBLE if script.assumed_tools else TOOLS
         self._messages: list[_Carried] = []
         self._history = Counter[Part]()
         self._originals: set[str] = set()
@@ -56,7 +60,7 @@ class Contents:
         if not last:
             self._deferral = decide(Request(scene.model, scene.tools, (), ()), _DEFERRING, lambda: Habits([]))
         if not last or (last.tools, last.system) != (scene.tools, scene.system):
-            self._preamble = _preamble((*scene.tools, *scene.system), self._deferral)
+            self._preamble = self._preamble_of(scene)
         old, new = self._preamble + self._history, Counter[Part]()
         for message in [last.reply, *scene.added] if last and goes_on else scene.added:
             new += self._carry(message, model, counted=scene.billed)
@@ -72,6 +76,18 @@ class Contents:
             self._originals.difference_update(carried.originals)
             if carried.results and self._sent > carried.since:
                 self.times_sent[self._sent - carried.since] += carried.results
+
+    def _preamble_of(self, scene: Scene) -> Counter[Part]:
+        parts = Counter[Part]()
+        tools = [tool for tool in scene.tools if not tool.deferred]
+        has_search = any(traits.tool(tool.tool).selects for tool in tools)
+        for tool in tools:
+            is_hidden = bool(self._deferral and self._deferral.hides(tool.tool))
+            is_idle = traits.tool(tool.tool).seldom and tool.tool not in self.called
+            parts[Part(self._tools_part, tool.tool, lazy=is_hidden or (has_search and is_idle))] += tool.tokens
+        for block in scene.system:
+            parts[Part(_UNRECORDED_PREAMBLE if block.text == UNRECORDED else "system prompt")] += block.tokens
+        return parts
 
     def _carry(self, message: Message, model: Model, *, counted: bool) -> Counter[Part]:
         carried = _Carried(Counter(), [], len(message.results), self._sent)
@@ -99,13 +115,3 @@ class Contents:
             case Kind.TEXT:
                 return Part("not recorded, such as reminders" if block.text == UNRECORDED else _SAID[message.role])
         return Part({Kind.THINKING: "thinking", Kind.MEDIA: "images and documents"}.get(block.kind, "other blocks"))
-
-
-def _preamble(blocks: Iterable[Block], deferral: Deferral | None) -> Counter[Part]:
-    parts = Counter[Part]()
-    for block in blocks:
-        if block.kind is not Kind.TOOL:
-            parts[Part("system prompt and tools" if block.text == UNRECORDED else "system prompt")] += block.tokens
-        elif not block.deferred:
-            parts[Part(TOOLS, block.tool, lazy=bool(deferral and deferral.hides(block.tool)))] += block.tokens
-    return parts

@@ -15,6 +15,7 @@ from pager.core.models import Model, Models
 from pager.engine.state.forecast import scaled
 from replay.audit.breaks import Break, likely_cause, lost_tokens, surcharge
 from replay.audit.contents import RESULTS, Contents, Part
+from replay.audit.lifetimes import Writes, hour_writes, pause_rewrites
 from replay.measures.conversation import UNNAMED, unknown_models
 from replay.simulation.bounds import unpaged_calls
 from replay.simulation.counting import Counting
@@ -40,6 +41,9 @@ class Account:
     duplicates: int = 0
     called: set[str] = field(default_factory=set)
     breaks: list[Break] = field(default_factory=list)
+    hour_writes: Writes = field(default_factory=Writes)
+    pause_rewrites: Writes = field(default_factory=Writes)
+    assumed_tools: list[tuple[str, ...]] = field(default_factory=list)  # their names, for each conversation
     warnings: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "Account") -> None:
@@ -51,6 +55,9 @@ class Account:
         self.duplicates += other.duplicates
         self.called |= other.called
         self.breaks += other.breaks
+        self.hour_writes += other.hour_writes
+        self.pause_rewrites += other.pause_rewrites
+        self.assumed_tools += other.assumed_tools
         self.warnings += other.warnings
         for ours, theirs in ((self.tokens, other.tokens), (self.dollars, other.dollars)):
             for part, amount in theirs.items():
@@ -67,13 +74,13 @@ class Audit:
         script = prepare(trace, self.models, Setting(self.model), repeated, self.counting)
         billed = [scene for scene in script.scenes if scene.billed]
         unknown = unknown_models(Counter([scene.model or UNNAMED for scene in billed]), self.models)
-        account, contents = Account(1, bool(unknown), len(billed), warnings=unknown), Contents()
+        account, contents = Account(1, bool(unknown), len(billed), warnings=unknown), Contents(script)
+        account.called, account.assumed_tools = contents.called, [script.assumed_tools]
         previous: tuple[Scene, Usage] | None = None
         for index, (scene, _, simulated) in enumerate(unpaged_calls(script)):
             model = script.models[scene.model]
             usage = trace.calls[index].usage or replace(scaled(simulated, script.scale), output=scene.output)
             old, new = contents.advance(scene, model)
-            account.called.update([tool_call.tool for tool_call in scene.reply.tool_calls])
             if scene.billed:
                 scale = usage.context / max(old.total() + new.total(), 1)
                 _share(usage.context, old + new, account.tokens)
@@ -82,6 +89,7 @@ class Audit:
                     _bill(usage, model, old, new, account.dollars)
                     for costs in script.pass_costs(scene):
                         account.dollars[PASSES] += sum(costs)
+                lost = 0
                 if previous:
                     last, before = previous
                     expected = before.context if scene.follows(last) else round(old.total() * scale)
@@ -89,6 +97,8 @@ class Audit:
                         cause, pause = likely_cause(last, scene, before, usage, model), round(scene.time - last.time)
                         dollars = None if unknown else surcharge(lost, usage, model)
                         account.breaks.append(Break(trace.name, index + 1, cause, pause, lost, dollars))
+                        account.pause_rewrites += pause_rewrites(account.breaks[-1], model)
+                account.hour_writes += hour_writes(usage, lost, model, priced=not unknown)
             previous = scene, usage
         contents.drop_after(0)
         account.times_sent, account.duplicates = contents.times_sent, contents.duplicates

@@ -6,11 +6,13 @@ from itertools import accumulate
 
 import msgspec
 
-from pager.core.tool_names import split_name
+from pager.core.tool_names import is_mcp, split_name
 from replay.audit.breaks import Break
 from replay.audit.contents import INPUTS, RESULTS, TOOLS, Part
 from replay.audit.conversation import Account, Audit
+from replay.audit.lifetimes import Writes
 from replay.corpus import Corpus
+from replay.measures.assumptions import AssumedTools, assumed_tools
 from replay.measures.tally import ratio
 
 FORMAT = 1
@@ -54,6 +56,10 @@ class Findings(msgspec.Struct):
     duplicates: Share
     unused_tools: list[Share] | None  # None if no trace recorded its tools
     lazy_tools: list[Share]  # by server
+    lazy_built_ins: list[Share]  # by tool
+    assumed_tools: AssumedTools
+    hour_writes: Writes
+    pause_rewrites: Writes
     break_causes: list[Cause]
     breaks: list[Break]
     skipped: list[str]
@@ -77,6 +83,7 @@ def audit(corpus: Corpus, work: Audit) -> Findings:
         return sorted(shares, key=lambda each: -each.tokens)
 
     results, tools = [part for part in parts if part.name == RESULTS], [part for part in parts if part.name == TOOLS]
+    lazy = [part for part in parts if part.lazy]
     causes = [
         Cause(
             cause, len(group), sum([b.tokens for b in group]), sum([b.dollars or 0 for b in group]) if priced else None
@@ -99,7 +106,11 @@ def audit(corpus: Corpus, work: Audit) -> Findings:
         duplicate_results=total.duplicates,
         duplicates=share("duplicates", [part for part in results if part.duplicate]),
         unused_tools=split([part for part in tools if part.tool not in total.called]) if tools else None,
-        lazy_tools=split([part for part in tools if part.lazy], lambda part: split_name(part.tool)[0]),
+        lazy_tools=split([part for part in lazy if is_mcp(part.tool)], lambda part: split_name(part.tool)[0]),
+        lazy_built_ins=split([part for part in lazy if not is_mcp(part.tool)]),
+        assumed_tools=assumed_tools(total.assumed_tools),
+        hour_writes=total.hour_writes,
+        pause_rewrites=total.pause_rewrites,
         break_causes=sorted(causes, key=_dearest),
         breaks=sorted(total.breaks, key=_dearest),
         skipped=corpus.skipped,

@@ -8,9 +8,10 @@ from rich.text import Text
 from pager.core.formatting import count, dollars
 from replay.audit.contents import RESULTS
 from replay.audit.findings import Findings, Share
+from replay.audit.lifetimes import Writes
 from replay.measures.tally import ratio
-from replay.reports.screen import line, table
-from replay.reports.wording import thousands, unpriced
+from replay.reports.screen import HEIGHT, line, table
+from replay.reports.wording import assumed, thousands, unpriced
 
 _TOOLS = 3
 _CAUSES = 3
@@ -24,11 +25,13 @@ def show(console: Console, findings: Findings) -> None:
     if findings.dollars is None:
         bill = ""
     line(console, "Audit", f"{count(findings.conversations, 'conversation')}, {count(findings.calls, 'call')}{bill}")
-    console.print(table(("Part", "context", "per call", "cost", "bill"), _parts(findings)))
-    if causes := findings.break_causes[:_CAUSES]:
+    parts, remarks = list(_parts(findings)), list(_remarks(findings))
+    console.print(table(("Part", "context", "per call", "cost", "bill"), parts))
+    spare = HEIGHT - 4 - len(parts) - len(remarks)  # the first line, the last and two of titles are the four
+    if causes := findings.break_causes[: min(max(spare, 1), _CAUSES)]:
         rows = [(each.cause, f"{each.breaks:,}", thousands(each.tokens), dollars(each.dollars)) for each in causes]
         console.print(table(_CAUSE_TITLES, rows))
-    for topic, sentence in _remarks(findings):
+    for topic, sentence in remarks:
         line(console, topic, sentence)
     console.print(Text(_method(findings), "dim"))
 
@@ -65,6 +68,9 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, str]]:
     extra = sum([cause.dollars or 0 for cause in findings.break_causes])
     cost = f", {dollars(extra)} extra" if findings.dollars is not None else ""
     yield "Breaks", f"{len(findings.breaks):,} in all{cost}; --breaks lists each" if findings.breaks else "none"
+    lifetimes = {"first writes for 1h": findings.hour_writes, "pauses under 1h": findings.pause_rewrites}
+    if costs := [f"{name}: {_extra(writes)}" for name, writes in lifetimes.items() if writes.calls]:
+        yield "Lifetime", "; ".join(costs)
     if (sent := findings.amplification).median:
         yield (
             "Resent",
@@ -74,12 +80,21 @@ def _remarks(findings: Findings) -> Iterator[tuple[str, str]]:
     if unused := findings.unused_tools:
         names = ", ".join([tool.name for tool in unused[:_TOOLS]]) + (", ..." if len(unused) > _TOOLS else "")
         yield "Unused", f"{count(len(unused), 'tool')} ({names}): {_weight(unused)}"
-    else:
-        yield "Unused", "unknown: these traces don't record their tools" if unused is None else "every tool was called"
+    elif unused is not None:
+        yield "Unused", "every tool was called"
+    elif not findings.assumed_tools.conversations:  # or else the note on those says as much
+        yield "Unused", "unknown: these traces don't record their tools"
     if lazy := findings.lazy_tools:
         yield "Lazy", f"ctxpager would defer the tools of {count(len(lazy), 'MCP server')}: {_weight(lazy)}"
+    if lazy := findings.lazy_built_ins:
+        yield "Lazy", f"ctxpager could defer {count(len(lazy), 'built-in tool')}: {_weight(lazy)}"
+    yield from assumed(findings.assumed_tools)
     if findings.unpriced:
         yield "Unpriced", unpriced(findings.unpriced)
+
+
+def _extra(writes: Writes) -> str:
+    return f"{thousands(writes.tokens)} tokens" if writes.dollars is None else f"{dollars(writes.dollars)} extra"
 
 
 def _weight(shares: list[Share]) -> str:

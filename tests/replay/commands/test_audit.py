@@ -4,13 +4,13 @@ from unittest.mock import Mock
 
 import pytest
 
-from pager.core.cache import ONE_HOUR
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.core.models import bundled_models
 from pager.core.plain import Preamble
 from pager.doctor.standin import Rejected
 from replay.audit.conversation import Audit
 from tests.support.programs import missing
-from tests.support.recordings import PROSE, Recording, billed, cached, ctxpager, figures, save
+from tests.support.recordings import PROSE, Recording, billed, cached, cached_briefly, ctxpager, figures, save, sharing
 from traces.fields import text
 
 VOCABULARIES = Path(__file__).parents[3] / ".tools/vocabularies/llama_index/core/_static/tiktoken_cache"
@@ -56,6 +56,49 @@ def test_tools_that_are_declared_and_never_called_are_listed(tmp_path):
     file.write_text(REQUESTS.read_text().replace('"tools": [', '"tools": [{"name": "Idle", "input_schema": {}}, '))
     assert [tool["name"] for tool in figures("audit", file)["unused_tools"]] == ["Idle"]
     assert "1 tool (Idle)" in ctxpager("audit", file).stdout
+
+
+def test_assumed_tools_that_are_not_called_could_be_deferred_and_are_no_part_of_their_own(tmp_path):
+    file = save(sharing(35_000).use("Workflow", usage=cached(40_000, 20)).trace, tmp_path / "t.jsonl")
+    made = figures("audit", file)
+    lazy = by_name(made["lazy_built_ins"])
+    assert lazy.keys() == {"Artifact", "ListAgents", "ReportFindings", "ScheduleWakeup"}
+    assert lazy["Artifact"]["tokens"] == pytest.approx(2 * 57_400 / 3, rel=0.01)
+    assert (made["unused_tools"], made["lazy_tools"], made["assumed_tools"]["conversations"]) == (None, [], 1)
+    assert "tool definitions" not in by_name(made["parts"])
+    shown = ctxpager("audit", file).stdout
+    assert "could defer 4 built-in tools" in shown and "assumed for 1 conversation" in shown
+
+
+@pytest.mark.parametrize(("names", "lazy"), [(["Artifact", "ToolSearch"], ["Artifact"]), (["Artifact"], [])])
+def test_a_recorded_built_in_tool_could_be_deferred_only_behind_the_clients_search(names, lazy):
+    trace = Recording(preamble=Preamble([text(PROSE)], [{"name": name} for name in names])).answer().trace
+    account = Audit(bundled_models())(trace)
+    assert ([part.tool for part in account.tokens if part.lazy], account.assumed_tools) == (lazy, [()])
+
+
+def test_first_writes_for_the_hour_leave_out_what_a_break_wrote_again(tmp_path):
+    recording = Recording().answer(usage=cached(0, 30_000)).wait(ONE_HOUR).answer(usage=cached(0, 31_000))
+    made = figures("audit", file := save(recording.trace, tmp_path / "t.jsonl"))
+    assert made["hour_writes"] == {"calls": 2, "tokens": 31_000, "dollars": pytest.approx(31_000 * (8 - 5) / 1e6)}
+    assert made["pause_rewrites"]["calls"] == 0
+    assert "Lifetime first writes for 1h: $0.09 extra\n" in ctxpager("audit", file).stdout
+
+
+def test_only_a_pause_that_the_hour_would_have_outlasted_counts_against_five_minutes(tmp_path):
+    recording = Recording().answer(usage=cached_briefly(0, 30_000))
+    for pause in (FIVE_MINUTES, ONE_HOUR, 0):
+        recording.wait(pause).answer(usage=cached_briefly(0, 30_000))
+    made = figures("audit", file := save(recording.trace, tmp_path / "t.jsonl"))
+    assert made["pause_rewrites"] == {"calls": 1, "tokens": 30_000, "dollars": pytest.approx(30_000 * 4.8 / 1e6)}
+    assert (len(made["breaks"]), made["hour_writes"]["calls"]) == (3, 0)
+    assert "Lifetime pauses under 1h: $0.14 extra\n" in ctxpager("audit", file).stdout
+
+
+def test_writes_on_an_unknown_model_have_tokens_and_no_dollars(tmp_path):
+    file = save(Recording("acme-1").answer(usage=cached(0, 30_000)).trace, tmp_path / "t.jsonl")
+    assert figures("audit", file)["hour_writes"] == {"calls": 1, "tokens": 30_000, "dollars": None}
+    assert "first writes for 1h: 30k tokens" in ctxpager("audit", file).stdout
 
 
 def changing(**fields):
