@@ -8,12 +8,11 @@ from typing import Annotated
 from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
-_SAME_TURN=1.5
-_POWER=0.55
-_HABIT=0.05
-_STAY = 25  # calls: the usual time from one collection to the next
+_STAY = 60  # calls for which a pinned page usually stays, since later collections seldom reach back to it
+_IN_USE = 1.5  # a page of the running turn is so much likelier to be missed
+_HABIT = 0.05  # the chance of missing a name in constant use, for each unit of the parameter `habit`
+_GOES_ON = 0.3  # calls that a tool loop is taken to go on for, for each call of its pages' mean age
 _RECALL = 400  # the price of a recall's own call, besides that of reading the context once more
-_SPLIT = 75  # tokens: a pinned page parts one ledger into two
 _BURST, _BURST_CALLS = 4, 10  # so many faults in so many calls pause collections
 
 
@@ -26,28 +25,30 @@ class Priced:
     """
 
     keep: Annotated[Count, Search(1, 8)] = 2  # the last calls' pages stay, so that the model sees real work
-    patience: Annotated[Amount, Search(0.0, 3.0)] = 2.0  # the rent must have reached the price times this
-    horizon: Annotated[Count, Search(10, 200)] = 25  # calls in which a collection must repay its price
+    patience: Annotated[Amount, Search(0.0, 3.0)] = 1.0  # the rent must have reached the price times this
+    horizon: Annotated[Count, Search(10, 200)] = 17  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
-    loop_gain: Annotated[Count, Search(30_000, 150_000)] = 90_000  # the same, inside a tool loop
+    loop_gain: Annotated[Count, Search(20_000, 150_000)] = 30_000  # the same, inside a tool loop
     pin_calls: Annotated[Count, Search(3, 20)] = 3  # for so long a fault pins its page and its file
-    need: Annotated[Amount, Search(0.0, 0.6)] = 0.2  # the chance that a fresh page of 1,000 tokens would be missed
-    habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much likelier that is if it holds a name in constant use
+    need: Annotated[Amount, Search(0.0, 0.6)] = 0.2  # the chance that a fresh page with ten names would be missed
+    habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much a name in constant use adds to that
     fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
 
     def decide(self, moment: Moment) -> Decision:
-        expired = moment.cached < moment.context - moment.fresh - self.least_gain
+        expired = moment.context - moment.fresh - moment.cached > self.least_gain
         least = self.least_gain if moment.turn_start or expired else self.loop_gain
         if moment.context < least or _is_thrashing(moment):
             return Decision()
         risks = {page: self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)}
         keeping = moment.write + moment.rent * _STAY
-        stale = [page for page, risk in risks.items() if risk < (page.tokens + _SPLIT) * keeping]
+        stale = [page for page, risk in risks.items() if risk < page.tokens * keeping]
         best, most = Decision(), 0.0
         for pages, major in _cuts(stale, moment):
             freed, price = moment.quote(pages, major)
-            paid = moment.rent * freed * _mean_age(pages, moment.call)
-            gain = moment.rent * freed * self.horizon - price - sum([risks[page] for page in pages])
+            age = _mean_age(pages, moment.call)
+            paid = moment.rent * freed * age
+            horizon = max(self.horizon, _GOES_ON * age) if pages[0].turn == moment.turn else self.horizon
+            gain = moment.rent * freed * horizon - price - sum([risks[page] for page in pages])
             if freed >= least and paid >= self.patience * price and gain > most:
                 best, most = Decision(pages, major, "cache expired" if expired else "rent"), gain
         return best
@@ -57,9 +58,9 @@ class Priced:
         if page.superseded:
             return 0.0
         idle = moment.call - max(page.born, page.used)
-        missed = self.need * math.pow(page.names / 10, _POWER) + self.habit * _HABIT * math.sqrt(page.habits)
+        missed = self.need * math.pow(page.names / 10, 0.55) + self.habit * _HABIT * math.sqrt(page.habits)
         if page.turn == moment.turn:
-            missed *= _SAME_TURN
+            missed *= _IN_USE
         return min((missed + page.learnt) / math.pow(1 + idle / 10, 0.7), 1)
 
     def _is_fresh(self, page: Page, call: int) -> bool:

@@ -75,6 +75,7 @@ TASK_NUMBER = _wording("task_number")
 TASK_DONE = _wording("task_done")
 THINKING_REJECTED = _wording("thinking_rejected")
 DEFERRAL_REJECTED = _wording("deferral_rejected")
+LIFETIME_REJECTED = _wording("lifetime_rejected")
 TOOL_SEARCH = _wording("tool_search")
 NOT_OURS = _wording("not_ours")
 FOLDER = [re.compile(pattern) for pattern in _TABLE.wording["folder"]]

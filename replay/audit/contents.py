@@ -40,6 +40,7 @@ class Contents:
 
     def __init__(self, script: Script) -> None:
         self.called = {tool_call.tool for scene in script.scenes for tool_call in scene.reply.tool_calls}
+        self._dialect = script.dialect
         self._tools_part = _UNRECORDED_PREAMBLE if script.assumed_tools else TOOLS
         self._messages: list[_Carried] = []
         self._history = Counter[Part]()
@@ -58,7 +59,7 @@ class Contents:
         goes_on = last is not None and scene.keep > len(self._messages)
         self.drop_after(scene.keep)
         if not last:
-            self._deferral = decide(Request(scene.model, scene.tools, (), ()), _DEFERRING, lambda: Habits([]))
+            self._deferral = decide(self._dialect, Request(scene.model, scene.tools, (), ()), _DEFERRING, Habits([]))
         if not last or (last.tools, last.system) != (scene.tools, scene.system):
             self._preamble = self._preamble_of(scene)
         old, new = self._preamble + self._history, Counter[Part]()

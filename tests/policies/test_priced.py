@@ -15,8 +15,8 @@ def folded(pages, policy=None, **more):
 
 def test_it_waits_until_the_rent_has_caught_up_with_the_price():
     pages = [page(1), page(2)]
-    assert folded(pages, call=20, price=10_000) == []
-    assert folded(pages, call=80, price=10_000) == [1, 2]
+    assert folded(pages, call=12, price=9000) == []
+    assert folded(pages, call=80, price=9000) == [1, 2]
 
 
 def test_a_price_that_the_calls_to_come_would_not_repay_is_never_paid():
@@ -25,16 +25,16 @@ def test_a_price_that_the_calls_to_come_would_not_repay_is_never_paid():
 
 def test_an_expired_cache_is_a_reason_at_once_but_the_last_calls_stay():
     decision = Priced().decide(moment([page(born) for born in range(1, 7)], call=7, price=-1, cached=0))
-    assert ([page.born for page in decision.fold], decision.reason) == ([1, 2, 3], "cache expired")
+    assert ([page.born for page in decision.fold], decision.reason) == ([1, 2, 3, 4], "cache expired")
 
 
 def test_inside_a_tool_loop_only_a_large_gain_or_an_expired_cache_will_do():
-    assert folded([page(1, 50_000)], turn_start=False) == []
-    assert folded([page(1, 95_000)], turn_start=False) == [1]
+    assert folded([page(1, 15_000)], turn_start=False) == []
+    assert folded([page(1, 45_000)], turn_start=False) == [1]
     assert folded([page(1)], turn_start=False, cached=0) == [1]
 
 
-@pytest.mark.parametrize(("since", "out"), [(5, [2]), (7, [1, 2])])
+@pytest.mark.parametrize(("since", "out"), [(3, [2]), (4, [1, 2])])
 def test_a_fault_pins_its_page_for_a_time(since, out):
     assert folded([page(1, faulted=50 - since), page(2)], call=50) == out
 
@@ -44,8 +44,23 @@ def test_a_small_page_with_names_in_constant_use_is_pinned_until_it_has_long_bee
     assert folded([page(1, 200, habits=9), page(2)], call=call) == out
 
 
+def test_a_short_page_that_is_dense_with_names_is_pinned_and_a_long_one_or_a_plain_one_is_not():
+    assert folded([page(1, 200, names=20), page(2, 200), page(3, names=20)], call=10) == [2, 3]
+
+
+def test_the_end_of_the_view_expires_while_all_before_it_is_cached():
+    assert folded([page(1)], turn_start=False, cached=140_000, fresh=1000) == [1]
+    assert folded([page(1)], turn_start=False, cached=140_000, fresh=10_000) == []
+
+
+def test_a_long_tool_loop_is_taken_to_go_on():
+    loop = {"turn_start": False, "call": 200, "price": 60_000}
+    assert folded([page(1, 50_000)], turn=1, **loop) == [1]
+    assert folded([page(1, 50_000)], turn=2, **loop) == []
+
+
 def test_a_price_on_faults_pins_more_but_never_what_is_superseded():
-    pages = [page(1), page(2, superseded=True)]
+    pages = [page(1, names=9), page(2, names=9, superseded=True)]
     assert folded(pages, Priced(fault_price=10**6), call=10) == [2]
 
 

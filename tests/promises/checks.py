@@ -26,6 +26,11 @@ def keeps_what_never_leaves(trip, lasting):
         assert {name: tool for name, tool in view.tools.items() if name != RECALL} == history.tools
 
 
+def keeps_what_the_model_said(trip):
+    said, shown = ([part.text for part in seen.parts if part.kind == "text"] for seen in (trip.history, trip.view))
+    assert _is_subsequence(said, shown)
+
+
 def keeps_the_newest_exchange(trip, may_lose_thinking):
     newest = []
     for part in reversed(trip.history.parts):

@@ -19,7 +19,7 @@ from tests.support.wire import LOADING
 
 ANY = st.integers(0, 23)
 SHARES = st.sampled_from([1, 0, 0.6])
-KINDS = st.sampled_from(["read", "read", "run", "fail", "lasting"])
+KINDS = st.sampled_from(["read", "read", "run", "fail", "lasting", "script"])
 EXCHANGES = st.lists(st.tuples(st.lists(KINDS, min_size=1, max_size=3), st.booleans()), min_size=1, max_size=3)
 _SHORTEST_CACHED = 1100  # tokens
 
@@ -43,6 +43,8 @@ class Checked(Agent):
             if trip.response.added and _could_hit(before, trip):
                 assert trip.response.cached >= before.response.context
         checks.keeps_what_never_leaves(trip, self.lasting)
+        if self.proxy.config.options().fold != "all":
+            checks.keeps_what_the_model_said(trip)
         checks.keeps_the_newest_exchange(trip, may_lose_thinking=switched_on or side or not before)
         checks.keeps_trust_levels(trip)
         checks.edits_nothing_unlisted(trip)
@@ -62,11 +64,11 @@ def _could_hit(before, trip):
 class Conversations(RuleBasedStateMachine):
     """Between rules every agent has finished its turn."""
 
-    def __init__(self, wire):
+    def __init__(self, wire, config=None):
         super().__init__()
         self.wire, self.policy, self.lasting = wire, Told(), set()
         self.folder = Path(tempfile.mkdtemp(prefix="ctxpager-promises-"))
-        self.proxy = Proxy(self.folder / "home", wire, self.policy)
+        self.proxy = Proxy(self.folder / "home", wire, self.policy, config)
         self.agents = []
         self.agent = None
 
@@ -132,6 +134,8 @@ class Conversations(RuleBasedStateMachine):
         trip = Agent.send(self.agent, Rejected("messages.1: not like this"))
         self.policy.share = 0
         assert trip.retry or not trip.event.collection
+        if trip.retry and not trip.event.collection:  # our lifetimes are taken back, for one rewrite
+            self.agent.last.response = self.agent.last.response._replace(context=0)
         self.agent.use()
 
     @rule(kinds=st.lists(KINDS, min_size=1, max_size=2), share=SHARES)
@@ -279,4 +283,6 @@ class Conversations(RuleBasedStateMachine):
         output = listing(f"n{number}n", 20)
         if kind == "read":
             return self.wire.read(f"/src/{number}.py", output)
+        if kind == "script":  # a tool call that is large enough to be folded
+            return self.wire.run(f"echo {number}; " * 500, output)
         return self.wire.run(f"make {number}", output, error=kind == "fail")

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from pager.home.config import Config
 from tests.promises.deferring import DeferringConversations
 from tests.promises.machine import Conversations
 from tests.support.messages import Messages
@@ -9,7 +10,7 @@ from tests.support.openai import Chat, Responses
 
 WIRES = [Messages, Responses, Chat]
 QUICK = settings(
-    max_examples=20,
+    max_examples=12,
     stateful_step_count=20,
     derandomize=True,
     database=None,
@@ -20,8 +21,10 @@ QUICK = settings(
 
 
 @pytest.mark.parametrize("wire", WIRES)
-def test_the_promises_hold_whatever_a_conversation_does(wire):
-    run_state_machine_as_test(lambda: Conversations(wire()), settings=QUICK)
+@pytest.mark.parametrize("fold", ["large", "all"])
+def test_the_promises_hold_whatever_a_conversation_does(wire, fold):
+    config = Config.of({"paging": {"fold": fold}})
+    run_state_machine_as_test(lambda: Conversations(wire(), config), settings=QUICK)
 
 
 @pytest.mark.parametrize("stubs", [False, True])

@@ -39,7 +39,7 @@ def work(seed, agent):
 def test_what_we_tell_is_true_and_until_the_first_edit_the_bill_is_the_direct_one(tmp_path, seed):
     dice = Random(f"setting {seed}")
     wire = partial(dice.choice((claude_code, claude_code, with_servers)), dice.choice(("5m", "1h")))
-    config = {"preset": dice.choice(("cautious", "balanced", "frugal"))}
+    config = {"preset": dice.choice(("exact", "cautious", "balanced", "balanced", "frugal"))}
     config["paging"] = dice.choice(({}, {"retime": "last"}, {"retime": "all"}))
     both = twins(tmp_path, partial(work, seed), wire, **config)
     assert both.told == pytest.approx(both.bill, abs=0.03)

@@ -173,7 +173,7 @@ class _Examination:
         deferral = self._step.record.plan.deferral
         if deferral and deferral.stubs is not None:
             return self._edits <= {Edit.TOOLS, Edit.RECALL, Edit.ANSWERS, Edit.THINKING}
-        return not self._edits
+        return self._edits <= {Edit.THINKING}  # which stays out after deferred tools have been given back
 
     def _bills_hidden_tools(self) -> bool:
         if sign := sign_of_billed_tools(self._step.forecast, self._reported):

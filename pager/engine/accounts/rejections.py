@@ -8,6 +8,7 @@ from pager.core import traits
 from pager.dialects.base import Dialect
 from pager.engine.accounts.step import Outcome, Step
 from pager.engine.plan.decisions import Decisions
+from pager.engine.plan.edits import Edit
 from pager.engine.plan.parts import Answer
 from pager.engine.plan.plan import Change, Plan
 from pager.engine.plan.thinking import Thinking
@@ -42,10 +43,10 @@ def after_rejection(dialect: Dialect, records: Records, step: Step, conversation
         return Outcome(retry=True, failure=f"the API rejected a request with deferred tools, so {instead} instead")
     if traits.NOT_OURS.search(error):
         return Outcome()
-    if step.risks_lifetimes:
+    if _is_about_lifetimes(step, error):
         records.note(_suspecting(conversation, Quirk.REFUSES_LIFETIME, step))
         return Outcome(
-            retry=True, failure="the API rejected a request with hour-long caching, so that was switched off"
+            retry=True, failure="the API rejected a request with our cache lifetimes, so the agent's are used"
         )
     return _revert(dialect, records, step, conversation)
 
@@ -82,6 +83,13 @@ def _suspecting(conversation: Conversation, quirk: Quirk, step: Step) -> Convers
     return replace(conversation, suspected=conversation.suspected | {quirk: step.request.history[-1].head})
 
 
+def _is_about_lifetimes(step: Step, error: str) -> bool:
+    """Either the error says so, or they are the only thing that the upstream could refuse."""
+    if traits.LIFETIME_REJECTED.search(error):
+        return Edit.LIFETIME in step.edits and Quirk.REFUSES_LIFETIME not in step.quirks
+    return step.risks_lifetimes and not step.untried
+
+
 def _is_about_deferral(step: Step, error: str) -> bool:
     """Either the error says so, or it has no other known cause and deferred tools are new in this request.
 
@@ -94,7 +102,7 @@ def _is_about_deferral(step: Step, error: str) -> bool:
         return False
     if traits.DEFERRAL_REJECTED.search(error):
         return True
-    if not hides_tools or step.risks_lifetimes or traits.NOT_OURS.search(error):
+    if not hides_tools or _is_about_lifetimes(step, error) or traits.NOT_OURS.search(error):
         return False
     return any(change.deferral or change.listing or change.definitions for change in step.untried)
 

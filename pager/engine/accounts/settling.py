@@ -141,10 +141,12 @@ def _account(breaker: Breaker, step: Step, usage: Usage, outcome: Outcome, findi
         return breaker
     cost = step.model.cost(usage)
     out = round((step.forecast_without.usage.context - step.view_tokens) * step.conversation.scale)
+    insured = round(max(step.forecast.lasting - step.forecast_without.lasting, 0) * step.conversation.scale)
     bill = Bill(
         cost=cost,
         cost_without=cost + outcome.saved,
         rent_saved=step.model.cost(Usage(read=out)),
         missed=bool(finding and finding.is_gross_miss) and step.request.is_main,
+        insured=step.model.cost(Usage(write_5m=insured)),
     )
     return breaker.after(bill, step.time)

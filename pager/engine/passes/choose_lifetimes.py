@@ -1,16 +1,18 @@
 """Choosing how long a prompt is cached: five minutes or an hour.
 
 A marker for an hour finds no entry of five minutes, so to go up is to write again all that is cached only briefly.
-Hence the one rule that makes retiming safe: a stretch keeps its lifetime for as long as it is warm. Only what is written
-anew gets a choice: at the first request, after an expiry, and in a collection. See planning/lifetimes.py for that.
+Hence the one rule that makes retiming safe: a stretch keeps its lifetime for as long as it is warm. Only what is
+written anew gets a choice: at the first request, after an expiry, and in a collection. planning/lifetimes.py makes it.
 """
 
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Prompt
 from pager.core.history import Kind
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.interface import MarkerPass
-from pager.engine.planning.lifetimes import Lifetimes, best_lifetimes, retiming
+from pager.engine.planning.lifetimes import end_lifetime, retiming, survivors_lifetime
 from pager.engine.planning.situation import Situation
+
+_TRIFLE = 0.05
 
 
 class ChooseLifetimes(MarkerPass):
@@ -27,27 +29,29 @@ class ChooseLifetimes(MarkerPass):
         cache, last = beliefs.cache(view), max(markers)
         warm = cache.find(view.prompt, last, 1, beliefs.now)
         lasting = cache.find(view.prompt, last, 1, beliefs.now, ONE_HOUR)
-        if warm > lasting:
-            return _split(situation, markers, lasting, Lifetimes(FIVE_MINUTES, FIVE_MINUTES))
+        # The shared prefix is warm whatever we ask for. Our own entries of an hour are renewed as such.
+        is_renewed = retiming(situation) == "all" and view.prompt.keys[lasting] != view.shared
+        kept = {position: ONE_HOUR if is_renewed else ttl for position, ttl in markers.items() if position <= lasting}
+        if warm > lasting and not (is_ours and _is_trifling(view.prompt, lasting, warm)):
+            return dict.fromkeys(markers, FIVE_MINUTES) | kept
         if not is_ours:
             return markers
-        if warm >= view.newest_position > max(view.frontier.position, view.starts[0]):  # the end is an hour's
-            return _split(situation, markers, lasting, Lifetimes(ONE_HOUR, ONE_HOUR))
-        before_last = max([position for position in markers if position < last], default=last)
-        chosen = best_lifetimes(situation, Lifetimes(markers[before_last], markers[last]))
-        return _split(situation, markers, lasting, chosen)
+        if lasting >= view.newest_position > max(view.frontier.position, view.starts[0]):  # the end has the hour
+            return dict.fromkeys(markers, ONE_HOUR) if is_renewed else markers
+        end = end_lifetime(situation, markers[last])
+        chosen = {position: survivors_lifetime(situation, ttl) for position, ttl in markers.items()} | kept
+        return _never_rising(chosen | {last: end})
 
 
-def _split(situation: Situation, markers: dict[int, int], lasting: int, after: Lifetimes) -> dict[int, int]:
-    """The markers with the hour up to `lasting`, the last entry that has it, and with the given lifetimes from there."""
-    view, last = situation.view, max(markers)
-    chosen = {position: after.end if position == last else after.survivors for position in markers}
-    # The shared prefix is warm whatever we ask for.
-    is_own = view.prompt.keys[lasting] != view.shared and retiming(situation) == "all"
-    for position in markers:
-        if position <= lasting:
-            chosen[position] = ONE_HOUR if is_own else max(markers[position], after.survivors)
-    return chosen
+def _is_trifling(prompt: Prompt, lasting: int, warm: int) -> bool:
+    """Whether a warm stretch is so little of what is being written that it need not hold back the rest."""
+    tokens = prompt.tokens
+    return tokens[warm] - tokens[lasting] <= _TRIFLE * (tokens[-1] - tokens[warm]) and prompt.reach(warm) <= lasting
+
+
+def _never_rising(markers: dict[int, int]) -> dict[int, int]:
+    """Each marker with at least the time to live of the later ones, as the API demands."""
+    return {position: max([markers[later] for later in markers if later >= position]) for position in markers}
 
 
 def _may_retime(situation: Situation) -> bool:

@@ -21,7 +21,7 @@ WORDING = Wording(
         '"offset":{"type":"integer","description":"first line"},"limit":{"type":"integer"}}}',
     ),
     header="Paged out, intact. Recall any by its handle:",
-    mask="[Paged out: {line}. Recall {handle}]",
+    mask="[Paged out, intact: {line}. Recall page {handle}]",
     filler="(No reply.)",
 )
 PROJECT_WORDING = replace(

@@ -4,13 +4,13 @@ Like a copying collector's, the cost is that of the survivors: all that follows 
 again. Whether that is worth it is the policy's to say.
 """
 
-from pager.engine.pages.ledger import MASK_TOKENS
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from pager.engine.pages import ledger
 from pager.engine.pages.entry import Entry, Exchange
+from pager.engine.pages.ledger import MASK_TOKENS
 from pager.engine.plan.parts import Out, PageKey
 from pager.engine.plan.thinking import Thought
 from pager.engine.planning.pricing import Pricing
@@ -22,7 +22,7 @@ from policies import Quote
 # Estimates, in tokens, of what stays behind.
 _LINE = 32
 _LEDGER = 75
-_LARGE = 400  # tool calls of fewer tokens stay, since they show the model what it has done
+_LARGE = 1000  # tool calls of fewer tokens stay, since they show the model what it has done
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,9 @@ class Collector:
         if not self._forced and (pinned := self._situation.pinned):
             entries = [entry for entry in entries if not pinned.covers(entry)]
         for entry in entries:
-            entry.tokens = self._folded_tokens(entry) if self.may_fold(entry.exchange) else entry.shown.tokens - MASK_TOKENS
+            entry.tokens = (
+                self._folded_tokens(entry) if self.may_fold(entry.exchange) else entry.shown.tokens - MASK_TOKENS
+            )
         return [entry for entry in entries if entry.tokens > 0]
 
     def may_fold(self, exchange: Exchange) -> bool:

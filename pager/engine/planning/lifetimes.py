@@ -2,28 +2,22 @@
 
 The hour costs a premium now, and spares writing them again after a pause. What will survive a collection is lost whole
 in a pause. Of the end of the view only a part is, since the collection that follows the pause takes the rest out.
+The rent that this then saves is not counted: the recalls cost about as much.
 """
 
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.core.history import Kind
 from pager.engine.pages.ledger import MASK_TOKENS
-from typing import NamedTuple
-
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.options import Retiming
 from pager.engine.planning.situation import Situation
 from pager.engine.state.upstreams import Quirk
 
 _USUALLY_SURVIVES = 0.4  # of the messages, in a collection
-_USUAL_WEIGHT = 50_000  # tokens of history at which a conversation's own share counts as much
-_STAY = 25  # calls for which a token would pay rent, if no pause brought a collection
-
-
-class Lifetimes(NamedTuple):
-    """Times to live, in seconds."""
-
-    survivors: int  # the preamble, and the view up to the frontier
-    end: int
+_USUAL_WEIGHT = 60_000  # tokens of history at which a conversation's own share counts as much
+# How many times the hour must repay its premium, before a conversation has paused.
+_TO_KEEP, _TO_LENGTHEN = 1.2, 2.0
+_TO_KEEP_UNPAGED = 0.25
 
 
 def retiming(situation: Situation) -> Retiming:
@@ -33,20 +27,31 @@ def retiming(situation: Situation) -> Retiming:
     return situation.options.retime
 
 
-def best_lifetimes(situation: Situation, asked: Lifetimes) -> Lifetimes:
-    """Those that are expected to cost least, as far as the choice is ours. `asked` are the client's."""
-    scope, prices = retiming(situation), situation.model.prices
-    if scope == "none":
+def survivors_lifetime(situation: Situation, asked: int) -> int:
+    """The time to live for the preamble, and for the view up to the frontier. `asked` is the client's."""
+    if retiming(situation) != "all" or not _has_tried(situation, asked):
         return asked
-    chance = situation.conversation.outlook.chance_of_pause(situation.pauses)
-    premium, rewrite, share = prices.write_1h - prices.write_5m, prices.write_1h - prices.read, _surviving(situation)
-    survivors = ONE_HOUR if chance * rewrite >= premium else FIVE_MINUTES
-    end = ONE_HOUR if chance * (share * rewrite - (1 - share) * prices.read * _STAY) >= premium else FIVE_MINUTES
-    if scope == "last":
-        return Lifetimes(asked.survivors, min(end, asked.end))
-    if not _is_seen_to_expire(situation):
-        return Lifetimes(min(survivors, asked.survivors), min(end, asked.end))
-    return Lifetimes(survivors, end)
+    return _cheaper(situation, asked, lost=1)
+
+
+def end_lifetime(situation: Situation, asked: int) -> int:
+    """The same for the end of the view."""
+    if (scope := retiming(situation)) == "none" or not _has_tried(situation, asked):
+        return asked
+    ttl = _cheaper(situation, asked, lost=_surviving(situation))
+    return min(ttl, asked) if scope == "last" else ttl
+
+
+def _cheaper(situation: Situation, asked: int, lost: float) -> int:
+    """For tokens of which this share would have to be written again after a pause."""
+    prices, pauses = situation.model.prices, situation.pauses
+    premium = prices.write_1h - prices.write_5m
+    if situation.options.markers_only and asked >= ONE_HOUR:  # no collection would make up for a pause
+        premium *= _TO_KEEP_UNPAGED
+    elif not pauses.count:  # it may yet be a short conversation
+        premium *= _TO_KEEP if asked >= ONE_HOUR else _TO_LENGTHEN
+    spared = situation.conversation.outlook.chance_of_pause(pauses) * lost * (prices.write_1h - prices.read)
+    return ONE_HOUR if spared >= premium else FIVE_MINUTES
 
 
 def _surviving(situation: Situation) -> float:
@@ -61,7 +66,11 @@ def _surviving(situation: Situation) -> float:
     return (whole - leaving + _USUALLY_SURVIVES * _USUAL_WEIGHT) / (whole + _USUAL_WEIGHT)
 
 
-def _is_seen_to_expire(situation: Situation) -> bool:
-    """Whether a pause has emptied this upstream's cache. Once we paid for the hour, we could never tell."""
-    is_simulated = situation.setup.in_shadow or not situation.setup.live
-    return is_simulated or Quirk.LONG_LIFE in situation.beliefs.upstream.refuted
+def _has_tried(situation: Situation, ttl: int) -> bool:
+    """Whether the client's lifetime has been seen to cost at this upstream what we think. With ours we could not tell.
+
+    That is: the hour is billed as one, or five minutes do run out.
+    """
+    if situation.setup.in_shadow or not situation.setup.live:  # the usage is made up
+        return True
+    return (Quirk.BILLS_OTHER_LIFETIME if ttl >= ONE_HOUR else Quirk.LONG_LIFE) in situation.beliefs.upstream.refuted

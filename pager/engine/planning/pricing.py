@@ -4,11 +4,11 @@ from functools import cached_property
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.engine.plan.edits import Edit
-from pager.engine.planning.lifetimes import Lifetimes, best_lifetimes
+from pager.engine.planning.lifetimes import survivors_lifetime
 from pager.engine.planning.situation import Situation
 from pager.engine.render.markers import borrowable, client_markers, has_spare
 from pager.engine.state.upstreams import Quirk
-_K=0
+
 
 class Pricing:
     """The prices at one request. It lasts until the plan next changes."""
@@ -37,9 +37,7 @@ class Pricing:
         """What this request would cost more, if it changed from the reply to call `start` and lost so many tokens."""
         lost = self.cached - self._cached_before(self._view.position_before(start))
         price = lost * (self.write - self.rent) - freed * self.write
-        if price > 0 and self.ttl < ONE_HOUR:
-            price *= 1 - _K * self._situation.conversation.outlook.chance_of_pause(self._situation.pauses)
-        return price
+        return price * (1 - self._chance_of_rewrite) if price > 0 else price
 
     def of_preamble(self, freed: int, warm: int) -> float:
         """The same for an edit before the first message, where the cache has so many tokens of the new preamble.
@@ -48,9 +46,22 @@ class Pricing:
         """
         situation, write = self._situation, self.write
         if not situation.replies and write != self.rent:
-            write = self._write_price(best_lifetimes(situation, Lifetimes(self.ttl, self.ttl)).survivors)
+            write = self._write_price(self._survivors_ttl)
         before = self.cached * self.rent + (self._view.tokens - self.cached) * self.write
         return warm * self.rent + (self._view.tokens - freed - warm) * min(write, self.write) - before
+
+    @cached_property
+    def _chance_of_rewrite(self) -> float:
+        """That a pause would rewrite the survivors anyway. An edit that gives them the hour only does that sooner."""
+        situation = self._situation
+        if self.ttl >= ONE_HOUR or not self._may_retime or self._survivors_ttl < ONE_HOUR:
+            return 0
+        return situation.conversation.outlook.chance_of_pause(situation.pauses)
+
+    @cached_property
+    def _survivors_ttl(self) -> int:
+        asked = self._markers[max(self._markers)] if self._markers else FIVE_MINUTES
+        return survivors_lifetime(self._situation, asked)
 
     @cached_property
     def _markers(self) -> dict[int, int]:

@@ -206,10 +206,11 @@ class View:
         rest: Sequence[Block] = ()
         end = start
         while not rest and (folded := self._folded(history, end)) and (not pages or folded[0].run == pages[0].run):
-            said = [block for block in history[end].message.blocks if block.kind is Kind.TEXT and folded[0].words_stay]
+            said = _words(history[end].message) if folded[0].words_stay else []
             if said and pages:  # they open the next ledger, so that all stays in its order
                 break
-            words += said
+            # As plain text, since what they came with may refer to reasoning or to results that are gone.
+            words += [self._dialect.text(block.text) for block in said]
             pages += folded
             rest = [block for block in history[end + 1].message.blocks if block.kind is not Kind.RESULT]
             end += 2
@@ -218,7 +219,7 @@ class View:
         wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
         assert wording
         tool_call, ledger = self._rendering.ledger(wording, pages, first)
-        gone = [block for link in history[start:end] for block in link.message.blocks if block not in (*words, *rest)]
+        gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
         self._load_recall(last)
         self._add(self._dialect.message("assistant", [*words, tool_call]), first)
         self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
@@ -269,6 +270,10 @@ def answered(dialect: Dialect, result: Block, answer: Answer) -> tuple[Block, li
     if any(part.kind is Kind.OTHER for part in parts):
         return dialect.result(result.call_id, parts, like=result), appended
     return dialect.result(result.call_id, [*parts, *appended], error=answer.error, like=result), []
+
+
+def _words(reply: Message) -> list[Block]:
+    return [block for block in reply.blocks if block.kind is Kind.TEXT and block.text.strip()]
 
 
 def _may_interrupt(messages: Sequence[Message]) -> bool:

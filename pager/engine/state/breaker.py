@@ -1,7 +1,8 @@
 """The circuit breaker on money. It pauses a conversation's policy when the reported usage contradicts our sums.
 
 A collection is an investment, so a loss alone proves nothing. A loss counts once it is large, and more than the
-smaller view could still repay. Misses of the cache that we did not foresee count at once, if they keep coming.
+smaller view or the longer lifetime could still repay. Misses of the cache that we did not foresee count at once, if
+they keep coming.
 """
 
 import msgspec
@@ -20,6 +21,7 @@ class Bill(msgspec.Struct, frozen=True, kw_only=True):
     cost_without: float
     rent_saved: float  # on the tokens that are out, as it will be at every later call
     missed: bool
+    insured: float = 0.0  # what the next pause would save, since we asked for the hour
 
 
 class Breaker(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -44,7 +46,7 @@ class Breaker(msgspec.Struct, frozen=True, omit_defaults=True):
             return msgspec.structs.replace(self, pause_calls=self.pause_calls - 1)
         cost, without = self.cost + bill.cost, self.cost_without + bill.cost_without
         in_debt, misses = self.in_debt + 1 if cost > without else 0, (*self.misses, bill.missed)[-_RECENT:]
-        repayable = max(bill.rent_saved, 0) * max(_HORIZON - in_debt, 0)
+        repayable = max(bill.rent_saved, 0) * max(_HORIZON - in_debt, 0) + bill.insured
         if (missed := misses.count(True)) >= _MISSES:
             return self._tripped(f"{missed} of its last {len(misses)} views missed the prompt cache", now)
         if in_debt >= _RECENT and cost - without > repayable + _TOLERANCE * without > 0:

@@ -22,6 +22,7 @@ class Forecast:
     preamble: int  # tokens before the first message
     fresh: int  # tokens from the newest reply on, which no earlier request had
     hidden: int  # tokens of the tools that we defer, which are outside the prompt
+    lasting: int  # tokens up to its last marker of an hour
 
     def with_hidden_tools(self) -> "Forecast":
         """The same at an upstream that puts deferred tools at the start of the prompt, like any others."""
@@ -68,6 +69,7 @@ def forecast(view: View, markers: Markers, cache: PromptCache, now: float, minim
         preamble=prompt.tokens[opening],
         fresh=view.tokens - prompt.tokens[view.newest_position],
         hidden=view.hidden_tokens,
+        lasting=prompt.tokens[max([marker for marker, ttl in markers.items() if ttl >= ONE_HOUR], default=0)],
     )
 
 

@@ -15,12 +15,12 @@ from pager.core.history import Request, digest
 from pager.core.tool_names import is_mcp
 
 # What stands for a user's conversations until there are some. These are round figures for public transcripts.
-_USUAL_LENGTHS = (4, 15, 35, 70, 150)  # calls
+_USUAL_LENGTHS = (4, 20, 40, 70, 150)  # calls
 _USUAL_RATE = 0.025  # pauses for each call
 _USUAL_WEIGHT = 1.0  # conversations
 _OTHER_PROJECT = 0.2  # the weight of a conversation elsewhere
 _FADING = 0.7  # of the weight, for each later conversation. Short ones come in batches
-_SHORT = 0.22  # this share of conversations is shorter than we reckon with
+_SHORT = 0.22  # the share of the weight that is shorter than we reckon with. So one short conversation is enough
 _OWN_CALLS = 40  # a conversation's own pauses count as much as the earlier ones' once it is this long
 _AFTER_PAUSE = 30  # calls that are still to come, at least, once the user has come back to a conversation
 
@@ -32,14 +32,17 @@ def kind_of_run(request: Request) -> bytes:
 
 
 class Pauses(msgspec.Struct, frozen=True, array_like=True):
-    """The gaps in one conversation that only the hour would outlast."""
+    """The gaps between one conversation's calls. A *pause* is one that the hour outlasts, and five minutes don't."""
 
     calls: int = 0
     count: int = 0
+    absences: int = 0  # the longer gaps, which nothing outlasts
 
     def after(self, gap: float) -> "Pauses":
         """The counts with one more call, which came so many seconds after the last."""
-        return Pauses(self.calls + 1, self.count + 1 if FIVE_MINUTES < gap <= ONE_HOUR else self.count)
+        if gap > ONE_HOUR:
+            return Pauses(self.calls + 1, self.count, self.absences + 1)
+        return Pauses(self.calls + 1, self.count + 1 if gap > FIVE_MINUTES else self.count, self.absences)
 
 
 class Outlook(msgspec.Struct, frozen=True, array_like=True):
@@ -64,11 +67,11 @@ class Outlook(msgspec.Struct, frozen=True, array_like=True):
         return cls(least, pauses / sum([calls * weight for calls, weight in lengths]))
 
     def calls_to_come(self, so_far: Pauses) -> int:
-        """A cautious guess, with the last of those so far. One that has lasted long is taken to go on for as long again."""
+        """A cautious guess, which counts the newest. One that has lasted is taken to go on for as long again."""
         return max(self.least_calls - so_far.calls + 1, so_far.calls, _AFTER_PAUSE if so_far.count else 0)
 
     def chance_of_pause(self, so_far: Pauses) -> float:
-        """That one more pause comes before the conversation ends."""
-        rate = (so_far.count + self.pause_rate * _OWN_CALLS) / (so_far.calls + _OWN_CALLS)
-        expected = rate * self.calls_to_come(so_far)
-        return expected / (1 + expected)
+        """That one more pause comes before an absence or the conversation's end."""
+        weight = self.calls_to_come(so_far) / (so_far.calls + _OWN_CALLS)
+        pauses = (so_far.count + self.pause_rate * _OWN_CALLS) * weight
+        return pauses / (1 + pauses + so_far.absences * weight)

@@ -63,7 +63,7 @@ _MEANINGS = {
     ),
     Quirk.MISSES_MIXED_LIFETIMES: _Meaning(2, (Edit.LIFETIME,), f"misses its cache on our lifetimes, {_LIFETIMES}"),
     Quirk.MISSES_NEW_LIFETIME: _Meaning(2, (Edit.LIFETIME,), f"misses its cache when a lifetime changes, {_LIFETIMES}"),
-    Quirk.REFUSES_LIFETIME: _Meaning(2, (Edit.LIFETIME,), f"rejects an hour's cache, {_LIFETIMES}"),
+    Quirk.REFUSES_LIFETIME: _Meaning(2, (Edit.LIFETIME,), f"rejects our cache lifetimes, {_LIFETIMES}"),
     Quirk.MISSES_MARKER: _Meaning(3, (Edit.MARKER,), "misses its cache when a marker is added, so none is"),
     Quirk.REWRITES_ALL: _Meaning(
         2, (), "keeps less of its cache through a collection than it should, so each is priced as a whole rewrite"

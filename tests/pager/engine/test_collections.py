@@ -216,3 +216,16 @@ def test_a_reply_that_is_to_be_continued_is_not_collected_under(agent):
     agent.turn(*reads(agent, "ab"))
     agent.proxy.policy.share = 1
     assert agent.send([text("More.")]).out == set()
+
+
+def test_by_default_only_a_large_tool_call_leaves_and_what_the_model_said_stays_in_its_place(agent, configure):
+    configure(preset="balanced")
+    script = [agent.wire.run(f"echo {name}; " * 600, listing(name)) for name in "xy"]
+    small, *large = agent.turn(*reads(agent, "a"), *script)
+    for major in (False, True):
+        trip = agent.collect(major)
+        assert trip.out >= {small, *large}
+        assert {part.call for part in trip.view.of("call")} & {small, *large} == {small}
+        assert trip.view.of("text") == trip.history.of("text")
+        agent.turn(*reads(agent, "b"))
+    assert listing("x") in agent.recall(page=large[0])

@@ -61,7 +61,7 @@ def test_a_page_is_not_folded_at_the_moment_when_the_client_points_to_it(agent):
 def test_a_recalled_page_stays_through_the_next_collection_and_leaves_in_the_end(agent):
     [page] = agent.turn(READ)
     agent.collect()
-    agent.proxy.policy = Priced()
+    agent.proxy.policy = Priced(pin_calls=6)
     agent.proxy.restart()
     [recall] = agent.turn(agent.wire.recall(page=page))
     resident = []

@@ -1,16 +1,18 @@
 """How long the prompt is cached. The stand-in, like the API, lets no marker for an hour find five minutes' entry."""
 
 import json
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
+from pager.core.errors import UserError
 from pager.doctor.standin import Rejected
 from pager.home.config import Config
 from tests.support.commands import ctxpager
 from tests.support.messages import markers
-from tests.support.paging import Agent, Proxy, Told
-from tests.support.twins import claude_code, reading
+from tests.support.paging import Agent, Proxy, Told, folding
+from tests.support.twins import claude_code, reading, twins
 
 
 @pytest.fixture
@@ -26,10 +28,18 @@ def start(tmp_path):
         proxy.close()
 
 
+def after_others(agent, turns=1, files=1, pause=0, conversations=1):
+    """The same user's next conversation, on another day."""
+    for _ in range(conversations):
+        reading(Agent(agent.proxy, f"session {next(agent.proxy.numbers)}"), turns, files, pause, lines=40)
+        agent.proxy.now += 24 * 3600
+    return agent
+
+
 @pytest.fixture
 def brief(start):
     """A subscriber who has worked without a pause, and whose view now ends in a stretch of five minutes."""
-    agent = start("1h", paging={"retime": "last"})
+    agent = after_others(start("1h", paging={"retime": "last", "defer": "mcp"}))
     reading(agent, turns=3, lines=40)
     agent.collect()
     reading(agent, turns=1)
@@ -47,20 +57,72 @@ def reads_all(before, after):
 
 
 @pytest.mark.parametrize("lifetime", ["5m", "1h"])
-@pytest.mark.parametrize("preset", ["cautious", "balanced"])
-def test_by_default_the_lifetimes_are_the_clients(start, preset, lifetime):
-    agent = start(lifetime, preset=preset)
+@pytest.mark.parametrize("config", [{"preset": "cautious"}, {"paging": {"retime": "none"}}], ids=str)
+def test_the_lifetimes_can_be_left_to_the_client(start, config, lifetime):
+    agent = start(lifetime, **config)
     for seconds in (0, 0, 0, 600, 600):
         reading(agent, turns=1, pause=seconds, lines=40)
         agent.collect()
     assert {ttl for trip in agent.proxy.trips for ttl in markers(trip.forwarded)} == {lifetime}
 
 
-@pytest.mark.parametrize("retime", ["last", "all"])
-def test_nothing_is_shortened_before_anything_is_paged(start, retime):
-    agent = start("1h", paging={"retime": retime})
-    reading(agent, turns=5, lines=40)
-    assert all(trip.forwarded == trip.body for trip in agent.proxy.trips)
+def test_a_subscriber_begins_with_five_minutes_once_the_hour_has_been_seen_to_cost_more(start):
+    agent = start("1h")
+    reading(agent, turns=2, lines=40)
+    assert {ttl for trip in agent.proxy.trips for ttl in markers(trip.forwarded)} == {"1h"}
+    agent.proxy.now += 7200
+    (second := Agent(agent.proxy, "second")).turn()
+    assert markers(second.last.forwarded)[-2:] == ["5m", "5m"]
+
+
+@pytest.mark.parametrize("lifetime", ["5m", "1h"])
+def test_a_user_of_long_conversations_with_many_pauses_gets_the_hour_from_the_start(start, lifetime):
+    agent = after_others(start(lifetime), turns=30, pause=600, conversations=2)
+    agent.turn()
+    assert markers(agent.last.forwarded)[:2] == ["1h", "1h"]
+    (subagent := Agent(agent.proxy, agent.session, "a subagent")).turn()  # a kind of run of which nothing is known
+    assert markers(subagent.last.forwarded)[-1] == "5m"
+
+
+def test_a_collection_finds_the_old_frontier_and_writes_the_new_one(start):
+    agent = after_others(start("5m"), turns=2, pause=600)
+    reading(agent, turns=2, files=12, pause=600, lines=20)
+    first = agent.collect()
+    for _ in range(3):
+        before, _ = pause(agent), reading(agent, turns=2, files=12, lines=20)
+        agent.proxy.policy.share = 1
+        collected = pause(agent)
+        agent.proxy.policy.share = 0
+        assert markers(collected.forwarded) == ["1h", "1h", "1h", "5m"] and not collected.event.missed
+        assert collected.response.cached >= before.response.cached
+        assert pause(agent).response.cached > collected.response.cached > first.response.cached
+        assert b'"scope":"global"' in agent.last.forwarded  # the marker was only borrowed
+
+
+def test_under_exact_only_markers_change_and_a_key_pays_less(tmp_path):
+    both = twins(tmp_path, partial(reading, turns=8, pause=600), partial(claude_code, "5m"), preset="exact")
+    assert all(trip.view.everything == trip.history.everything for trip in both.paged)
+    assert all(trip.view.tools == trip.history.tools and set(trip.event.edits) <= {"lifetime"} for trip in both.paged)
+    assert both.told == pytest.approx(both.bill, abs=0.02) and both.bill < 0.7 and not both.warnings
+
+
+def test_under_exact_a_subscriber_keeps_the_hour(tmp_path):
+    both = twins(tmp_path, partial(reading, turns=3, pause=600), preset="exact")
+    assert all(trip.forwarded == trip.body for trip in both.paged)
+
+
+def test_exact_can_keep_no_ceiling():
+    with pytest.raises(UserError, match="choose another preset"):
+        Config.of({"preset": "exact", "max_context": 50_000})
+
+
+def test_an_upstream_that_refuses_mixed_lifetimes_gets_the_clients_from_then_on(start):
+    agent = after_others(start("1h", paging={"retime": "last"}))
+    agent.say("Go on.")
+    assert agent.send(Rejected("cache_control: all must have one ttl")).retry
+    agent.use()
+    (other := Agent(agent.proxy, "other")).turn()
+    assert markers(agent.last.forwarded) == markers(other.last.forwarded) == ["1h"] * 3
 
 
 def test_the_end_gets_five_minutes_and_the_frontier_keeps_the_hour(brief):
@@ -70,9 +132,9 @@ def test_the_end_gets_five_minutes_and_the_frontier_keeps_the_hour(brief):
 
 
 def test_it_never_goes_back_to_the_hour_while_that_stretch_is_warm(brief):
-    for _ in range(3):  # after these the hour would pay
+    for _ in range(12):  # after these the hour would pay
         pause(brief, 400)
-        assert markers(brief.last.forwarded)[-1] == "1h"
+    assert markers(brief.last.forwarded)[-1] == "1h"
     brief.proxy.restart()
     for _ in range(12):
         reading(brief, turns=1, files=9, lines=5)
@@ -86,8 +148,11 @@ def test_a_side_request_finds_the_same_entries(brief):
 
 
 def test_someone_who_keeps_pausing_keeps_the_hour(start):
-    agent = start("1h", paging={"retime": "last"})
-    reading(agent, turns=3, pause=600, lines=40)
+    agent = after_others(start("1h", paging={"retime": "last"}))
+    for _ in range(6):  # mostly talk, which no collection could take out
+        agent.turn(prompt="Think about this. " * 2000)
+        agent.proxy.now += 600
+    reading(agent, turns=1, lines=40)
     assert markers(agent.collect().forwarded) == ["1h"] * 4
 
 
@@ -105,8 +170,8 @@ def test_the_apis_own_marker_is_retimed_too(brief):
 
 @pytest.fixture
 def pausing(start):
-    """Someone with an API key under `frugal`, who is being paged and has paused once."""
-    agent = start("5m", preset="frugal")
+    """Someone with an API key, who is being paged and has paused once."""
+    agent = start("5m", paging={"defer": "mcp"})
     reading(agent, turns=2)
     agent.collect()
     assert markers(pause(agent).forwarded) == ["5m"] * 4  # which shows that a pause does empty this cache
@@ -129,7 +194,7 @@ def test_an_upstream_that_refuses_the_hour_gets_the_clients_markers_in_every_con
     assert pausing.send(Rejected("cache_control.ttl: Extra inputs are not permitted")).retry
     pausing.use()
     assert markers(pausing.last.forwarded) == ["5m"] * 4
-    assert "rejects an hour's cache" in pausing.last.event.warnings[0]
+    assert "rejects our cache lifetimes" in pausing.last.event.warnings[0]
     other = Agent(pausing.proxy, "other")
     reading(other, turns=2, pause=600)
     other.collect()
@@ -142,7 +207,7 @@ def test_without_retiming_a_warm_stretch_is_held_until_it_is_rewritten_anyway(br
     if by == "0.1.0":  # which noted less of a conversation
         conversation = store.known(before.event.conversation, b"").conversation
         store.note(replace(conversation, edits=frozenset(), ttl=0, sizes={}, baseline_cache=None))
-    brief.proxy.config = Config()
+    brief.proxy.config = folding()
     brief.proxy.restart()
     assert reads_all(before, pause(brief, 0)) and markers(brief.last.forwarded)[-1] == "5m"
     assert brief.last.event.cost_without < 2 * before.event.cost_without

@@ -29,12 +29,14 @@ def loading(trip):
 @pytest.mark.parametrize("guarded", [False, True])
 @pytest.mark.parametrize("lifetime", ["5m", "1h"])
 @pytest.mark.parametrize("preset", ["cautious", "balanced", "frugal"])
-def test_a_conversation_too_short_to_page_goes_on_byte_for_byte(tmp_path, preset, lifetime, guarded):
+def test_a_conversation_too_short_to_page_is_given_no_recall_tool(tmp_path, preset, lifetime, guarded):
     def work(agent):
         agent.guarded = guarded
         reading(agent, turns=3, files=2, pause=600, lines=10)
 
-    both = twins(tmp_path, work, partial(claude_code, lifetime), preset=preset)
+    both = twins(
+        tmp_path, work, partial(claude_code, lifetime), preset=preset, paging={"retime": "none", "defer": "mcp"}
+    )
     assert all(trip.forwarded == trip.body and not trip.event.edits for trip in both.paged)
     assert (both.bill, both.told) == (1, 1)
 

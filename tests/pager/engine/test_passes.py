@@ -130,7 +130,7 @@ def test_a_marker_pass_that_goes_wrong_costs_neither_the_request_nor_the_view(ag
 
 @pytest.mark.parametrize("freeze", [strike_out, switch_off])
 def test_a_frozen_conversation_gets_no_optional_edit_and_every_required_one(agent, folded, configure, adding, freeze):
-    configure(preset="frugal")
+    configure(preset="frugal", paging={"retime": "none"})
     freeze(agent)
     adding(Shout())
     adding(Brief())

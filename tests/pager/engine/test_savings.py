@@ -64,7 +64,7 @@ def test_giving_up_the_shared_prefix_is_counted(tmp_path):
         made.api.share(made.request(made.models[0], made.prompt("Hello.")))
         return made
 
-    both = twins(tmp_path, lambda agent: agent.turn(), wire)
+    both = twins(tmp_path, lambda agent: agent.turn(), wire, paging={"defer": "mcp"})
     assert both.told == pytest.approx(both.bill, rel=0.05) and both.bill > 2
 
 

@@ -32,16 +32,23 @@ def test_it_is_noticed_told_and_priced_and_the_lifetimes_are_the_clients_again(
     tmp_path, rules, lifetime, retime, pause, told
 ):
     work, wire = partial(reading, turns=9, pause=pause), partial(claude_code, lifetime, **rules)
-    both = twins(tmp_path, work, wire, paging={"retime": retime})
+    both = twins(tmp_path, work, wire, paging={"retime": retime, "defer": "mcp"})
     assert told in both.warnings
     assert both.told == pytest.approx(both.bill, abs=0.03)
     assert all(set(markers(trip.forwarded)) == {lifetime} for trip in both.paged[-10:])
     assert sum(bool(trip.event.missed) for trip in both.paged) <= 2
 
 
+@pytest.mark.parametrize("rules", [{"hits": False}, {"lookback": 2}, {"defers_tools": False}], ids=str)
+def test_with_tools_deferred_from_the_start_it_is_noticed_too_and_no_saving_is_invented(tmp_path, rules):
+    both = twins(tmp_path, partial(reading, turns=9), partial(claude_code, "1h", **rules))
+    assert "the upstream" in both.warnings and both.bill - 0.02 < both.told < both.bill + 0.1
+    assert not any(trip.event.missed for trip in both.paged[-20:])
+
+
 @pytest.mark.parametrize("rules", [{"shares_prefix": False}, {"hour_finds_five_minutes": True}, {}], ids=str)
 def test_a_difference_that_costs_nothing_raises_no_alarm(tmp_path, rules):
-    both = twins(tmp_path, partial(reading, pause=600), partial(claude_code, "5m", **rules))
+    both = twins(tmp_path, partial(reading, pause=600), partial(claude_code, "5m", **rules), paging={"defer": "mcp"})
     assert both.told == pytest.approx(both.bill, abs=0.02)
     assert not any(trip.event.warnings or trip.event.missed for trip in both.paged)
 

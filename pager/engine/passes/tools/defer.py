@@ -1,11 +1,13 @@
 """Deciding which tools to defer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from pager.core import sizes, traits
+from pager.core import sizes
 from pager.core.history import Block, Request
 from pager.core.tool_names import is_mcp
+from pager.dialects.base import Dialect
 from pager.engine.passes.tools import wording
+from pager.engine.passes.tools.choosing import defers_by_itself, seldom_called
 from pager.engine.passes.tools.stubs import with_stubs
 from pager.engine.plan.edits import Edit
 from pager.engine.plan.parts import Deferral
@@ -31,8 +33,11 @@ class DeferTools(PlanPass):
         # Midway it would cost the cache. But a history that has searched before has lost its plan, and its cache too.
         if situation.replies and not any(entry.tool == FIND_TOOLS for entry in situation.table.entries):
             return None
-        records = situation.setup.records
-        if not (deferral := decide(request, situation.options, lambda: Habits(records.tool_usages(RECENT)))):
+        if situation.options.defer == "none" or defers_by_itself(request):
+            return None
+        habits = Habits(situation.setup.records.tool_usages(RECENT))
+        built_in = seldom_called(situation, habits)
+        if not (deferral := decide(situation.dialect, request, situation.options, habits, built_in)):
             return None
         tools = clients_tools(request)
         return Proposal(
@@ -42,22 +47,22 @@ class DeferTools(PlanPass):
         )
 
 
-def decide(request: Request, options: Options, read_habits: Callable[[], Habits]) -> Deferral | None:
-    """The tools to hide from a conversation's first request on. None if deferring would not pay."""
-    if options.defer == "none" or any(tool.deferred or traits.TOOL_SEARCH.match(tool.tool) for tool in request.tools):
-        return None
-    tools = {name: tool for name, tool in clients_tools(request).items() if is_mcp(name) or options.defer == "all"}
-    if _tokens(list(tools.values())) <= options.defer_tokens:
-        return None
-    habits = read_habits()
-    built_in = sorted([name for name in tools if not is_mcp(name) and habits.never(name)])
-    offered = [tool for name, tool in tools.items() if is_mcp(name) or name in built_in]
+def decide(
+    dialect: Dialect, request: Request, options: Options, habits: Habits, built_in: Sequence[Block] = ()
+) -> Deferral | None:
+    """The tools to hide from a conversation's first request on. None if deferring would not pay.
+
+    The tools of servers decide that, and `built_in` go along. Only with `defer` at "all" do those count too.
+    """
+    servers = [tool for name, tool in clients_tools(request).items() if is_mcp(name)]
+    offered = [*servers, *built_in] if options.defer == "all" else servers
     unused = sum([_tokens([tool]) * (1 - habits.share(tool.tool)) for tool in offered])
-    if _tokens(offered) <= options.defer_tokens or unused <= _tokens(offered) / 2:
+    if defers_by_itself(request) or _tokens(offered) <= options.defer_tokens or unused <= _tokens(offered) / 2:
         return None
-    kept = {tool.tool for tool in offered if habits.often(tool.tool)}
-    finder = wording.finder([tool.tool for tool in offered if tool.tool not in kept], stubs=False)
-    return Deferral(finder, tuple(sorted(kept)), tuple(built_in))
+    kept = {tool.tool for tool in servers if habits.often(tool.tool)}
+    hidden = [tool.tool for tool in servers if tool.tool not in kept]
+    finder = wording.finder(hidden, map(dialect.definition, built_in), stubs=False)
+    return Deferral(finder, tuple(sorted(kept)), tuple(sorted([tool.tool for tool in built_in])))
 
 
 def _tokens(tools: Sequence[Block]) -> int:

@@ -1,7 +1,8 @@
 """What we say to the model about deferred tools. All of it is stored in a plan, so it can be changed freely.
 
-The catalogue is in our own tool's description, where text would carry our authority. So it takes nothing from any
-description: only the names of servers, and single words from the names of their tools, in an order of our making.
+The catalogue is in our own tool's description, where text would carry our authority. So it takes nothing from a
+server's descriptions: only the names of servers, and single words from the names of their tools, in an order of our
+making. The client's own tools have that authority already, and get a sentence each.
 """
 
 import json
@@ -30,10 +31,10 @@ _OPEN_BRACKET = re.compile(r"\s+\([^)]*$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 
 
-def finder(names: Iterable[str], *, stubs: bool) -> Declaration:
-    """The tool that searches for the hidden tools of these names."""
+def finder(names: Iterable[str], built_in: Iterable[Definition] = (), *, stubs: bool) -> Declaration:
+    """The tool that searches for the hidden tools of these names, and for these of the client's own."""
     instruction = _INSTRUCTION + _ON_STUBS if stubs else _INSTRUCTION
-    return Declaration(FIND_TOOLS, f"{instruction}\n{catalogue(names)}", _SCHEMA)
+    return Declaration(FIND_TOOLS, "\n".join([instruction, *_sentences(built_in), catalogue(names)]), _SCHEMA)
 
 
 def catalogue(names: Iterable[str]) -> str:
@@ -66,8 +67,8 @@ def summary(tool: Definition, length: int = _MAX_SUMMARY) -> str:
 
 def listing(tools: Iterable[Definition]) -> str:
     """What the client's own search says of the built-in tools that we defer. Their words are the client's too."""
-    lines = [f"- {tool.name}: {summary(tool)}" for tool in tools]
-    return "\n".join(['These tools are deferred too. Load one with "select:" and its name before you call it.', *lines])
+    opening = 'These tools are deferred too. Load one with "select:" and its name before you call it.'
+    return "\n".join([opening, *_sentences(tools)])
 
 
 def definitions(tools: Iterable[Definition]) -> str:
@@ -92,6 +93,10 @@ def too_large(names: Iterable[str]) -> str:
 
 
 NOTHING_DEFERRED = "This search has no tools to load. Use those that are declared."
+
+
+def _sentences(tools: Iterable[Definition]) -> list[str]:
+    return [f"- {tool.name}: {summary(tool)}" for tool in tools]
 
 
 def _label(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
 
@@ -9,11 +10,11 @@ from pager.doctor.standin import Rejected
 from pager.home.config import Config
 from tests.promises.checks import only_grows
 from tests.support.paging import Agent, Proxy, Told, listing
-from tests.support.tools import tool
+from tests.support.tools import find, tool
 from tests.support.twins import claude_code, reading, twins
-from tests.support.wire import Use
+from tests.support.wire import FIND_TOOLS, Use
 
-ALL = {"paging": {"defer": "all"}}
+ALL = {"paging": {"defer": "all", "retime": "none"}}
 FETCH = tool("WebFetch", "Fetches a page.") | {"defer_loading": True}
 
 
@@ -109,22 +110,74 @@ def test_a_tool_that_the_user_often_calls_stays_and_an_unknown_one_that_is_never
     assert deferred(agent) == {"Workflow", "Notebook"}
 
 
-def test_a_user_of_short_conversations_keeps_the_shared_prefix_unless_ours_is_warm(agent):
-    for _ in range(3):
-        (each := another(agent)).turn()
-        assert deferred(each)
-    agent.proxy.now += 2 * 3600
-    agent.turn()
-    assert agent.last.forwarded == agent.last.body
+@pytest.mark.parametrize("lifetime", ["5m", "1h"])
+def test_by_default_a_new_user_gets_it_at_the_first_request(tmp_path, lifetime):
+    with closing(Proxy(tmp_path, large(lifetime), Told(), Config())) as proxy:
+        (agent := Agent(proxy)).turn()
+        assert deferred(agent) == {"Artifact", "Workflow"}
 
 
-def test_with_a_key_it_waits_until_the_view_is_rewritten_anyway(tmp_path):
-    with closing(Proxy(tmp_path, large("5m"), Told(), Config.of(ALL))) as proxy:
+@pytest.fixture
+def brief(tmp_path):
+    """An agent with a key, whose user's last conversations were one call long."""
+    with closing(Proxy(tmp_path, claude_code("5m"), Told(), Config())) as proxy:
         agent = Agent(proxy)
-        reading(agent, turns=1, files=3)
-        assert not deferred(agent)
-        reading(agent, turns=1, files=12)
-        assert agent.collect().out and deferred(agent) == {"Artifact", "Workflow"}
+        for _ in range(3):
+            another(agent).turn()
+            proxy.now += 7200
+        yield agent
+
+
+def test_a_user_of_short_conversations_keeps_the_shared_prefix_until_the_view_is_rewritten_anyway(brief):
+    reading(brief, turns=1)
+    assert brief.last.forwarded == brief.last.body
+    brief.proxy.now += 7200
+    brief.turn()
+    assert deferred(brief) == {"Artifact"}
+
+
+@pytest.mark.parametrize("shares", [True, False])
+def test_our_own_warm_prefix_is_counted_on_only_where_conversations_have_been_seen_to_share(brief, shares):
+    def one_call():
+        if not shares:
+            brief.wire.api = claude_code("5m").api
+        (each := another(brief)).turn()
+        return deferred(each)
+
+    assert not one_call() and not one_call()
+    brief.proxy.now += 7200
+    reading(brief, turns=4, pause=7200)
+    brief.turn()
+    assert deferred(brief)
+    for _ in range(3):  # so that short conversations are the user's habit again
+        found = one_call()
+    assert bool(found) == shares
+
+
+def test_a_client_without_a_search_gets_ours(agent):
+    agent.wire.tools = [each for each in agent.wire.tools if each["name"] not in ("ToolSearch", "WebFetch")]
+    agent.turn()
+    assert deferred(agent) == {"Artifact", "Workflow"}
+    assert "\n- Artifact: Publishes a page." in sent(agent)[FIND_TOOLS]["description"]
+    before = agent.last
+    assert loaded(agent, find("publish a page"))[0] == "Artifact"
+    only_grows(before.view, agent.last.view)
+
+
+@pytest.mark.parametrize("change", ["added", "reworded", "one of ours reworded"])
+def test_a_tool_that_the_client_changes_midway_costs_no_more_misses_than_without_us(tmp_path, change):
+    def work(agent):
+        reading(agent, turns=2, lines=20)
+        name = {"added": "Notebook", "reworded": "Bash", "one of ours reworded": "Workflow"}[change]
+        agent.wire.tools = [*[each for each in agent.wire.tools if each["name"] != name], tool(name, "New. " * 900)]
+        agent.history = agent.wire.without_thinking(agent.history)
+        reading(agent, turns=2, lines=20)
+
+    def misses(trips):
+        return sum(after.response.cached < before.response.context for before, after in pairwise(trips))
+
+    made = twins(tmp_path, work, large, Told(), **ALL)
+    assert misses(made.paged) <= misses(made.direct) == 1 and not made.warnings
 
 
 @pytest.mark.parametrize("error", ["tools.5: defer_loading is not allowed here", "something new"])

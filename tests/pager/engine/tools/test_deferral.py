@@ -267,16 +267,18 @@ def test_nothing_is_deferred_for_a_user_who_calls_most_tools(agent):
     assert FIND_TOOLS not in sent(agent)
 
 
-@pytest.mark.parametrize(("preset", "kept"), [("balanced", BUILT_IN), ("frugal", ["Bash"])])
-def test_only_frugal_defers_built_in_tools_and_only_those_never_called(agent, configure, preset, kept):
+@pytest.mark.parametrize(("preset", "kept"), [("balanced", ["Notebook", "Slides"]), ("frugal", ["Notebook"])])
+def test_only_frugal_defers_unknown_built_in_tools_and_only_those_never_called(agent, configure, preset, kept):
     configure(preset=preset)
+    large = [tool(name, f"Edits a {name}. " * 200) for name in ("Notebook", "Slides", "Workflow")]
+    agent.wire.tools = [*agent.wire.tools, *large]
     for number in range(3):
         earlier = another(agent)
-        earlier.turn(*[agent.wire.run("true", "ok")] * (number == 0))
-        assert in_prompt(earlier)[2:] == BUILT_IN
+        earlier.turn(*[Use("Notebook", {}, "ok")] * (number == 0))
+        assert in_prompt(earlier)[2:] == [*BUILT_IN, "Notebook", "Slides"]
     agent.turn()
-    assert in_prompt(agent)[2:] == kept
-    assert preset == "balanced" or search(agent, "TodoWrite") == ["TodoWrite"]
+    assert in_prompt(agent)[2:] == [*BUILT_IN, *kept]
+    assert search(agent, "Workflow") == ["Workflow"]
 
 
 def test_no_word_of_a_description_reaches_the_catalogue(agent):
