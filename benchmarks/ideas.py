@@ -1,4 +1,4 @@
-"""What each idea in the default policy is worth: `balanced`, and then with one thing taken away or added.
+"""What each lever is worth: `balanced`, and then with one thing taken away or added.
 
 The conversations are played in auto mode, once as on a subscription and once as with an API key.
 
@@ -18,13 +18,14 @@ from replay.simulation.script import Setting
 from traces.find import find
 
 CHANGES = {
-    "without collections in long tool loops": ("loop_gain", 10**9),
+    "without deferring built-in tools": ("defer", "mcp"),
+    "with the agent's own lifetimes": ("retime", "none"),
+    "with only the end of the view retimed": ("retime", "last"),
+    "without collections in tool loops": ("loop_gain", 10**9),
     "without waiting for the rent": ("patience", 0),
     "without pins by the chance of a fault": ("need", 0),
-    "without pins after a fault": ("pin_calls", 0),
-    "with five minutes for the end of the view": ("retime", "last"),
-    "with the hour after a pause, as in `frugal`": ("retime", "all"),
     "with long logs cut, as in `frugal`": ("log_tokens", 550),
+    "with nothing but lifetimes, as in `exact`": ("markers_only", True),
 }
 
 

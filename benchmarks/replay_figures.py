@@ -24,7 +24,7 @@ from replay.simulation.script import Setting
 from traces.find import find
 
 PAGE = Path(__file__).parent.parent / "docs" / "replay.md"
-POLICIES = ("balanced", "cautious", "frugal", "threshold", "mask", "pichay")
+POLICIES = ("balanced", "cautious", "frugal", "exact", "threshold", "mask", "pichay")
 MODEL = "claude-opus-5-6"
 FAULTS = ("", "bill", "context", "faults per call", "per eviction", "per page per call", "Pichay's measure")
 LOGINS = {"subscription": ONE_HOUR, "API key": FIVE_MINUTES}
@@ -39,7 +39,7 @@ def measure(corpus: Corpus, policies: Sequence[str], setting: Setting, *, clairv
 def main(typical_folder: str, long_folder: str) -> None:
     with LocalPool() as pool:
         typical, long = (Corpus(find([folder]), pool) for folder in (typical_folder, long_folder))
-        parts = ["### Typical sessions", *default_user(typical, POLICIES[:4])]
+        parts = ["### Typical sessions", *default_user(typical, POLICIES[:5])]
         recorded = measure(typical, POLICIES[:1], Setting())
         parts += [f"As they were recorded, the bill is {recorded.summary.bill:.2f}:", findings(recorded)]
         parts += ["### Long sessions", *default_user(long, POLICIES[:1])]

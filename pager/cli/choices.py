@@ -21,7 +21,7 @@ _OPTIONS = [
         metavar="FILE",
         help="The settings to use.  [default: config.toml in the home]",
     ),
-    click.option("--preset", metavar="NAME", help="cautious, balanced or frugal.  [default: balanced]"),
+    click.option("--preset", metavar="NAME", help="exact, cautious, balanced or frugal.  [default: balanced]"),
     click.option("--policy", "policies", multiple=True, metavar="NAME", help="A policy, or a preset of the default."),
     click.option(
         "--max-context", type=click.IntRange(0), metavar="TOKENS", help="A ceiling on the context, whatever it costs."
