@@ -7,6 +7,7 @@ dialect hands back the same `Link` for a prefix whose bytes it has seen, so `is`
 import enum
 import hashlib
 import re
+import string
 from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -16,23 +17,33 @@ from pager.core.cache import Caching
 type Role = Literal["user", "assistant", "system"]
 
 UNIQUE_ID = 20  # characters: a shorter tool-use id may be a counter, which repeats
-_WORD = re.compile(r"[A-Za-z_][\w-]{7,}", re.ASCII)
-_LOOKS_LIKE_CODE = re.compile(r"[\d_-]|[a-z][A-Z]").search
+_NAME_BYTES = f"{string.ascii_letters}{string.digits}_-".encode()
+_ONLY_WORDS = bytes([byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)])  # a table for `translate`
+_NO_START = f"{string.digits}-"  # of a name
+_SHORTEST_NAME = 8
+_HUMP = re.compile("[a-z][A-Z]")
 _NAMES_SCANNED = 1 << 18  # characters of one block
 
 
 def digest(*parts: bytes | str) -> bytes:
-    hasher = hashlib.sha256()
+    """A hash of 16 bytes, which also tells where each part ends."""
+    framed = []
     for part in parts:
-        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        hasher.update(b"%d:" % len(data))
-        hasher.update(data)
-    return hasher.digest()[:16]
+        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        framed.append(b"%d:%b" % (len(data), data))
+    return hashlib.sha256(b"".join(framed)).digest()[:16]
 
 
 def code_names(text: str) -> frozenset[str]:
     """The identifiers in `text` that a model is unlikely to guess: long, and not plain words."""
-    return frozenset(filter(_LOOKS_LIKE_CODE, set(_WORD.findall(text, 0, _NAMES_SCANNED))))
+    # Every byte of a history comes through here, and a regular expression finds the words more slowly.
+    words = text[:_NAMES_SCANNED].encode("ascii", "replace").translate(_ONLY_WORDS).decode().split()
+    names = {word.lstrip(_NO_START) for word in words if len(word) >= _SHORTEST_NAME}
+    return frozenset([name for name in names if len(name) >= _SHORTEST_NAME and _looks_like_code(name)])
+
+
+def _looks_like_code(name: str) -> bool:
+    return not name.isalpha() or (not name.islower() and _HUMP.search(name) is not None)
 
 
 class Kind(enum.IntEnum):
@@ -86,11 +97,18 @@ class Message:
     thinking: int = field(init=False)  # tokens
 
     def __post_init__(self) -> None:
-        blocks = self.blocks
-        self.digest = digest(self.role, b"".join([b.digest for b in blocks if b.kind is not Kind.THINKING]))
-        self.tool_calls = tuple([b for b in blocks if b.kind is Kind.TOOL_CALL])
-        self.results = tuple([b for b in blocks if b.kind is Kind.RESULT])
-        self.thinking = sum([b.tokens for b in blocks if b.kind is Kind.THINKING])
+        digests, tool_calls, results, self.thinking = [], [], [], 0
+        for block in self.blocks:
+            if block.kind is Kind.THINKING:
+                self.thinking += block.tokens
+                continue
+            digests.append(block.digest)
+            if block.kind is Kind.TOOL_CALL:
+                tool_calls.append(block)
+            elif block.kind is Kind.RESULT:
+                results.append(block)
+        self.digest = digest(self.role, b"".join(digests))
+        self.tool_calls, self.results = tuple(tool_calls), tuple(results)
 
 
 @dataclass(slots=True, eq=False)
