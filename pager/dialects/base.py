@@ -65,6 +65,9 @@ class Dialect(Protocol):
 
     def block(self, wire: bytes) -> Block: ...
 
+    def page_text(self, wire: bytes) -> str | None:
+        """The `text` of this block if it is a tool call or a result, for those who need no more of it."""
+
     def text(self, text: str) -> Block: ...
 
     def tool(self, name: str, description: str, schema: str) -> Block: ...

@@ -10,6 +10,8 @@ import msgspec
 
 from pager.dialects.base import Undecodable
 
+_ANY = msgspec.json.Decoder()
+_PLAIN, _SORTED = msgspec.json.Encoder(), msgspec.json.Encoder(order="sorted")
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 # Clients cut strings in the middle of surrogate pairs, which msgspec refuses even where it only skips. So the escapes
@@ -34,7 +36,7 @@ def items(data: Buffer) -> list[Buffer]:
 
 def load(data: Buffer) -> Any:
     try:
-        return msgspec.json.decode(data)
+        return _ANY.decode(data)
     except (ValueError, RecursionError):
         try:
             return json.loads(bytes(data).decode(), parse_int=_integer)
@@ -60,7 +62,7 @@ def strings(data: Buffer) -> Iterator[str]:
 
 def dump(value: Any, *, sort: bool = False) -> bytes:
     try:
-        return msgspec.json.encode(value, order="sorted" if sort else None)
+        return (_SORTED if sort else _PLAIN).encode(value)
     except UnicodeEncodeError:
         return json.dumps(value, sort_keys=sort, separators=(",", ":")).encode()
 

@@ -4,6 +4,7 @@ from collections.abc import Buffer, Mapping
 from typing import Any
 
 from pager.core import sizes
+from pager.core.history import Block, Kind
 from pager.dialects import rawjson
 from pager.dialects.limits import MAX_DEPTH
 
@@ -30,6 +31,9 @@ def hits_at_top(usage: Any) -> int:
 
 def strings_in(arguments: Json) -> tuple[list[str], bool]:
     """Those in a tool's input, and whether it is within the limit on nesting."""
+    strings = [value for value in arguments.values() if isinstance(value, str)]
+    if len(strings) == len(arguments):  # as in most
+        return strings, True
     strings, shallow = [], True
     pending: list[tuple[Any, int]] = [(arguments, 1)]
     while pending:
@@ -40,6 +44,11 @@ def strings_in(arguments: Json) -> tuple[list[str], bool]:
             shallow &= depth <= MAX_DEPTH
             pending += [(item, depth + 1) for item in reversed(value.values() if isinstance(value, dict) else value)]
     return strings, shallow
+
+
+def text_of_page(block: Block) -> str | None:
+    """The text of a tool call or a result. None for any other block."""
+    return block.text if block.kind in (Kind.TOOL_CALL, Kind.RESULT) else None
 
 
 def said(content: Any) -> str:

@@ -9,7 +9,7 @@ from pager.core.history import Block, Caller, Kind, Message, Purpose, Request, R
 from pager.core.models import Models
 from pager.dialects import rawjson
 from pager.dialects.base import Definition, Reply
-from pager.dialects.messages.blocks import marker_ttl, read_block, read_tool
+from pager.dialects.messages.blocks import marker_ttl, page_text, read_block, read_tool
 from pager.dialects.messages.requests import is_attribution, read_request
 from pager.dialects.messages.responses import read_answer, read_reply, whole_reply
 
@@ -49,6 +49,9 @@ class Messages:
 
     def block(self, wire: bytes) -> Block:
         return read_block(wire, self._image_limit)
+
+    def page_text(self, wire: bytes) -> str | None:
+        return page_text(wire)
 
     def text(self, text: str) -> Block:
         return self.block(rawjson.dump({"type": "text", "text": text}))

@@ -10,7 +10,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Definition, Unpageable
 from pager.dialects.openai.content import load_object, meaning, text_part
 from pager.dialects.openai.requests import Grammar, Read, request_of
-from pager.dialects.reading import wire_tokens
+from pager.dialects.reading import text_of_page, wire_tokens
 
 _CLIENT_RUN = ("function", "custom", "namespace", "shell", "local_shell", "apply_patch")
 
@@ -38,6 +38,12 @@ class OpenAI(ABC):
             if all(load_object(wire).get("type") not in _CLIENT_RUN for wire in wires):
                 raise Unpageable("the request has no tools")
         return request_of(read, tools, system, dataclasses.replace(caller, dialect=self.name), self._models)
+
+    @abstractmethod
+    def block(self, wire: bytes) -> Block: ...
+
+    def page_text(self, wire: bytes) -> str | None:
+        return text_of_page(self.block(wire))
 
     def text(self, text: str) -> Block:
         return text_part(text)

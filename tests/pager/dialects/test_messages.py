@@ -7,6 +7,7 @@ from pager.core.history import Caller
 from pager.core.models import bundled_models
 from pager.dialects.base import Reply
 from pager.dialects.messages import Messages
+from pager.dialects.reading import text_of_page
 from tests.support.messages import TOOLS, picture, text
 
 DIALECT = Messages(bundled_models())
@@ -110,3 +111,21 @@ def test_counts_of_progress_are_no_part_of_a_thinking_block():
     ]
     whole = DIALECT.whole_reply("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
     assert json.loads(whole)["content"] == [{"type": "thinking", "thinking": ""}]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        text("Hello."),
+        *result("ok \ud83d"),
+        *result([text("one"), text("two")]),
+        *result(None),
+        *result("ok", tool_use_id=None),
+        {"type": "tool_use", "id": "a", "name": "Edit", "input": {"path": "a.py", "edits": [{"old": "x"}, 1]}},
+        {"type": "tool_use", "id": "\n", "name": "Read", "input": {"path": "a.py"}},
+        {"type": ["unknown"]},
+    ],
+)
+def test_the_text_of_a_page_is_that_of_its_block(block):
+    wire = json.dumps(block).encode()
+    assert DIALECT.page_text(wire) == text_of_page(DIALECT.block(wire))
