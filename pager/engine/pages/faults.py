@@ -131,6 +131,8 @@ class Faults:
         for name in entry.tool_call.names:
             if (pages := self._pages_with.get(name)) and name not in self._said:
                 _use(pages[-1], entry.born)
+                if pages[-1].key not in plan.out:
+                    continue
                 if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(pages), _RECENT)):
                     missing.append(pages[-1])
         return missing

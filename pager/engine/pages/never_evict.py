@@ -7,21 +7,23 @@ from pager.engine.pages.entry import Entry
 
 def is_ordinary(reply: Message, results: Message) -> bool:
     """Whether these two messages are an exchange that we understand in full."""
-    answers = results.blocks[: len(reply.tool_calls)]
-    return (
-        results.role == "user"
-        and answers == results.results
-        and sorted([tool_call.call_id for tool_call in reply.tool_calls])
-        == sorted({answer.call_id for answer in answers})
-        and not any(message.opaque or any(block.opaque for block in message.blocks) for message in (reply, results))
-    )
+    answers = results.results
+    if results.role != "user" or reply.opaque or results.opaque or results.blocks[: len(reply.tool_calls)] != answers:
+        return False
+    for block in reply.blocks + results.blocks:
+        if block.opaque:
+            return False
+    asked = sorted([tool_call.call_id for tool_call in reply.tool_calls])
+    return asked == sorted({answer.call_id for answer in answers})
 
 
 def carries_instructions(text: str) -> bool:
     """Whether a result has a person's words, or a reminder that is not known to be disposable."""
     if traits.is_personal(text):
         return True
-    reminders = traits.REMINDER.finditer(text) if "<system-reminder>" in text else ()
+    if (first := text.find("<system-reminder>")) < 0:
+        return False
+    reminders = traits.REMINDER.finditer(text, max(first - 1, 0))  # the pattern is slow, and begins with the line's end
     return any(not traits.DISPOSABLE.match(text, reminder.end()) for reminder in reminders)
 
 
