@@ -28,10 +28,14 @@ class Filter:
         self._bits = int.from_bytes(stored)
         self._room = _FULL * _HASHES - self._bits.bit_count()
         self._grams: set[int] = set()  # of four bytes, each as a number. Most repeat, so bits are set only at the end
+        self._words: set[bytes] = set()  # whose grams it has. Most of those repeat too
 
     def add(self, text: str) -> None:
         """Take in the grams of a text."""
-        data = _GAP + _GAP.join(set(_words(text))) + _GAP
+        if not (new := set(_words(text)) - self._words):
+            return
+        self._words |= new
+        data = _GAP + _GAP.join(new) + _GAP
         for offset in range(0, len(data), _SLICE):
             if len(self._grams) > _HOPELESS:  # it would pass nearly all anyway, so no more time or space goes into it
                 self._bits = (1 << 8 * _BYTES) - 1

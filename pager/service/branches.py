@@ -35,9 +35,8 @@ class Cached:
         something was erased is asked for the plan again, because `forget` may have ended it.
         """
         step, storage = self.step, store.storage
-        keys = step.record.keys[:1] if step else ()
-        is_missing = not store.heads(keys)  # also with no step: it takes a read to notice a deletion or an erasure
-        if step and is_missing and self.losses < storage.losses:
+        store.look()
+        if step and self.losses < storage.losses and not store.heads(step.record.keys[:1]):
             store.note(step.conversation)
             store.note(step.record)
         if self.epoch != storage.epoch:

@@ -12,19 +12,17 @@ from typing import NamedTuple
 
 import msgspec
 
-from pager.core.history import Kind
 from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
 from pager.engine.plan.plan import Change
 from pager.search import grams
 from pager.store.messages import MessageRecord
 from pager.store.storage import Storage
-from pager.store.tables import PREFIX, decode, numbered, prefix
+from pager.store.tables import PREFIX, Tables, decode, numbered, prefix
 from pager.store.transaction import Transaction
 
 _MESSAGE, _CHANGE = b"m", b"p"
 _ITEM = 17  # bytes that name an item: one of those letters, and a message's digest or a plan's id
-_SEARCHED = (Kind.TOOL_CALL, Kind.RESULT)
 _SHELF_ITEMS = 112  # so that a shelf fills two pages of 4 KB
 
 
@@ -38,6 +36,9 @@ class Shelf(msgspec.Struct, frozen=True, array_like=True):
     def items(self) -> list[bytes]:
         """The name of each."""
         return [self.names[start : start + _ITEM] for start in range(0, len(self.names), _ITEM)]
+
+
+_EMPTY = Shelf(b"", b"")
 
 
 class Reach(NamedTuple):
@@ -62,15 +63,69 @@ def behind(transaction: Transaction) -> list[str]:
 
 
 def catch_up(storage: Storage, dialects: Dialects, conversation: str, *, patience: float, until: float = 0.0) -> bool:
-    """Index a conversation, and return whether that is done. One shelf is filled, and more before the time `until`.
+    """Index a conversation, and return whether that is done. One shelf is filled, and more before the time `until`."""
+    return Shelver(conversation, dialects).advance(storage, patience=patience, until=until)
 
-    Texts are read in the transaction that writes their filter, so nothing is indexed after it was erased.
+
+class Shelver:
+    """Indexes one conversation in many short transactions.
+
+    To list what is due takes the longer the more there is, so the list is kept for as long as nobody else has shelved
+    anything. Texts are read in the transaction that writes their filter, so nothing is indexed after it was erased.
     """
 
-    def fill(transaction: Transaction) -> bool:
-        return _extend(transaction, dialects, conversation, until)
+    def __init__(self, conversation: str, dialects: Dialects) -> None:
+        self._conversation, self._dialects = conversation, dialects
+        self._due: list[bytes] = []
+        self._written: tuple[int, Shelf] | None = None  # the last shelf that this filled, and its number
 
-    return storage.write(fill, patience=patience)
+    def advance(self, storage: Storage, *, patience: float, until: float = 0.0) -> bool:
+        """Fill one shelf, and more before the time `until`. Returns whether nothing is left that could be indexed."""
+        return storage.write(lambda transaction: self._extend(transaction, until), patience=patience)
+
+    def _extend(self, transaction: Transaction, until: float) -> bool:
+        tables, conversation = transaction.tables, self._conversation
+        if not (dialect := transaction.dialect(conversation, self._dialects)):
+            return True
+        if (number := self._next_number(tables)) and not self._fill(transaction, dialect, number, _EMPTY, until):
+            return False
+        # Only a new list can tell that all is done: more may have been stored since the last was made.
+        shelves = _shelves(transaction, conversation)
+        self._due = _unshelved(transaction, conversation, shelves)
+        total = len(self._due) + sum([len(shelf.names) // _ITEM for shelf in shelves])
+        last_key = max(tables.keys("filters", prefix(conversation)), default=b"")
+        number, shelf = int.from_bytes(last_key[PREFIX:]) + 1, _EMPTY
+        if shelves and _has_room(shelves[-1].items, grams.Filter(shelves[-1].filter)):
+            number, shelf = number - 1, shelves[-1]
+        if not self._fill(transaction, dialect, number, shelf, until):
+            return False
+        touched = tables.get("touched", prefix(conversation), float) or 0.0
+        tables.put("indexed", prefix(conversation), Reach(touched, total))
+        return True
+
+    def _next_number(self, tables: Tables) -> int:
+        """That of the shelf to go on with. 0 unless the last one in the store is the last that this filled."""
+        if not self._written:
+            return 0
+        number, shelf = self._written
+        last, following = numbered(self._conversation, number), numbered(self._conversation, number + 1)
+        return number + 1 if tables.get_many("filters", [last, following], Shelf) == {last: shelf} else 0
+
+    def _fill(self, transaction: Transaction, dialect: Dialect, number: int, shelf: Shelf, until: float) -> bool:
+        """Put what is due on this shelf and those after it. Returns False if the time was up before that was done."""
+        due, self._written = self._due, None
+        items, filter_ = shelf.items, grams.Filter(shelf.filter)
+        for done, (item, text) in enumerate(_texts(transaction, dialect, self._conversation, due), 1):
+            filter_.add(text)
+            items.append(item)
+            if done == len(due) or not _has_room(items, filter_):
+                shelf = Shelf(b"".join(items), filter_.stored())
+                transaction.tables.put("filters", numbered(self._conversation, number), shelf)
+                if done < len(due) and time.monotonic() >= until:
+                    self._due, self._written = due[due.index(item) + 1 :], (number, shelf)
+                    return False
+                number, items, filter_ = number + 1, [], grams.Filter()
+        return True
 
 
 class Search:
@@ -101,30 +156,6 @@ class Search:
         return any(self._folded in grams.fold(text) for _, text in _texts(transaction, dialect, conversation, items))
 
 
-def _extend(transaction: Transaction, dialects: Dialects, conversation: str, until: float) -> bool:
-    """Returns whether nothing is left that could be indexed."""
-    if not (dialect := transaction.dialect(conversation, dialects)):
-        return True
-    tables, shelves = transaction.tables, _shelves(transaction, conversation)
-    due = _unshelved(transaction, conversation, shelves)
-    total = len(due) + sum([len(shelf.names) // _ITEM for shelf in shelves])
-    last_key = max(tables.keys("filters", prefix(conversation)), default=b"")
-    number, items, filter_ = int.from_bytes(last_key[PREFIX:]) + 1, list[bytes](), grams.Filter()
-    if shelves and _has_room(shelves[-1].items, last := grams.Filter(shelves[-1].filter)):
-        number, items, filter_ = number - 1, shelves[-1].items, last
-    for done, (item, text) in enumerate(_texts(transaction, dialect, conversation, due), 1):
-        filter_.add(text)
-        items.append(item)
-        if done == len(due) or not _has_room(items, filter_):
-            tables.put("filters", numbered(conversation, number), Shelf(b"".join(items), filter_.stored()))
-            if done < len(due) and time.monotonic() >= until:
-                return False
-            number, items, filter_ = number + 1, [], grams.Filter()
-    touched = tables.get("touched", prefix(conversation), float) or 0.0
-    tables.put("indexed", prefix(conversation), Reach(touched, total))
-    return True
-
-
 def _has_room(items: Sequence[bytes], filter_: grams.Filter) -> bool:
     return len(items) < _SHELF_ITEMS and not filter_.is_full
 
@@ -150,7 +181,7 @@ def _texts(
         messages = [prefix(name) + item[1:] for item in batch if item.startswith(_MESSAGE)]
         changes = [prefix(name) + item[1:] for item in batch if item.startswith(_CHANGE)]
         for key, payload in tables.fetch("messages", messages).items():
-            blocks = map(dialect.block, decode("messages", payload, MessageRecord).blocks)
-            yield _MESSAGE + key[PREFIX:], "\n".join([block.text for block in blocks if block.kind in _SEARCHED])
+            texts = map(dialect.page_text, decode("messages", payload, MessageRecord).blocks)
+            yield _MESSAGE + key[PREFIX:], "\n".join([text for text in texts if text])
         for key, payload in tables.fetch("changes", changes).items():
             yield _CHANGE + key[PREFIX:], "\n".join([text for _, text in decode("changes", payload, Change).texts()])

@@ -60,7 +60,7 @@ class Store(Records):
         self._noting = threading.Lock()
         self._flushing = threading.Lock()
         self._index_due = math.inf  # when to look for conversations that the page index lacks
-        self._unindexed: list[str] = []
+        self._unindexed: list[page_index.Shelver] = []
         try:
             self.storage.read(lambda transaction: transaction.latest(b""))
         except StoreTooNew:
@@ -79,6 +79,10 @@ class Store(Records):
                 self._losses_told = self.storage.losses
                 failures.append("the store was deleted, so pages are being rebuilt from the agent's history")
         return [*failures, self.trouble] if self.trouble else failures
+
+    def look(self) -> None:
+        """Notice if the store has been deleted, or something erased from it, as any read would."""
+        self._read(lambda _: None)
 
     def heads(self, keys: Sequence[bytes]) -> Mapping[bytes, Head]:
         with self._noting:
@@ -158,7 +162,7 @@ class Store(Records):
             if self._backlogs[-1]:
                 self._flush()
             if self._index_due < math.inf:
-                self._unindexed = self.storage.read(page_index.behind)
+                self._unindexed = self._shelvers()
             until = time.monotonic() + _INDEX_AT_END
             while self._unindexed and time.monotonic() < until:
                 self._index(until)
@@ -210,17 +214,20 @@ class Store(Records):
             else:
                 self.storage.rest()
             if time.monotonic() >= self._index_due:
-                self._index_due, self._unindexed = math.inf, self.storage.read(page_index.behind)
+                self._index_due, self._unindexed = math.inf, self._shelvers()
             if self._unindexed:
                 self._index()
         except (Unwritable, StoreFailure):
             self._writer.rest(_RETRY)
         return _DELAY if self._unindexed else _RETRY
 
+    def _shelvers(self) -> list[page_index.Shelver]:
+        return [page_index.Shelver(conversation, DIALECTS) for conversation in self.storage.read(page_index.behind)]
+
     def _index(self, until: float = 0.0) -> None:
         """It never waits for the right to write: the index can be made later, and requests can't."""
         try:
-            is_done = page_index.catch_up(self.storage, DIALECTS, self._unindexed[0], patience=0, until=until)
+            is_done = self._unindexed[0].advance(self.storage, patience=0, until=until)
         except StoreBusy:
             return
         except StoreFailure:

@@ -128,3 +128,35 @@ def test_forgotten_text_leaves_the_index_and_the_rest_is_found_again(agent, seve
     ctxpager(agent, "forget", "--text", part_of(2, 3).lower(), "--yes")
     assert found(agent, part_of(2, 3)) == [] and suspects(agent, part_of(2, 3)) == []
     assert len(found(agent, part_of(2, 4))) == 1
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "another shelver", "more pages", "an erasure"])
+def test_each_item_is_shelved_once_whatever_happens_between_two_shelves(agent, several, monkeypatch, meanwhile):
+    monkeypatch.setattr("pager.store.store._INDEX_AT_END", 0)
+    monkeypatch.setattr(page_index, "_SHELF_ITEMS", 4)
+    name = several[2].last.event.conversation
+    shelver = page_index.Shelver(name, DIALECTS)
+
+    def lose(transaction):
+        return Erasure(rows={("filters", key): None for key in transaction.tables.keys("filters")})
+
+    def finish(storage):
+        while not shelver.advance(storage, patience=5):
+            pass
+
+    def shelved_and_stored(transaction):
+        tables, start = transaction.tables, bytes.fromhex(name)
+        items = [item for _, shelf in tables.scan("filters", page_index.Shelf, start) for item in shelf.items]
+        keys = [*tables.keys("messages", start), *tables.keys("changes", start)]
+        return sorted([item[1:] for item in items]), sorted([key.removeprefix(start) for key in keys])
+
+    assert not in_store(agent, lambda storage: shelver.advance(storage, patience=5))
+    if meanwhile == "another shelver":
+        in_store(agent, lambda storage: page_index.catch_up(storage, DIALECTS, name, patience=5))
+    elif meanwhile == "more pages":
+        several[2].turn(agent.wire.run("date", "a latecomer"))
+    elif meanwhile == "an erasure":
+        in_store(agent, lambda storage: storage.erase(lose))
+    in_store(agent, finish)
+    shelved, stored = in_store(agent, lambda storage: storage.read(shelved_and_stored))
+    assert shelved == stored and name not in suspects(agent, "nowhere at all")
