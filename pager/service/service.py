@@ -29,6 +29,7 @@ from pager.service import shadow
 from pager.service.branches import Branches
 from pager.service.capture.writer import Capture, Passed
 from pager.service.event_fields import tell_outcome, tell_step, tell_usage
+from pager.service.garbage import sparing_collector
 from pager.service.transit import Transit
 from pager.service.watchdog import Watched
 from pager.store.store import Store
@@ -137,7 +138,8 @@ class Service:
 
     def _render(self, transit: Transit, caller: Caller, client: traits.Client | None, body: bytes) -> None:
         event, dialect, engine = transit.event, transit.dialect, self._engines[transit.dialect]
-        with self._branches.using((caller.session, caller.agent, dialect.name), dialect) as cached:
+        key = (caller.session, caller.agent, dialect.name)
+        with self._branches.using(key, dialect) as cached, sparing_collector(len(body) - cached.size):
             if len(body) > cached.size + HARMLESS:
                 check_structure(body)
             request = dialect.decode(body, caller, cached.request)
