@@ -163,7 +163,8 @@ class Pager:
 
 def _redirect(request: http.Request, upstream: Endpoint, path: str) -> None:
     request.authority = ""
-    request.scheme, request.host, request.port = upstream.scheme, upstream.host, upstream.port
+    request.scheme = upstream.scheme
+    request.data.host, request.data.port = upstream.host, upstream.port  # their properties would each set the header
     request.host_header = upstream.authority
     request.path = upstream.target(path)
     if upstream.authorization:
@@ -171,4 +172,9 @@ def _redirect(request: http.Request, upstream: Endpoint, path: str) -> None:
 
 
 def _lower(headers: http.Headers) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items()}  # type: ignore[no-untyped-call]
+    """In one pass: `headers.items()` looks through all of them for each."""
+    lowered: dict[str, str] = {}
+    for raw_name, raw_value in headers.fields:
+        name, value = raw_name.decode(errors="surrogateescape").lower(), raw_value.decode(errors="surrogateescape")
+        lowered[name] = f"{lowered[name]}, {value}" if name in lowered else value
+    return lowered

@@ -8,8 +8,9 @@ import base64
 import hmac
 from collections.abc import Collection
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
-from mitmproxy import http
+from mitmproxy import connection, http
 
 from pager.home.settings import TOKEN_USER, TOKEN_VARIABLE
 from pager.proxy.failures import api_error, failing_closed
@@ -25,12 +26,13 @@ class Gate:
         self._hosts = hosts
         self._token = token.encode()
         self._login = b"Basic " + base64.b64encode(f"{TOKEN_USER}:{token}".encode())
+        self._own: WeakSet[connection.Client] = WeakSet()  # connections that were found to be the user's
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         with failing_closed(flow):
             if self._token:
                 flow.response = self._check_login(flow.request)
-            elif _is_stranger(flow):
+            elif self._is_stranger(flow.client_conn):
                 # The agent's tools may change user, as apt does. They keep their tunnels to other machines.
                 flow.metadata[STRANGER] = True
                 flow.response = api_error(403, _NOT_YOURS) if is_api(flow.request, self._hosts) else None
@@ -43,7 +45,7 @@ class Gate:
                 flow.response = (self._take_prefix if is_by_base_url(flow) else self._check_login)(flow.request)
             elif is_by_base_url(flow) and _is_from_a_page(flow.request):
                 flow.response = api_error(403, "only programs on this machine may use this port.")
-            elif _is_stranger(flow):
+            elif self._is_stranger(flow.client_conn):
                 flow.response = api_error(403, _NOT_YOURS)
 
     def _take_prefix(self, request: http.Request) -> http.Response | None:
@@ -62,9 +64,10 @@ class Gate:
         refusal.headers["proxy-authenticate"] = 'Basic realm="ctxpager"'
         return refusal
 
-
-def _is_stranger(flow: http.HTTPFlow) -> bool:
-    return is_another_user(flow.client_conn.peername, flow.client_conn.sockname)
+    def _is_stranger(self, client: connection.Client) -> bool:
+        if client not in self._own and not is_another_user(client.peername, client.sockname):
+            self._own.add(client)
+        return client not in self._own
 
 
 def _is_from_a_page(request: http.Request) -> bool:

@@ -3,11 +3,13 @@
 import asyncio
 import socket
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 import aiohappyeyeballs
 
+READ_BUFFER = 1 << 20
 NEXT_ADDRESS_SECONDS = 0.25  # a network with broken IPv6 must not cost a whole connection timeout
 # A sleep or a change of network kills a connection silently. The agent's own probes reach only as far as us.
 KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}  # macOS has the second
@@ -30,6 +32,24 @@ class Loop(asyncio.SelectorEventLoop):
         transport, protocol = await super().create_connection(protocol_factory, sock=winner)
         tune(transport)
         return transport, protocol
+
+
+class _GreedyReader(asyncio.StreamReader):
+    """A reader that gives mitmproxy all that has arrived. That asks for 64 KB, and takes each through every layer."""
+
+    async def read(self, n: int = -1) -> bytes:
+        return await super().read(max(n, READ_BUFFER) if n > 0 else n)
+
+
+async def listen(
+    listener: socket.socket, accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+) -> asyncio.Server:
+    """Serve the clients of a socket that is already listening."""
+
+    def protocol() -> asyncio.StreamReaderProtocol:
+        return asyncio.StreamReaderProtocol(_GreedyReader(READ_BUFFER), accept)
+
+    return await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=socket.SOMAXCONN)
 
 
 def tune(transport: asyncio.BaseTransport) -> None:

@@ -4,6 +4,7 @@ import base64
 import ipaddress
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Literal, Self
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
@@ -13,6 +14,7 @@ from pager.core.errors import UserError
 from pager.home.settings import API_HOST, CHATGPT_HOST, MOUNT, OPENAI_HOST, OPENAI_MOUNT, PUBLIC_OPENAI, Settings
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOSTS_KEPT = 16  # every request asks about the same few, and to parse addresses and networks is slow
 _OPENAI_PATHS = ("/v1/responses", "/v1/chat/completions")
 
 
@@ -129,6 +131,7 @@ def proxy_variable(environ: Mapping[str, str], name: str) -> str:
     return environ.get(name) or environ.get(name.upper(), "")
 
 
+@lru_cache(_HOSTS_KEPT)
 def is_exempt(host: str, port: int, no_proxy: str) -> bool:
     """Whether a NO_PROXY list covers a host: by `*`, by a domain with or without a port, or by a network."""
     host = host.lower()
@@ -139,6 +142,7 @@ def is_exempt(host: str, port: int, no_proxy: str) -> bool:
     return False
 
 
+@lru_cache(_HOSTS_KEPT)
 def is_loopback(host: str) -> bool:
     return host == "localhost" or any(_in_network(host, net) for net in ("127.0.0.0/8", "::1", "::ffff:127.0.0.0/104"))
 

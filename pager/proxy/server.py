@@ -4,7 +4,6 @@ import asyncio
 import gc
 import os
 import signal
-import socket
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -31,7 +30,7 @@ from pager.proxy.authority import ensure_authority
 from pager.proxy.gate import Gate
 from pager.proxy.layers import BASE_URL_MODE, HTTPS_MODE, Http
 from pager.proxy.listeners import Listeners, authority_of
-from pager.proxy.loop import Loop, tune
+from pager.proxy.loop import Loop, listen, tune
 from pager.proxy.metrics import Metrics
 from pager.proxy.own_routes import Answer, OwnRoutes, Route
 from pager.proxy.routes import Routes
@@ -42,7 +41,6 @@ from pager.store.opening import watch_for_crashes
 
 WORKERS = 32  # requests in the engine at once: a slow one must not hold up the others
 IDLE_SECONDS = 7 * 24 * 3600  # when to give up on a silent connection is for its two ends to decide
-READ_BUFFER = 1 << 20
 SWITCH_SECONDS = 0.001  # how long a busy worker keeps the loop, and so every stream, waiting for the GIL
 
 type Stop = Callable[[], None]
@@ -124,7 +122,7 @@ async def _run(
             await handler.handle_client()
 
     servers = [
-        await asyncio.start_server(partial(accept, mode), sock=listener, limit=READ_BUFFER, backlog=socket.SOMAXCONN)
+        await listen(listener, partial(accept, mode))
         for mode, listener in ((HTTPMode.transparent, listeners.base_url), (HTTPMode.regular, listeners.https))
         if listener
     ]
