@@ -67,7 +67,7 @@ def chunks(contenders: dict[str, Contender], body: bytes) -> Iterator[Row]:
 
 def cold(programs: dict[str, list[str]], sink: Sink, label: str, body: bytes, small: bytes) -> Iterator[Row]:
     """One request that a new process has seen nothing of, while it relays another conversation's stream."""
-    delays, cpu, peaks, stalls = {}, {}, {}, {}
+    delays, cpu, totals, peaks, stalls = {}, {}, {}, {}, {}
     for name, command in programs.items():
         with ThreadPoolExecutor(1) as pool, started(command, sink) as contender:
             stream = pool.submit(contender.chunk_delays, small, 2 * PATIENCE)
@@ -77,10 +77,13 @@ def cold(programs: dict[str, list[str]], sink: Sink, label: str, body: bytes, sm
             cpu[name] = contender.cpu_ms() - before
             time.sleep(1)
             sink.ticking.clear()
+            contender.wait_until_idle()
+            totals[name] = contender.cpu_ms() - before
             peaks[name] = contender.peak_mb()
             stalls[name] = max(stream.result()) if math.isfinite(delays[name]) else math.nan
     yield f"{label}, first seen: delay, ms", delays
     yield f"{label}, first seen: CPU, the stream's included, ms", cpu
+    yield f"{label}, first seen: CPU until idle, the stream's included, ms", totals
     yield f"{label}, first seen: peak memory, MB", peaks
     yield f"{label}, first seen: longest stall of another stream, ms", stalls
 

@@ -25,6 +25,8 @@ BIN = Path(sys.executable).parent
 TICKS = "x-ticks"  # asks the upstream for a stream of timestamps, for so many seconds at most
 TICK_SECONDS = 0.005
 PATIENCE = 120  # seconds
+LATEST_START = 12  # seconds within which a contender begins the work that it has put off
+IDLE = 5  # milliseconds of CPU a second
 
 
 class Sink(ThreadingHTTPServer):
@@ -109,6 +111,16 @@ class Contender:
 
     def cpu_ms(self) -> float:
         return sum(int(task.read_text().split()[0]) for task in self._process.glob("task/*/schedstat")) / 1e6
+
+    def wait_until_idle(self) -> None:
+        """Let it finish what it does in the background, such as ctxpager's page index."""
+        if not self._process.exists():
+            return
+        time.sleep(LATEST_START)
+        before = -math.inf
+        while (now := self.cpu_ms()) - before > IDLE:
+            before = now
+            time.sleep(1)
 
     def peak_mb(self) -> float:
         status = self._process / "status"
