@@ -9,6 +9,8 @@ from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
 _STAY = 60  # calls for which a pinned page usually stays, since later collections seldom reach back to it
+_MANY = 64  # names. A page with more is missed no more often
+_USUAL_RETURNS, _USUAL_PAGES = 0.3, 10  # the share of pages that a model goes back to, and its weight
 _IN_USE = 1.5  # a page of the running turn is so much likelier to be missed
 _HABIT = 0.05  # the chance of missing a name in constant use, for each unit of the parameter `habit`
 _GOES_ON = 0.3  # calls that a tool loop is taken to go on for, for each call of its pages' mean age
@@ -26,11 +28,11 @@ class Priced:
 
     keep: Annotated[Count, Search(1, 8)] = 2  # the last calls' pages stay, so that the model sees real work
     patience: Annotated[Amount, Search(0.0, 3.0)] = 1.0  # the rent must have reached the price times this
-    horizon: Annotated[Count, Search(10, 200)] = 17  # calls in which a collection must repay its price
+    horizon: Annotated[Count, Search(10, 200)] = 15  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
-    loop_gain: Annotated[Count, Search(20_000, 150_000)] = 30_000  # the same, inside a tool loop
+    loop_gain: Annotated[Count, Search(20_000, 150_000)] = 25_000  # the same, inside a tool loop
     pin_calls: Annotated[Count, Search(3, 20)] = 3  # for so long a fault pins its page and its file
-    need: Annotated[Amount, Search(0.0, 0.6)] = 0.2  # the chance that a fresh page with ten names would be missed
+    need: Annotated[Amount, Search(0.0, 0.6)] = 0.23  # the chance that a fresh page with ten names would be missed
     habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much a name in constant use adds to that
     fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
 
@@ -39,7 +41,10 @@ class Priced:
         least = self.least_gain if moment.turn_start or expired else self.loop_gain
         if moment.context < least or _is_thrashing(moment):
             return Decision()
-        risks = {page: self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)}
+        returns = _returns(moment.pages)
+        risks = {
+            page: returns * self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)
+        }
         keeping = moment.write + moment.rent * _STAY
         stale = [page for page, risk in risks.items() if risk < page.tokens * keeping]
         best, most = Decision(), 0.0
@@ -58,10 +63,10 @@ class Priced:
         if page.superseded:
             return 0.0
         idle = moment.call - max(page.born, page.used)
-        missed = self.need * math.pow(page.names / 10, 0.55) + self.habit * _HABIT * math.sqrt(page.habits)
+        missed = self.need * math.pow(min(page.names, _MANY) / 10, 0.55) + self.habit * _HABIT * math.sqrt(page.habits)
         if page.turn == moment.turn:
             missed *= _IN_USE
-        return min((missed + page.learnt) / math.pow(1 + idle / 10, 0.7), 1)
+        return (missed + page.learnt) / math.pow(1 + idle / 10, 0.7)
 
     def _is_fresh(self, page: Page, call: int) -> bool:
         brought_back = page.faulted and not page.superseded and call - page.faulted <= self.pin_calls
@@ -69,7 +74,14 @@ class Priced:
 
     def _risk(self, page: Page, moment: Moment) -> float:
         round_trip = _RECALL + moment.rent * moment.context + self.fault_price
-        return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * _STAY / 2))
+        return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * self.horizon))
+
+
+def _returns(pages: Sequence[Page]) -> float:
+    """How often this model goes back to a page, as a share of the usual. One that reads and moves on misses less."""
+    revisited = len([page for page in pages if page.used > page.born + 1 or page.habits or page.learnt])
+    share = (revisited + _USUAL_RETURNS * _USUAL_PAGES) / (len(pages) + _USUAL_PAGES)
+    return min(share / _USUAL_RETURNS, 1)
 
 
 def _mean_age(pages: Sequence[Page], call: int) -> float:

@@ -41,6 +41,6 @@ def test_an_installed_copy_runs_the_demo_and_writes_a_page(tmp_path, source):
     run(uv, "venv", "--python", sys.executable, venv, cwd=ROOT)
     run(uv, "pip", "install", "--python", venv, source(uv, tmp_path), cwd=ROOT)
     screen = run(venv / BIN / "ctxpager", "demo", cwd=tmp_path)
-    assert all(section in screen for section in ("Context", "Ledger", "Fault", "Bill"))
+    assert all(section in screen for section in ("Context", "Out", "Fault", "Bill"))
     run(venv / BIN / "ctxpager", "replay", SAMPLE, "--home", tmp_path, "--html", "page.html", cwd=tmp_path)
     assert "Plotly" in (tmp_path / "page.html").read_text("utf-8")

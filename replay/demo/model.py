@@ -1,6 +1,6 @@
 """A model that follows a script, but cannot quote what it cannot see.
 
-Before an edit whose old text is not in the request, it looks for the file in the ledger and recalls it.
+Before an edit whose old text is not in the request, it looks for the file among what is paged out and recalls it.
 """
 
 import json
@@ -14,7 +14,8 @@ from pager.doctor.standin.shape import blocks, inner_blocks
 
 RECALL = "mcp__ctxpager__recall"
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
-_LEDGER_LINE = re.compile(r"\W*(\w+)\W+(Read|Edit|Write)\b")
+_LEDGER_LINE = re.compile(r"\W*(?P<handle>\w+)\W+(?P<tool>Read|Edit|Write)\b")
+_PLACEHOLDER = re.compile(r"(?P<tool>\w+) .*Recall page (?P<handle>\w+)\]$")
 
 
 @dataclass(slots=True)
@@ -23,7 +24,7 @@ class Fault:
 
     call: int
     file: str
-    ledger: list[str]  # the lines of all the ledgers in the request
+    ledger: list[str]  # a line for each page that the request says is out
     line: str  # the one that led to the recall; empty for a search
     input: Json
     answer: str = ""
@@ -66,12 +67,23 @@ class ScriptedModel:
     def _ways_back(self, edit: Json, seen: list[Json]) -> Iterator[Fault]:
         """The file as it was read, then the changes to it from the newest back, and last a search."""
         file = PurePosixPath(edit["file_path"]).name
-        ledgers = {block["id"] for block in seen if block.get("name") == RECALL} - self._asked.keys()
-        ledger = [line for block in seen if block.get("tool_use_id") in ledgers for line in _text(block).splitlines()]
-        named = [found for line in reversed(ledger) if file in line and (found := _LEDGER_LINE.match(line))]
-        for found in sorted(named, key=lambda found: found[2] != "Read"):
-            yield Fault(self._call, file, ledger, found.string, {"page": found[1]})
+        ledger = list(self._lines(seen))
+        lines = [line for line in reversed(ledger) if file in line]
+        named = [found for line in lines if (found := _PLACEHOLDER.match(line) or _LEDGER_LINE.match(line))]
+        for found in sorted(named, key=lambda found: found["tool"] != "Read"):
+            yield Fault(self._call, file, ledger, found.string, {"page": found["handle"]})
         yield Fault(self._call, file, ledger, "", {"query": edit["old_string"].partition("\n")[0]})
+
+    def _lines(self, seen: list[Json]) -> Iterator[str]:
+        """Those of the ledgers, and for each placeholder of a file, one with the tool call that it answers."""
+        tool_calls = {block["id"]: block for block in seen if "id" in block and block["id"] not in self._asked}
+        for block in seen:
+            if not (tool_call := tool_calls.get(block.get("tool_use_id"))):
+                continue
+            if tool_call["name"] == RECALL:
+                yield from _text(block).splitlines()
+            elif (path := tool_call["input"].get("file_path")) and _text(block).startswith("[Paged out"):
+                yield f"{tool_call['name']} {PurePosixPath(path).name}: {_text(block)}"
 
 
 def _text(block: Json) -> str:

@@ -53,7 +53,7 @@ def _chart(without: list[int], paged: list[int], width: int, ascii_only: bool) -
 
 
 def _ledger(fault: Fault) -> Iterator[Text]:
-    yield _heading("Ledger", f"what the API got in place of old work: {_LEDGER_LINES} of {len(fault.ledger)} lines")
+    yield _heading("Out", f"what the API got in place of old results: {_LEDGER_LINES} of {len(fault.ledger)} lines")
     start = max(0, min(fault.ledger.index(fault.line) - 1, len(fault.ledger) - _LEDGER_LINES))
     for line in fault.ledger[start : start + _LEDGER_LINES]:
         yield Text(f"> {line}", _PAGED) if line == fault.line else Text(f"  {line}")

@@ -15,8 +15,8 @@ def folded(pages, policy=None, **more):
 
 def test_it_waits_until_the_rent_has_caught_up_with_the_price():
     pages = [page(1), page(2)]
-    assert folded(pages, call=12, price=9000) == []
-    assert folded(pages, call=80, price=9000) == [1, 2]
+    assert folded(pages, call=12, price=7000) == []
+    assert folded(pages, call=80, price=7000) == [1, 2]
 
 
 def test_a_price_that_the_calls_to_come_would_not_repay_is_never_paid():

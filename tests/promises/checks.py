@@ -45,7 +45,8 @@ def keeps_the_newest_exchange(trip, may_lose_thinking):
 
 def keeps_trust_levels(trip):
     """All that we add is calls to the recall tool, and results. Whenever a page is out, the model can see the tool."""
-    added = set(trip.view.parts) - set(trip.history.parts)
+    said = {(part.role, part.text) for part in trip.history.of("text")}  # before a ledger, it may be spelt anew
+    added = [part for part in set(trip.view.parts) - set(trip.history.parts) if (part.role, part.text) not in said]
     assert all(part.kind == "result" or (part.tool == RECALL and "OUTPUT" not in part.text) for part in added)
     assert not trip.out or trip.view.offers_recall
 

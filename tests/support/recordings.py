@@ -121,7 +121,7 @@ def played(trace, policy=None, **setting):
     """The runs without paging and with it."""
     script = script_of(trace, **setting)
     unpaged, _ = bounds(script)
-    return unpaged, Play(script, policy or FoldAll(), Options()).run(unpaged)
+    return unpaged, Play(script, policy or FoldAll(), Options(fold="all")).run(unpaged)
 
 
 @cache

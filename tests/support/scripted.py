@@ -1,4 +1,4 @@
-"""A model that has a real client read files over two turns, and then recalls one by the handle in its ledger."""
+"""A model that has a real client read files over two turns, and then recalls one by the handle in its placeholder."""
 
 import json
 import re
@@ -35,7 +35,7 @@ class Reader:
             path.write_text("".join(f'value_{number}_{n} = "é\\t{n * 7919:x} <&>"\n' for n in range(300)), "utf-8")
             yield _call(f"call_read{number}", *self._read(path))
         yield {"type": "text", "text": "Read."}
-        [handle] = re.findall(r"^(\w{7}) .*module_1\.py", "\n".join(_results(self.requests[-1]).values()), re.MULTILINE)
+        [handle] = re.findall(r"Recall page (\w{7})", _results(self.requests[-1])["call_read1"])
         yield _call("call_recall", RECALL, {"page": handle})
         yield {"type": "text", "text": "Recalled."}
 

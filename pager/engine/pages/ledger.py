@@ -43,17 +43,14 @@ def line(entry: Entry) -> str:
 
 def placeholder(entry: Entry) -> str:
     """The line of a page whose tool call stays, and says what it was. Only a failure needs more than its size."""
-    whole = outcome(entry)
-    return whole if entry.error else whole.partition(";")[0].removeprefix("ok, ")
+    return outcome(entry) if entry.error or entry.forgotten else _size(entry, entry.shown.text)
 
 
 def outcome(entry: Entry) -> str:
     """How a tool call ended, in a few words, and after a semicolon a *hook*: a telling line of its result."""
     if entry.forgotten:
         return FORGOTTEN
-    text = entry.tool_call.text if entry.action in ("edit", "write") else entry.shown.text
-    lines = text.count("\n") + 1 if text else 0
-    size = f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} {'line' if lines == 1 else 'lines'}"
+    size = _size(entry, entry.tool_call.text if entry.action in ("edit", "write") else entry.shown.text)
     brief = f"{'failed' if entry.error else 'ok'}, {size}"
     hook = _clip(_MARKUP.sub("", _hook(entry)), _HOOK_LENGTH)
     return f"{brief}; {hook}" if hook else brief
@@ -67,6 +64,11 @@ def summary(entries: Sequence[Entry]) -> str:
     tools = Counter(entry.tool.rpartition("__")[2] for entry in entries)
     subjects = ", ".join([name for name, _ in (files or tools).most_common()])
     return _clip(f"and {len(entries) - 1} more (recall the range for a list): {subjects}", LINE_LENGTH)
+
+
+def _size(entry: Entry, text: str) -> str:
+    lines = text.count("\n") + 1 if text else 0
+    return f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} {'line' if lines == 1 else 'lines'}"
 
 
 def _target(entry: Entry, room: int) -> str:
@@ -97,5 +99,7 @@ def _hook(entry: Entry) -> str:
 
 
 def _clip(text: str, length: int) -> str:
-    text = _UNPRINTABLE.sub(" ", text[: 4 * length]).strip()
+    text = " ".join(text[: 4 * length].split())
+    if not text.isprintable():  # which is rare, and the pattern is slow
+        text = _UNPRINTABLE.sub(" ", text).strip()
     return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -36,7 +36,8 @@ class ChooseLifetimes(MarkerPass):
             return dict.fromkeys(markers, FIVE_MINUTES) | kept
         if not is_ours:
             return markers
-        if lasting >= view.newest_position > max(view.frontier.position, view.starts[0]):  # the end has the hour
+        # An end that has the hour keeps it, but for a first request's, which may only have been the client's on trial.
+        if situation.replies > 1 and lasting >= view.newest_position > view.frontier.position:
             return dict.fromkeys(markers, ONE_HOUR) if is_renewed else markers
         end = end_lifetime(situation, markers[last])
         chosen = {position: survivors_lifetime(situation, ttl) for position, ttl in markers.items()} | kept

@@ -66,9 +66,14 @@ class Thinking:
             return False
         return bool(thoughts) and thoughts[-1].call >= reply_began
 
+    @property
+    def is_shed(self) -> bool:
+        """Whether a collection takes thinking out of the replies that stay."""
+        return self.model.sheds_thinking
+
     def sheddable(self, thoughts: Sequence[Thought]) -> Sequence[Thought]:
         """The thoughts that some collection could take out."""
-        return thoughts if self.model.sheds_thinking else ()
+        return thoughts if self.is_shed else ()
 
     def leaving(self, thoughts: Sequence[Thought], first: int, folded: Container[int]) -> Sequence[Thought]:
         """The thoughts that go in a collection which rewrites the view from call `first`, and folds these calls."""

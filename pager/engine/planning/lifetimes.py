@@ -6,7 +6,6 @@ The rent that this then saves is not counted: the recalls cost about as much.
 """
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
-from pager.core.history import Kind
 from pager.engine.pages.ledger import MASK_TOKENS
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.options import Retiming
@@ -58,11 +57,11 @@ def _surviving(situation: Situation) -> float:
     """The share of this conversation's messages that a collection would leave in view."""
     if situation.options.markers_only:
         return 1
-    blocks = [block for link in situation.request.history for block in link.message.blocks]
-    whole = sum([block.tokens for block in blocks])
+    messages = [link.message for link in situation.request.history]
+    whole = sum([block.tokens for message in messages for block in message.blocks])
     leaving = sum([max(entry.result.tokens - MASK_TOKENS, 0) for entry in situation.table.entries if not entry.held])
-    if situation.model.sheds_thinking:
-        leaving += sum([block.tokens for block in blocks if block.kind is Kind.THINKING])
+    if situation.thinking.is_shed:
+        leaving += sum([message.thinking for message in messages])
     return (whole - leaving + _USUALLY_SURVIVES * _USUAL_WEIGHT) / (whole + _USUAL_WEIGHT)
 
 

@@ -36,13 +36,13 @@ class Pauses(msgspec.Struct, frozen=True, array_like=True):
 
     calls: int = 0
     count: int = 0
+    insurable: bool = True  # unused, but stored by release 0.1.0 in this place
     absences: int = 0  # the longer gaps, which nothing outlasts
 
     def after(self, gap: float) -> "Pauses":
         """The counts with one more call, which came so many seconds after the last."""
-        if gap > ONE_HOUR:
-            return Pauses(self.calls + 1, self.count, self.absences + 1)
-        return Pauses(self.calls + 1, self.count + 1 if gap > FIVE_MINUTES else self.count, self.absences)
+        count = self.count + 1 if FIVE_MINUTES < gap <= ONE_HOUR else self.count
+        return Pauses(self.calls + 1, count, absences=self.absences + 1 if gap > ONE_HOUR else self.absences)
 
 
 class Outlook(msgspec.Struct, frozen=True, array_like=True):

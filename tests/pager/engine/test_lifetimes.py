@@ -69,7 +69,8 @@ def test_the_lifetimes_can_be_left_to_the_client(start, config, lifetime):
 def test_a_subscriber_begins_with_five_minutes_once_the_hour_has_been_seen_to_cost_more(start):
     agent = start("1h")
     reading(agent, turns=2, lines=40)
-    assert {ttl for trip in agent.proxy.trips for ttl in markers(trip.forwarded)} == {"1h"}
+    first, *rest = [markers(trip.forwarded) for trip in agent.proxy.trips]
+    assert first == ["1h"] * 3 and all(each == ["1h", "1h", "5m"] for each in rest)
     agent.proxy.now += 7200
     (second := Agent(agent.proxy, "second")).turn()
     assert markers(second.last.forwarded)[-2:] == ["5m", "5m"]

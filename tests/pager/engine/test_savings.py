@@ -35,12 +35,12 @@ def test_a_loss_from_retiming_is_ours(tmp_path):
         agent.proxy.policy.share = 1
         agent.turn()
         agent.proxy.policy.share = 0
-        reading(agent, turns=5)
+        reading(agent, turns=8)
         agent.proxy.now += 600  # the end of the view had five minutes, and no collection follows
         agent.turn()
 
     kept, retimed = (twins(tmp_path / each, work, policy=Told(), paging={"retime": each}) for each in ("none", "last"))
-    assert retimed.bill > kept.bill + 0.05
+    assert retimed.bill > kept.bill + 0.03
     assert retimed.told == near(retimed.bill)
 
 

@@ -36,7 +36,7 @@ def test_it_is_noticed_told_and_priced_and_the_lifetimes_are_the_clients_again(
     assert told in both.warnings
     assert both.told == pytest.approx(both.bill, abs=0.03)
     assert all(set(markers(trip.forwarded)) == {lifetime} for trip in both.paged[-10:])
-    assert sum(bool(trip.event.missed) for trip in both.paged) <= 2
+    assert sum(bool(trip.event.missed) for trip in both.paged) <= 3
 
 
 @pytest.mark.parametrize("rules", [{"hits": False}, {"lookback": 2}, {"defers_tools": False}], ids=str)

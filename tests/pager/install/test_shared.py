@@ -109,13 +109,13 @@ def test_a_conversation_begun_in_the_terminal_resumes_from_an_editor_with_the_sa
     user.turn(user.reads(range(6)))
     assert user.turn([call("Bash", "toolu_echo", command="echo")]) == ""
     before = user.standin.calls[-1]
-    assert "toolu_read0" not in user.seen("tool_use", "id")
+    assert "value_0_699" not in user.results()["toolu_read0"]
 
     with Window(user, *user.session) as editor:
         assert editor.ask() == "Done."
     after = user.standin.calls[-1]
     assert user.standin.rejections == []  # the stand-in binds the last thinking to the whole view
-    assert "toolu_read0" not in user.seen("tool_use", "id") and user.seen("thinking", "signature")
+    assert "value_0_699" not in user.results()["toolu_read0"] and user.seen("thinking", "signature")
     only_grows(Messages().see(before.raw), Messages().see(after.raw))
     assert len(keepers(user)) == len(running(user.home)) == 1
 

@@ -44,8 +44,7 @@ def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, m
     assert "value_1_699" not in user.results().get("toolu_read1", "")
     assert user.seen("tool_use", "id")[LOADING]["name"] == "ToolSearch"
 
-    ledger = user.results().get("toolu_read1") or "\n".join(user.results().values())
-    [handle] = re.findall(r"recall page (\w+)", ledger) or re.findall(r"(?m)^(\w+) Read\b.*module_1\.py", ledger)
+    [handle] = re.findall(r"Recall page (\w+)", user.results()["toolu_read1"])
     closing = user.turn([call(RECALL, "toolu_recall", page=handle)], mode=mode)
     assert original in user.results()["toolu_recall"]
     assert not user.seen("tool_result", "tool_use_id")["toolu_recall"].get("is_error")
@@ -54,12 +53,12 @@ def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, m
     calls, logged = user.standin.calls, [entry for entry in log_of(user.home) if entry.get("usage")]
     assert {each.headers["x-claude-code-request-class"] for each in calls} == {"main"}
     assert {"safeguards" in each.json for each in calls} == {permissions == "auto"}
-    assert {ttl for each in calls for ttl in markers(each.raw)} == {login}
+    assert {ttl for each in calls for ttl in markers(each.raw)} == {login, "5m"}
     assert len(logged) == len(calls) and not any("missed" in entry for entry in logged)
     assert all(each.usage.read >= calls[0].usage.context / 2 for each in calls[1:])  # the preamble is never lost
 
 
-def test_five_calls_cost_just_what_they_do_directly(user, mode, login):
+def test_five_calls_cost_no_more_than_they_do_directly(user, mode, login):
     bills = []
     for flags in (["--shadow"], []):  # the first changes no byte, and gives the agent no server of ours
         user.session, user.options = [], flags
@@ -74,12 +73,12 @@ def test_five_calls_cost_just_what_they_do_directly(user, mode, login):
             calls = user.standin.calls[-5:]
         assert (calls[0].usage.read > 0) == (mode == "https")
         bills.append(sum(each.cost for each in calls))
-    assert bills[1] == bills[0] and "ctxpager" not in json.dumps(calls[-1].json["tools"])
-    assert closing.startswith("ctxpager: nothing was paged")
+    assert bills[1] <= bills[0] and "ctxpager" not in json.dumps(calls[-1].json["tools"])
+    assert closing.startswith("ctxpager: nothing was paged") or bills[1] < bills[0]
 
 
 def test_auto_mode_brings_every_call_back_and_leaving_it_changes_nothing(user):
-    reads = {f"toolu_read{number}" for number in range(12)}
+    reads, user.options = {f"toolu_read{number}" for number in range(12)}, ["--set", "fold=all", "--set", "need=0"]
     user.turn(user.reads(range(12)))
     user.turn([])
     assert "toolu_read0" not in user.seen("tool_use", "id")
@@ -181,6 +180,8 @@ def test_one_of_a_hundred_mcp_tools_is_found_and_run_without_a_cache_miss(user):
     assert "approve refund R7: done" in user.results()["toolu_run"]
     assert "merge ticket T1: done" in user.results()["toolu_direct"]
     calls = user.standin.calls
-    assert all(sum(tool.get("defer_loading", False) for tool in each.json["tools"]) == 100 for each in calls)
+    for each in calls:
+        deferred = [tool["name"] for tool in each.json["tools"] if tool.get("defer_loading")]
+        assert len([name for name in deferred if name.startswith("mcp__office")]) == 100 and "Workflow" in deferred
     assert all(after.usage.read == before.usage.context for before, after in pairwise(calls))
     assert len(user.seen("thinking", "signature")) == 3

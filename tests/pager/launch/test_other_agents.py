@@ -37,7 +37,7 @@ class User:
         if not program.exists():
             missing(f"{program.name}, which scripts/test installs where there is npm")
         # The policy would not find so short a conversation worth a collection.
-        self.keep("pager/config.toml", "[parameters]\npatience = 0\n")
+        self.keep("pager/config.toml", "[parameters]\npatience = 0\nneed = 0\n")
         command = (*CTXPAGER, "run", "--home", self.folder / "pager", *options, "--", program, *arguments)
         done = execute(*command, folder=self.folder, PATH=os.environ["PATH"], **self.variables | variables)
         assert done.returncode == 0, done.stderr

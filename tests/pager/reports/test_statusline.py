@@ -41,7 +41,7 @@ def test_the_line_and_the_metrics_tell_of_deferred_tools_though_no_page_is_out(t
         connection.request("POST", wire.path, wire.body(wire.models[0], wire.prompt("Hello.")), wire.headers("one"))
         connection.getresponse().read()
         eventually(
-            lambda: "| saved 6" in execute(*CTXPAGER, "statusline", "--home", proxy.home, folder=tmp_path).stdout
+            lambda: "| saved 8" in execute(*CTXPAGER, "statusline", "--home", proxy.home, folder=tmp_path).stdout
         )
         connection.request("GET", "/metrics")
         assert b'ctxpager_edited_requests_total{edit="tools"} 1.0' in connection.getresponse().read()

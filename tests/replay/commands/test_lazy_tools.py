@@ -17,7 +17,7 @@ REFUND = Use("mcp__billing__create_refund", {"id": "7"}, "Refunded.")
 
 def capture(folder, defer):
     """Returns its path, and the events."""
-    config, events = Config.of({"paging": {"defer": defer}}), []
+    config, events = Config.of({"paging": {"defer": defer, "retime": "none"}}), []
     with closing(Proxy(folder / "home", Messages([*TOOLS, *servers("tracker", "billing")]), Told())) as proxy:
         proxy.close()
         proxy.service = Service(proxy.home, events.append, config, replay_clock=True, capture=folder / "capture")
@@ -32,7 +32,10 @@ def test_replay_comes_close_to_what_deferral_really_saved(tmp_path, defer):
     (path, _), (_, plain) = capture(tmp_path / "a", defer), capture(tmp_path / "b", "none")
     _, lazy = capture(tmp_path / "c", "mcp")
     real = sum(event.cost for event in lazy) / sum(event.cost for event in plain)
-    on, off = (figures("replay", path, *flags)["policies"][0] for flags in ([], ["--set", "defer=none"]))
+    on, off = (
+        figures("replay", path, *flags)["policies"][0]
+        for flags in (["--set", "retime=none"], ["--set", "retime=none", "--set", "defer=none"])
+    )
     assert on["bill"] == pytest.approx(real, abs=0.03) and real < 0.6
     assert off["bill"] == pytest.approx(1, abs=0.1)
 

@@ -35,7 +35,7 @@ def test_the_demo_pages_serves_a_fault_and_touches_nothing_of_the_users(tmp_path
     without, paged = map(float, re.findall(r"\$([\d.]+)", screen))
     assert paged < without
     handle = re.search(r'"page": "(\w+)"', screen)[1]
-    assert re.search(rf"^> \W*{handle}\b", screen, re.MULTILINE)
+    assert re.search(rf"^> .*\b{handle}\b", screen, re.MULTILINE)
     assert "simulated" in screen
     assert "no recall brought back" not in screen
     assert max(map(len, screen.splitlines())) <= 80

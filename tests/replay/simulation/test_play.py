@@ -87,9 +87,9 @@ def test_the_policy_none_costs_exactly_what_no_paging_does():
 
 def test_runs_that_share_a_script_do_not_affect_each_other():
     script = script_of(generate(60), reading="strict")
-    first = Play(script, FoldAll(), Options()).run()
+    first = Play(script, FoldAll(), Options(fold="all")).run()
     assert first.faults
-    assert Play(script, FoldAll(), Options()).run() == first
+    assert Play(script, FoldAll(), Options(fold="all")).run() == first
 
 
 def test_a_policy_that_raises_is_reported():

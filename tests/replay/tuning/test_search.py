@@ -29,7 +29,8 @@ def test_searches_with_opposite_scores_share_their_blind_trials_and_no_others():
         *_, trials = search(Space(Config()), Goal([subject("t")]), play, 20, blind=10)
         return [trial.parameters for trial in trials]
 
-    assert [one == other for one, other in zip(tried(1), tried(-1), strict=True)] == [True] * 10 + [False] * 10
+    same = [one == other for one, other in zip(tried(1), tried(-1), strict=True)]
+    assert all(same[:10]) and sum(same[10:]) <= 1  # two steered trials can meet by chance
 
 
 @pytest.mark.parametrize(
