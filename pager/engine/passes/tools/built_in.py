@@ -30,7 +30,7 @@ from pager.engine.state.tool_usage import RECENT, Habits
 from pager.engine.state.upstreams import Quirk
 
 _LEAST_GAIN = 3000  # tokens, for all of them together
-_HORIZON = 40  # calls in which the price must be repaid, at most
+_HORIZON = 25  # calls in which the price must be repaid, at most
 
 
 class DeferBuiltIns(PlanPass):
