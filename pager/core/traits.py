@@ -36,10 +36,14 @@ class Tool(msgspec.Struct, frozen=True):
     seldom: bool = False  # it is large, and few conversations call it
 
     def target_in(self, arguments: Mapping[str, Any]) -> str:
+        return "".join(self.targets_in(arguments)[:1])
+
+    def targets_in(self, arguments: Mapping[str, Any]) -> list[str]:
+        """A patch may have several."""
         target = arguments.get(self.target)
         if not isinstance(target, str):
-            return ""
-        return "".join(re.findall(self.within, target)[:1]) if self.within else target
+            return []
+        return re.findall(self.within, target) if self.within else [target]
 
 
 class _Table(msgspec.Struct):
@@ -71,6 +75,12 @@ ASIDE = _wording("aside")
 DISPOSABLE = _wording("disposable")
 INSTRUCTION_FILE = _wording("instruction_file")
 INSTRUCTION_COMMAND = _wording("instruction_command")
+CURRENT_IN_CONTEXT = _wording("current_in_context")
+IN_BACKGROUND = _wording("in_background")
+COMMAND_END = _wording("command_end")
+PRINTED_FILE = _wording("printed_file")
+ONLY_READS = _wording("only_reads")
+CHANGES_FILES = _wording("changes_files")
 TASK_NUMBER = _wording("task_number")
 TASK_DONE = _wording("task_done")
 THINKING_REJECTED = _wording("thinking_rejected")

@@ -9,9 +9,9 @@ import sys
 from typing import Any
 
 COMMAND = [sys.executable, "-I", "-S", __file__]
-ANSWER = (
-    "[ctxpager: the page is supplied by the proxy. "
-    "If you can read this, the proxy was bypassed: repeat the original call instead.]"
+ANSWER = (  # the person sees it under each recall, and the model only if the proxy was bypassed
+    "[ctxpager gives the model what it asked for, in place of this line. "
+    "A model that reads this should make the original call again.]"
 )
 RECALL = {
     "name": "recall",

@@ -7,13 +7,21 @@ _AROUND = 2  # lines before and after a match
 _REACH = 300  # characters before and after it, where lines are long
 
 
-def excerpts(text: str, pattern: str) -> Iterator[str]:
-    """The lines around each match, under the number of the first."""
-    end = 0
+def excerpts(text: str, pattern: str, first: int = 1) -> Iterator[str]:
+    """An excerpt for each match that the last excerpt does not show."""
+    shown = 0
     for match in re.finditer(pattern, text):
-        if match.end() <= end:
-            continue
-        before = text[max(match.start() - _REACH, 0) : match.start()].split("\n")[-_AROUND - 1 :]
-        after = "\n".join(text[match.end() : match.end() + _REACH].split("\n")[: _AROUND + 1])
-        end = match.end() + len(after)
-        yield f"[line {text.count('\n', 0, match.start()) + 2 - len(before)}]\n{'\n'.join(before)}{match[0]}{after}"
+        if match.end() > shown:
+            shown = match.end() + len(_after(text, match.end()))
+            yield excerpt(text, match.start(), match.end(), first)
+
+
+def excerpt(text: str, start: int, end: int, first: int = 1) -> str:
+    """The lines around a span, under the number of the first. The text's own first line has the number `first`."""
+    before = text[max(start - _REACH, 0) : start].split("\n")[-_AROUND - 1 :]
+    number = max(first + text.count("\n", 0, start) + 1 - len(before), 1)
+    return f"[line {number}]\n{'\n'.join(before)}{text[start:end]}{_after(text, end)}"
+
+
+def _after(text: str, end: int) -> str:
+    return "\n".join(text[end : end + _REACH].split("\n")[: _AROUND + 1])

@@ -27,15 +27,24 @@ _local = threading.local()  # threads can't share a stemmer
 
 def words(text: str) -> list[str]:
     """In lower case, with identifiers taken apart. A script without spaces gives every pair of characters."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
     found = []
-    for match in _WORD.finditer(_HUMP.sub(" ", text).casefold()):
+    for match in _WORD.finditer(_HUMP.sub(" ", _without_accents(text)).casefold()):
         if run := match[1]:
             found += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
         elif not _FUNCTION_WORDS.fullmatch(match[0]):
             found.append(match[0])
     return found
+
+
+def folded(text: str) -> str:
+    """A text as `words` spells it, so that each of those is found in it. It keeps its lines."""
+    return _without_accents(text).casefold()
+
+
+def _without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
 
 
 def stems(words: Iterable[str]) -> list[str]:

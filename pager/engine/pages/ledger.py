@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from pager.core import traits
 from pager.engine.pages.entry import Entry
+from pager.engine.pages.files import lines_read
 from pager.engine.pages.handles import HANDLE_LENGTH
 from pager.engine.plan.decisions import FORGOTTEN
 
 LINE_LENGTH = 160 - HANDLE_LENGTH - 1
 MASK_TOKENS = 42  # about what stays of a result that leaves without its tool call
-_TARGET_LENGTH = 64
+_TARGET_LENGTH = 80
 _LEAST_HOOK = 16
 _HOOK_LENGTH = 44
 _SCANNED = 4000  # characters at either end of a result
@@ -19,9 +20,10 @@ _SCANNED = 4000  # characters at either end of a result
 _LINE_NUMBER = r"^(?: {0,8}\d+[\t→])?"
 _DEFINITION = re.compile(
     _LINE_NUMBER + r"((?:(?:export|default|pub|public|async|abstract) )*"
-    r"(?:def|class|function|func|fn|interface|struct|enum|impl|type|module|#+) \S.*)",
+    r"(?:def|class|function|func|fn|interface|struct|enum|impl|type|module) \S.*)",
     re.MULTILINE,
 )
+_HEADING = re.compile(_LINE_NUMBER + r"(#+ \S.*)", re.MULTILINE)
 _ANY_LINE = re.compile(_LINE_NUMBER + r"(.*?[^\W\d_]{3}.*)", re.MULTILINE)
 TROUBLE = re.compile(r"(?:Error|Exception)\b|\b(?i:errors?|err|fail(?:ed|ure|ing)?|fatal|panic|traceback|critical)\b")
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)")
@@ -43,7 +45,15 @@ def line(entry: Entry) -> str:
 
 def placeholder(entry: Entry) -> str:
     """The line of a page whose tool call stays, and says what it was. Only a failure needs more than its size."""
-    return outcome(entry) if entry.error or entry.forgotten else _size(entry, entry.shown.text)
+    if entry.error or entry.forgotten:
+        return outcome(entry)
+    size = _size(entry, entry.shown.text)
+    return f"{_clip(_file_name(entry.file), _HOOK_LENGTH)}, {size}" if entry.action == "read" and entry.file else size
+
+
+def heading(entry: Entry) -> str:
+    """The tool and what it was given, in a few words."""
+    return f"{entry.tool.rpartition('__')[2][:32]} {_target(entry, _TARGET_LENGTH)}".rstrip()
 
 
 def outcome(entry: Entry) -> str:
@@ -63,19 +73,23 @@ def summary(entries: Sequence[Entry]) -> str:
     files = Counter(_file_name(entry.file) for entry in entries if entry.file and not entry.forgotten)
     tools = Counter(entry.tool.rpartition("__")[2] for entry in entries)
     subjects = ", ".join([name for name, _ in (files or tools).most_common()])
-    return _clip(f"and {len(entries) - 1} more (recall the range for a list): {subjects}", LINE_LENGTH)
+    return _clip(f"and {len(entries) - 1} more (recall with no arguments lists them): {subjects}", LINE_LENGTH)
 
 
 def _size(entry: Entry, text: str) -> str:
+    if entry.shown.media:
+        return f"{len(entry.shown.media)} media"
+    if part := lines_read(entry):
+        return f"lines {part[0]}-{part[1]}"
     lines = text.count("\n") + 1 if text else 0
-    return f"{len(entry.shown.media)} media" if entry.shown.media else f"{lines} {'line' if lines == 1 else 'lines'}"
+    return f"{lines} {'line' if lines == 1 else 'lines'}"
 
 
 def _target(entry: Entry, room: int) -> str:
     if entry.file:
-        # From the end: a file's name tells more than the project's folder does.
-        path = "/".join(_SEPARATOR.split(entry.file)[-2:])
-        return _clip(path if len(path) <= _TARGET_LENGTH else _file_name(path), room)
+        # Whole, so that it can be read again. Else its end, which recall takes.
+        ends = entry.file, "…/" + "/".join(_SEPARATOR.split(entry.file)[-2:]), _file_name(entry.file)
+        return _clip(next((path for path in ends if len(path) <= _TARGET_LENGTH), ends[-1]), room)
     if traits.tool(entry.tool).holds == "newest":  # a later call has replaced all that it said
         return ""
     if entry.action == "run":
@@ -94,7 +108,9 @@ def _hook(entry: Entry) -> str:
     if entry.action == "run":
         found = list(filter(TROUBLE.search, end.split("\n"))) if entry.error else []
         return found[-1] if found else end.partition("<system-reminder>")[0].rstrip().rpartition("\n")[2]
-    match = (_DEFINITION.search(start) if entry.file else None) or _ANY_LINE.search(start)
+    # In code, a line that looks like a heading is a comment, and the first definition may follow many imports.
+    telling = _HEADING if entry.file.lower().endswith((".md", ".mdx")) else _DEFINITION
+    match = (telling.search(text, 0, 4 * _SCANNED) if entry.file else None) or _ANY_LINE.search(start)
     return match[1] if match else ""
 
 

@@ -1,21 +1,31 @@
 """What the recall tool answers. Pages come from the client's own history wherever it still has them."""
 
+import difflib
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pager.core import traits
 from pager.core.history import Block
-from pager.engine.pages import ledger
+from pager.engine.pages import files, ledger
 from pager.engine.pages.entry import Entry
-from pager.engine.pages.search import passages
+from pager.engine.pages.search import MAX_PAGES, Match, search
+from pager.engine.pages.staleness import staleness
 from pager.engine.pages.table import PageTable
 from pager.engine.plan.wording import OUR_TOOLS
 
 MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
-_USAGE = 'Give "page" (a handle from a ledger, or a tool_use id) or "query" (text to look for).'
+_SMALL = 1500  # characters: such a page comes whole, even if only a passage was asked for
+_LISTED = 100  # pages in one answer
+_NEAREST = 5
+_USAGE = 'Give "page" (a handle or a file\'s path) or "query" (words to look for).'
+_PASSAGES_ONLY = 'These are only passages. For more, give a handle as "page", with "offset" and "limit" if it is long.'
+_NAMES_OF_PAGE = ("page", "handle", "id", "path", "file_path", "file")  # a model may take any of these for it
+_LINE_AT_END = re.compile(r"(.+\.\w+)(?::|#L)(\d{1,9})(?:[-:]L?(\d{1,9}))?")
 _FORGOTTEN = "That page was forgotten at the user's request. It has been erased, and can't be recalled."
 _NO_PROJECT = "Project recall is off, or this conversation's project is unknown. From this conversation alone:"
 
@@ -41,7 +51,10 @@ class Recall:
         earlier: Callable[[], Iterator[PageTable]],
         call: int,
         project: ProjectRecall | None = None,
+        *,
+        among_agents: bool = False,
     ) -> None:
+        self._among_agents = among_agents
         self._project = project
         self._table = table
         self._earlier = earlier
@@ -49,31 +62,37 @@ class Recall:
 
     def answer(self, arguments: Mapping[str, Any]) -> Recalled:
         """The answer to a recall with these arguments, whatever the model has put in them."""
-        page, query = (str(arguments.get(name) or "").strip() for name in ("page", "query"))
+        page = next((str(arguments[name]).strip(" \n\t\"'`") for name in _NAMES_OF_PAGE if arguments.get(name)), "")
+        query = str(arguments.get("query") or "").strip()
         offset, limit = _count(arguments.get("offset")), _count(arguments.get("limit"))
+        if (place := _LINE_AT_END.fullmatch(page)) and not offset:
+            page, offset = place[1], int(place[2])
+            limit = limit or max(_count(place[3]) - offset + 1, 0)
         wide = str(arguments.get("scope")).strip().lower() == "project" or (self._project and "@" in page)
-        if not wide or not (page or query) or ".." in page or self._find(page):
+        if not wide or not (page or query) or self._range(page) or self._find(page):
             return self._own(page, query, offset, limit)
         if self._project:
             return self._project(page, query, offset, limit)
         return Recalled(f"{_NO_PROJECT}\n{self._own(page, query, offset, limit).text}")
 
     def _own(self, page: str, query: str, offset: int, limit: int) -> Recalled:
-        if ".." in page:
-            return Recalled(window(self._ledger(*page.split("..", 1)), offset, limit))
-        entry = self._find(page)
-        # A recall's own answer may have gone with a replaced history.
-        if entry and entry.action == "recall" and entry.shown is entry.result:
-            entry = self._find(str(entry.tool_call.arguments.get("page")).strip())
-        if entry:
-            if query and not entry.forgotten and (found := passages(query, [entry])):
-                return Recalled(window(found, offset, limit))
-            return self.page(entry, offset, limit)
+        if not page and not query:
+            return self._list([entry for entry in self._entries if entry not in self._resident], offset, limit)
+        if run := self._range(page):
+            return self._list(run, offset, limit)
         if self._table.forgotten.has_name(page):
             return Recalled(_FORGOTTEN)
-        if query:
-            return Recalled(window(self._search(query), offset, limit))
-        return Recalled(f"No page of this conversation has that handle or id. {_USAGE}" if page else _USAGE)
+        named = self._named(page, offset) if page else self._named_by_path(query, offset)
+        if len(named) > 1 and not query:
+            return Recalled("\n".join(["Several files have that name. Give one of these handles:", *_lines(named)]))
+        if len(named) == 1 and not (page and query and _is_long(named[0]) and not offset):
+            return self.page(named[0], offset, limit if offset or not query else 0)
+        if query and (matches := search(query, [each for each in named or self._entries if not each.forgotten])):
+            return self._found(matches)
+        if len(named) == 1:
+            whole = self.page(named[0])
+            return Recalled(f"Nothing in that page matches, so here is all of it.\n{whole.text}", whole.media)
+        return Recalled(self._missed(page, query))
 
     def page(self, entry: Entry, offset: int = 0, limit: int = 0) -> Recalled:
         """One page: its tool call and its result. A window is counted in the result's lines, or in a written file's."""
@@ -81,16 +100,17 @@ class Recall:
             return Recalled(_FORGOTTEN)
         source = source_of(entry)
         head = [f"Page {entry.handle}: {entry.tool}{', which failed' if entry.error else ''}."]
-        if changer := self._changed_by(entry):
-            head.append(f"Its file has changed since: see {changer.handle}, or read it again.")
+        if warning := self._staleness(entry):
+            head.append(warning)
         said = [f"Said before it: {block.text}" for block in entry.exchange.narration]
         arguments = spelt_arguments(entry.tool_call)
         if not offset and not limit and len(arguments) + len(source.text) <= MAX_CHARACTERS:
             return Recalled("\n".join([*head, *said, arguments, "Result:", source.text]), source.media)
         by_result = len(source.text) >= len(arguments)
         body = source.text if by_result else f"{arguments}\nResult:\n{source.text}"
+        first = files.numbers_of(entry).start if by_result and source is entry.result else 1
         asking = [*said, arguments] if by_result and not offset and not limit else [ledger.line(entry)]
-        return Recalled("\n".join([*head, *asking, window(body, offset, limit)]), source.media)
+        return Recalled("\n".join([*head, *asking, window(body, offset, limit, first)]), source.media)
 
     def _tables(self) -> Iterator[PageTable]:
         yield self._table
@@ -105,30 +125,84 @@ class Recall:
                 return entry
         return None
 
-    def _changed_by(self, entry: Entry) -> Entry | None:
-        own = self._table.by_key.get(entry.key) is entry
-        for page in reversed(self._table.faults.files.get(entry.file, ())):
-            if page is entry or (own and page.born < entry.born):
-                break
-            if page.action in ("edit", "write") and not page.error and page.born < self._call:
-                return page
-        return None
-
-    def _ledger(self, first: str, last: str) -> str:
-        for table in self._tables():
-            start, end = table.by_name.get(first.strip()), table.by_name.get(last.strip())
-            if start and end:
-                run = table.entries[table.entries.index(start) : table.entries.index(end) + 1]
-                return "\n".join([f"{entry.handle} {ledger.line(entry)}" for entry in run]) or _USAGE
-        return f"This conversation has no such range of pages. {_USAGE}"
-
-    def _search(self, query: str) -> str:
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        """Newest first, and without the recalls themselves."""
         pages: dict[str, Entry] = {}
         for table in self._tables():
             for entry in reversed(table.entries):
-                if entry.action != "recall" and not entry.forgotten and self._visible(table, entry):
+                if entry.action != "recall" and self._visible(table, entry):
                     pages.setdefault(entry.handle, entry)
-        return passages(query, list(pages.values())) or "No page matches. Try fewer words, or an exact name."
+        return list(pages.values())
+
+    @cached_property
+    def _resident(self) -> set[Entry]:
+        return set(self._table.resident)
+
+    def _named(self, name: str, line: int) -> list[Entry]:
+        """The page that a name means, or one for each of the files that it could mean."""
+        entry = self._find(name)
+        # A recall's own answer may have gone with a replaced history.
+        if entry and entry.action == "recall" and entry.shown is entry.result:
+            name = str(entry.tool_call.arguments.get("page")).strip()
+            entry = self._find(name)
+        if entry:
+            return [entry]
+        # A model may copy more of a line than its handle.
+        quoted = [found for word in re.findall(r"\w+", name)[:20] if (found := self._find(word))]
+        return self._named_by_path(name, line) or quoted[:1]
+
+    def _named_by_path(self, path: str, line: int) -> list[Entry]:
+        known = [entry for entry in self._entries if not entry.forgotten]
+        return [files.best_page(pages, line) for pages in files.pages_by_file(path, known).values()][:_LISTED]
+
+    def _range(self, name: str) -> list[Entry]:
+        """The pages from one handle to another, newest first."""
+        first, _, last = name.partition("..")
+        for table in self._tables() if last else ():
+            start, end = table.by_name.get(first.strip()), table.by_name.get(last.strip())
+            if start and end:
+                return table.entries[table.entries.index(start) : table.entries.index(end) + 1][::-1]
+        return []
+
+    def _list(self, entries: Sequence[Entry], offset: int, limit: int) -> Recalled:
+        if not entries:
+            return Recalled(f"Nothing is paged out. {_USAGE}")
+        limit = limit or (_LISTED if len(entries) > _LISTED else 0)
+        return Recalled(f"Paged out, newest first. {_USAGE}\n{window('\n'.join(_lines(entries)), offset, limit)}")
+
+    def _found(self, matches: Sequence[Match]) -> Recalled:
+        if len(matches) == 1 and not _is_long(matches[0].entry):
+            return self.page(matches[0].entry)
+        parts = []
+        for entry, passages in matches[:MAX_PAGES]:
+            parts += [*_lines([entry]), *filter(None, [self._staleness(entry)]), *passages, ""]
+        more = ["Older or weaker matches are not shown: try a narrower query."] if len(matches) > MAX_PAGES else []
+        return Recalled("\n".join([*parts, *more, _PASSAGES_ONLY]))
+
+    def _missed(self, page: str, query: str) -> str:
+        by_name: dict[str, Entry] = {}
+        for entry in self._entries:
+            for name in () if entry.forgotten else (entry.handle, files.file_of(entry).rpartition("/")[2].lower()):
+                by_name.setdefault(name, entry)
+        wanted = files.plain_path(page or query).rpartition("/")[2].lower()[:200]
+        nearest = [by_name[name] for name in difflib.get_close_matches(wanted, by_name, _NEAREST) if name]
+        if not nearest and page:
+            nearest = [match.entry for match in search(page, [each for each in self._entries if not each.forgotten])]
+        opening = "No page matches. Try fewer words." if query else "No page has that handle or path."
+        advice = "With no arguments you get a list of all. If it was never read, read it now."
+        return "\n".join([f"{opening} {_USAGE} {advice}", *(["The nearest:", *_lines(nearest)] if nearest else [])])
+
+    def _staleness(self, entry: Entry) -> str:
+        return staleness(entry, self._entries, among_agents=self._among_agents) if files.file_of(entry) else ""
+
+
+def _lines(entries: Sequence[Entry]) -> list[str]:
+    return [f"{entry.handle} {ledger.line(entry)}" for entry in dict.fromkeys(entries)]
+
+
+def _is_long(entry: Entry) -> bool:
+    return len(source_of(entry).text) + len(entry.tool_call.text) > _SMALL
 
 
 def source_of(entry: Entry) -> Block:
@@ -158,27 +232,28 @@ def _count(value: Any) -> int:
     return int(min(value, sys.maxsize)) if isinstance(value, int | float) and value > 0 else 0
 
 
-def window(text: str, offset: int, limit: int) -> str:
+def window(text: str, offset: int, limit: int, start: int = 1) -> str:
     """So many lines of a text, from `offset` on.
 
-    Lines count from 1. A line longer than one answer counts as several.
+    Its first line has the number `start`. A line longer than one answer counts as several.
     """
     if not offset and not limit and len(text) <= MAX_CHARACTERS:
         return text
     lines = [
-        line[start : start + MAX_CHARACTERS]
+        line[place : place + MAX_CHARACTERS]
         for line in text.split("\n")
-        for start in range(0, len(line) or 1, MAX_CHARACTERS)
+        for place in range(0, len(line) or 1, MAX_CHARACTERS)
     ]
-    first = max(offset, 1)
-    if first > len(lines):
-        return f"There are only {len(lines)} lines."
+    first, end = max(offset, start) if offset else start, start + len(lines) - 1
+    if first > end or (offset and offset + limit <= start and limit):
+        return f"This page has only lines {max(start, 1)} to {end}."
     shown, size = [], 0
-    for line in lines[first - 1 : first - 1 + limit if limit else None]:
+    for line in lines[first - start : first - start + limit if limit else None]:
         size += len(line) + 1
         if size > MAX_CHARACTERS + 1:
             break
         shown.append(line)
     last = first + len(shown) - 1
-    more = f" For more, recall with offset {last + 1}." if last < len(lines) else ""
-    return "\n".join([f"Lines {first} to {last} of {len(lines)}.{more}", *shown])
+    whole = f"{end}" if start <= 1 else f"{start} to {end}"
+    more = f" For more, recall with offset {last + 1}." if last < end else ""
+    return "\n".join([f"Lines {max(first, 1)} to {last} of {whole}.{more}", *shown])

@@ -37,7 +37,13 @@ class AnswerFaults(PlanPass):
         answers = {fault.entry.key: Answer.of([dialect.text(_TOO_MUCH)], fault.replaced) for fault in faults}
         spent: Counter[int] = Counter()  # tokens, by call
         for entry, replaced, referent in faults[-MAX_ANSWERS:]:
-            recall = Recall(situation.table, situation.earlier_tables, entry.born, situation.project_recall)
+            recall = Recall(
+                situation.table,
+                situation.earlier_tables,
+                entry.born,
+                situation.project_recall,
+                among_agents=bool(situation.request.caller.agent),
+            )
             found = recall.page(referent) if referent else recall.answer(entry.tool_call.arguments)
             parts = [dialect.text(found.text), *found.media]
             tokens = sum([part.tokens for part in parts])

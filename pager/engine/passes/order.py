@@ -3,6 +3,7 @@
 from pager.engine.passes.answer_faults import AnswerFaults
 from pager.engine.passes.ask_policy import AskPolicy
 from pager.engine.passes.choose_lifetimes import ChooseLifetimes
+from pager.engine.passes.correct_claims import CorrectClaims
 from pager.engine.passes.declare_recall import DeclareRecall, OfferProjectRecall, UndeferRecall
 from pager.engine.passes.drop_bound_thinking import DropBoundThinking
 from pager.engine.passes.make_room import FitWindow, KeepCeiling
@@ -33,11 +34,12 @@ PASSES: list[Pass] = [
     # What this request's mode or model demands of earlier edits.
     RestoreCalls(),
     DropBoundThinking(),
-    # Collections come last of the plan passes, since they must know the size of the view.
+    # Collections come late, since they must know the size of the view.
     AskPolicy(),
     DeferBuiltIns(),  # which is cheapest where a collection has just spoilt the cache
     KeepCeiling(),
     FitWindow(),
+    CorrectClaims(),  # which must know what is out
     # Marker passes.
     MarkFrontier(),
     ChooseLifetimes(),

@@ -15,12 +15,12 @@ FIND_TOOLS = f"{OUR_TOOLS}find_tools"
 WORDING = Wording(
     recall=Declaration(
         RECALL,
-        "Older tool calls may be paged out of this conversation, intact, and listed by handle. Get one back whole with "
-        "`page` (a handle or tool_use id), or search them all with `query`. Recall instead of guessing.",
+        "Older tool results may be paged out of this conversation, intact. Get one back with `page`: its handle, or a "
+        "file's path. `query` searches that page, or all. With neither, it lists them. Recall instead of guessing.",
         '{"type":"object","properties":{"page":{"type":"string"},"query":{"type":"string"},'
-        '"offset":{"type":"integer","description":"first line"},"limit":{"type":"integer"}}}',
+        '"offset":{"type":"integer","description":"first line, as the page numbers it"},"limit":{"type":"integer"}}}',
     ),
-    header="Paged out, intact. Recall any by its handle:",
+    header="Paged out, intact. To see one, recall with its handle as `page`:",
     mask="[Paged out, intact: {line}. Recall page {handle}]",
     filler="(No reply.)",
 )

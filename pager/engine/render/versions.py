@@ -16,7 +16,7 @@ from pager.engine.render.tools import ToolLayout
 
 
 class Rendering:
-    """The first version's forms. The second only adds `loading`, and the third `listing`, which no earlier plan has."""
+    """The first version's forms. The second only adds `loading`, which no plan of the first has."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -43,9 +43,8 @@ class Rendering:
 
     def ledger(self, wording: Wording, pages: Sequence[Out], call: int) -> tuple[Block, Block]:
         """The tool call and the result that stand in for a run of folded exchanges, which begins at `call`."""
-        first, last = pages[0].handle, pages[-1].handle
-        span = first if len(pages) == 1 else f"{first}..{last}"
-        asking = self.dialect.tool_call(f"ctxpager_{call}_{first}", wording.recall.name, {"page": span})
+        label = f"ctxpager_{call}_{pages[0].handle}"
+        asking = self.dialect.tool_call(label, wording.recall.name, self._asking_for_list(pages))
         lines = [f"{page.handle} {page.line}" for page in pages if page.line]
         return asking, self.dialect.result(asking.call_id, [self.dialect.text("\n".join([wording.header, *lines]))])
 
@@ -58,6 +57,10 @@ class Rendering:
         """What stands in for a reply that had nothing but thinking."""
         return self.dialect.text(wording.filler if wording else "(No reply.)")
 
+    def _asking_for_list(self, pages: Sequence[Out]) -> dict[str, str]:
+        first, last = pages[0].handle, pages[-1].handle
+        return {"page": first if len(pages) == 1 else f"{first}..{last}"}
+
     def _recall_tool(self, plan: Plan) -> list[Block]:
         if not plan.wording:
             return []
@@ -65,4 +68,11 @@ class Rendering:
         return [self.dialect.deferred(tool) if plan.loading and isinstance(self.dialect, Deferring) else tool]
 
 
-RENDERINGS: dict[int, type[Rendering]] = {1: Rendering, 2: Rendering, 3: Rendering}
+class Third(Rendering):
+    """A ledger answers a recall with no arguments, and so does not look like a page that never came."""
+
+    def _asking_for_list(self, pages: Sequence[Out]) -> dict[str, str]:
+        return {}
+
+
+RENDERINGS: dict[int, type[Rendering]] = {1: Rendering, 2: Rendering, 3: Third}

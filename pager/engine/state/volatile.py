@@ -35,7 +35,7 @@ class VolatileRecords(Records):
         return Known(self.conversations.get(conversation), self.upstreams.get(upstream), self.lanes.get(lane))
 
     def recent(self, most: int) -> list[Conversation]:
-        return list(self.conversations.values())[-most:]
+        return sorted(self.conversations.values(), key=lambda conversation: conversation.started)[-most:]
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
         messages = []

@@ -157,7 +157,7 @@ def test_a_policy_can_change_nothing_of_the_engines(agent, folded):
     agent.turn()
     before = agent.last
     assert before.out >= set(calls) and not before.event.failures
-    assert "Read src/e.py: ok" in before.view.ledger and "wrong" not in before.view.ledger
+    assert "Read /src/e.py: ok" in before.view.ledger and "wrong" not in before.view.ledger
     seen = []
     agent.proxy.policy.decide = lambda moment: Decision(seen.extend(moment.faults) or ())
     agent.turn(agent.wire.read("/src/g.py", listing("g")), agent.wire.run("true", "ok"))

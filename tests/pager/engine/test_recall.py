@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from pager.launch import recall_server
 from tests.support.messages import picture, text
 from tests.support.paging import listing
 from tests.support.wire import Use
@@ -103,7 +104,7 @@ def test_a_page_says_so_when_its_file_has_changed(agent, folded):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{}, {"page": "nothing"}, {"page": ["x"]}, {"page": ".."}, {"page": "a..b"}, {"query": " "}, {"query": {"a": 1}}],
+    [{"page": "nothing"}, {"page": ["x"]}, {"page": ".."}, {"page": "a..b"}, {"query": {"zz": "qq"}}],
     ids=str,
 )
 def test_a_call_that_names_nothing_is_told_what_to_do(agent, folded, arguments):
@@ -124,16 +125,17 @@ def test_a_recall_beside_a_real_call_leaves_both_answered(agent, folded):
     [
         ("<tool_use_error>Error: No such tool available: mcp__ctxpager__recall</tool_use_error>", True),
         ([text("[ctxpager: the page is supplied by the proxy.]")], False),
+        ([text(recall_server.ANSWER)], False),
         ("Unknown tool, in words that we have never met.", True),
     ],
-    ids=["no such tool", "constant", "unknown wording"],
+    ids=["no such tool", "the constant of 0.1.0", "constant", "unknown wording"],
 )
 def test_the_page_replaces_the_clients_answer_and_what_it_appended_stays(agent, folded, output, error):
     reminder = "\n\n<system-reminder>\nThe user sent a new message: stop.\n</system-reminder>"
     output = output + reminder if isinstance(output, str) else [*output, text(reminder)]
     result = agent.shown(agent.wire.recall(page=folded[0])._replace(output=output, error=error))
     assert result.text.rstrip().endswith(reminder.strip()) and listing("a") in result.text and not result.error
-    assert not re.search("No such tool|supplied by|never met", result.text)
+    assert not re.search("No such tool|supplied by|in place of|never met", result.text)
 
 
 def test_a_persons_refusal_of_a_recall_is_not_overruled(agent, folded):

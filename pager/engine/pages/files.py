@@ -1,0 +1,65 @@
+"""Which file a page shows, and which pages a path means. A model may give a path's end, and either slash."""
+
+import re
+from collections.abc import Sequence
+
+from pager.core import traits
+from pager.engine.pages.entry import Entry
+
+_NUMBERED = re.compile(r"^ {0,8}(\d{1,9})(?:[\t→]|[:|] )", re.MULTILINE)
+_OPENING = 400  # characters, in which a client may name the file before its first line
+
+
+def file_of(entry: Entry) -> str:
+    """The file that a page read or changed, or that its command printed, in one spelling. Empty if there is none."""
+    if entry.action == "run":
+        printed = traits.PRINTED_FILE.search(entry.tool_call.text)
+        return plain_path(printed["file"]) if printed else ""
+    return plain_path(entry.file) if entry.action != "recall" else ""
+
+
+def plain_path(path: str) -> str:
+    """With forward slashes, and without what only leads up to it."""
+    return re.sub(r"^(?:\.{1,2}/|~/|…/?|@)+", "", path.strip().replace("\\", "/"))
+
+
+def is_same_file(one: str, other: str) -> bool:
+    """Whether one of these plain paths is the end of the other."""
+    shorter, longer = sorted([one.casefold(), other.casefold()], key=len)
+    return bool(shorter) and (shorter == longer or longer.endswith("/" + shorter.lstrip("/")))
+
+
+def pages_by_file(path: str, entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """The pages of each file that this path could mean, in the order given. A closer match excludes the looser."""
+    files: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if not entry.error and (file := file_of(entry)):
+            files.setdefault(file, []).append(entry)
+    path = plain_path(path)
+    exact = [file for file in files if file == path]
+    ending = [file for file in files if is_same_file(file, path)]
+    within = [file for file in files if "/" in path and path.casefold() in file.casefold()]
+    return {file: files[file] for file in exact or ending or within}
+
+
+def best_page(pages: Sequence[Entry], line: int = 0) -> Entry:
+    """Of one file's pages, newest first: the newest that has this line, or else the newest that shows the most."""
+    readings = [page for page in pages if page.action != "edit" and not page.unchanged]
+    with_line = [page for page in readings if line and line in numbers_of(page)]
+    return (with_line or [page for page in readings if page.whole] or readings or pages)[0]
+
+
+def numbers_of(entry: Entry) -> range:
+    """The numbers of a result's lines: the file's own in a reading that shows them, and else counted from 1."""
+    text = entry.result.text
+    count = text.count("\n") + 1
+    if entry.action == "read" and (first := _NUMBERED.search(text, 0, _OPENING)):
+        start = int(first[1]) - text.count("\n", 0, first.start())
+        return range(start, start + count)
+    return range(1, count + 1)
+
+
+def lines_read(entry: Entry) -> tuple[int, int] | None:
+    """The first and last line of a reading that shows only a part of its file."""
+    numbers = _NUMBERED.findall(entry.result.text) if entry.action == "read" and not entry.whole else ()
+    return (int(numbers[0]), int(numbers[-1])) if numbers else None

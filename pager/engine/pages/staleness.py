@@ -1,0 +1,56 @@
+"""Whether a page still shows its file as it is. We see only tool calls, so a command or another agent is a *may*."""
+
+from collections.abc import Sequence
+
+from pager.core import traits
+from pager.engine.pages import ledger
+from pager.engine.pages.entry import Entry
+from pager.engine.pages.files import file_of, is_same_file
+
+_READ_AGAIN = "Read it again before you rely on this or edit it."
+
+
+def staleness(entry: Entry, entries: Sequence[Entry], *, among_agents: bool) -> str:
+    """What the model must know before it trusts a page. Empty if nothing seems to have touched its file.
+
+    `entries` are all the pages, newest first. `among_agents` says that other agents may be at work unseen.
+    """
+    if entry.error or not (file := file_of(entry)):
+        return ""
+    place = next((index for index, other in enumerate(entries) if other.handle == entry.handle), 0)
+    later = [other for other in entries[:place] if not other.forgotten]
+    for other in later:
+        if _has_changed(entry, file, other):
+            return f"Its file has changed since: see {other.handle}. {_READ_AGAIN}"
+    for other in later:
+        if other.action == "delegate" or (other.action == "run" and _may_change(file, other.tool_call.text)):
+            return f"Its file may have changed since, by {other.handle} ({ledger.heading(other)}). {_READ_AGAIN}"
+    if among_agents or any(_runs_in_background(other) for other in entries):
+        return f"Another agent of this session may have changed its file since. {_READ_AGAIN}"
+    return ""
+
+
+def _has_changed(entry: Entry, file: str, later: Entry) -> bool:
+    if later.error:
+        return False
+    if later.action in ("edit", "write"):
+        return any(is_same_file(file, other) for other in _files_changed(later))
+    is_same_reading = later.action == "read" and later.tool_call.arguments == entry.tool_call.arguments
+    texts = traits.before_reminder(entry.result.text), traits.before_reminder(later.result.text)
+    return is_same_reading and not (later.unchanged or entry.unchanged) and texts[0] != texts[1]
+
+
+def _files_changed(edit: Entry) -> list[str]:
+    return [path.replace("\\", "/") for path in traits.tool(edit.tool).targets_in(edit.tool_call.arguments)]
+
+
+def _may_change(file: str, command: str) -> bool:
+    """A command that changes many files, or one that names this file and is not known only to read."""
+    if traits.CHANGES_FILES.search(command):
+        return True
+    name = file.rpartition("/")[2]
+    return any(name in part and not traits.ONLY_READS.fullmatch(part) for part in traits.COMMAND_END.split(command))
+
+
+def _runs_in_background(entry: Entry) -> bool:
+    return entry.action == "delegate" and bool(traits.IN_BACKGROUND.search(entry.result.text[:400]))
