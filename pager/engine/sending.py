@@ -47,6 +47,7 @@ def make_step(planner: Planner, record: Record, passes: Iterable[Pass]) -> Step:
         compaction=baseline.compaction if baseline else None,
         compacting=compacting,
         follows_repeats=not setup.in_shadow and _follows_repeats(situation),
+        is_mid_thought=situation.is_mid_thought,
         lengthened=any(markers.get(position, 0) > ttl for position, ttl in asked.items()),
         in_shadow=setup.in_shadow,
         off=situation.off,

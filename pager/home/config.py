@@ -61,6 +61,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if config.policy in PRESETS:
             config = replace(config, preset=config.policy, policy=DEFAULT_POLICY)
         config.make_policy()
+        if config.policy != DEFAULT_POLICY and _presets()[config.preset]["paging"].get("markers_only"):
+            raise UserError(f"The preset {config.preset!r} lets nothing leave, so it takes no `policy`. Remove either.")
         if config.options().markers_only and config.max_context:
             raise UserError("`max_context` can't be kept while nothing may leave. Remove it, or choose another preset.")
         return config
@@ -85,7 +87,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def choosing(self, name: str) -> Self:
         """With another policy or preset. Parameters are kept only for the policy that they were given for."""
         same = (DEFAULT_POLICY if name in PRESETS else name) == self.policy
-        return self.of(self._table() | {"policy": name} | ({} if same else {"parameters": {}}))
+        table = self._table() | {"policy": name}
+        if name != DEFAULT_POLICY and self._preset("paging").get("markers_only"):
+            del table["preset"]
+        return self.of(table if same else table | {"parameters": {}})
 
     def key(self, name: str) -> str:
         """In full. A name needs its table's in front only where it is ambiguous."""

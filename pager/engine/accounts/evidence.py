@@ -99,7 +99,8 @@ class _Examination:
     def _likeliest(self) -> Forecasts:
         """After a pause, the forecasts for each life of an entry differ, and the usage tells which was right."""
         has_other_cause = any(self._step.conversation.breaker.misses[-1:]) or self._is_clients_doing()
-        if has_other_cause and self._reported.read < self._expected(self._believed.view):
+        expected = self._expected(self._believed.view)
+        if (has_other_cause or expected < 2 * self._step.model.cache_minimum) and self._reported.read < expected:
             return self._believed
         if Quirk.NO_CACHE in self._step.quirks and not self._has_read_messages:
             return self._believed

@@ -71,7 +71,7 @@ def _settle_usage(
     settled = replace(
         lesson.conversation,
         breaker=breaker,
-        pauses=conversation.pauses.after(step.time - conversation.used),
+        pauses=conversation.pauses.after(step.time - conversation.used, is_mid_thought=step.is_mid_thought),
         scale=scale if SCALES[0] <= scale <= SCALES[1] and not reply.looped else conversation.scale,
         sizes=_sizes(lesson.conversation, step, usage, finding),
     )

@@ -36,6 +36,7 @@ class Step:
     compaction: Compaction | None = None  # the last that the client would have made without us
     compacting: Usage | None = None  # the request for its summary, if that would have come just before this one
     follows_repeats: bool = False  # the last call only fetched pages again, so without us the two would be one
+    is_mid_thought: bool = False  # so no collection could have been made
     lengthened: bool = False  # we ask for a longer time to live than the client did
     in_shadow: bool = False  # the history is sent instead, so its usage is made up
     off: bool = False  # the user has frozen its plan

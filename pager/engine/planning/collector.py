@@ -55,7 +55,7 @@ class Collector:
             return False
         if any(entry.action == "recall" for entry in self._table.since(situation.replies - 1)):
             return False
-        return not self._thinking.is_in_progress(self._view.thoughts, self._table.reply_began)
+        return not situation.is_mid_thought
 
     @cached_property
     def candidates(self) -> list[Entry]:

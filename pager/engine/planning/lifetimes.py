@@ -2,8 +2,11 @@
 
 The hour costs a premium now, and spares writing them again after a pause. What will survive a collection is lost whole
 in a pause. Of the end of the view only a part is, since the collection that follows the pause takes the rest out.
-The rent that this then saves is not counted: the recalls cost about as much.
+The rent that this then saves is not counted: the recalls cost about as much. But no collection follows a pause that ends
+amid the model's reasoning.
 """
+
+from itertools import islice
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.engine.pages.ledger import MASK_TOKENS
@@ -17,6 +20,8 @@ _USUAL_WEIGHT = 60_000  # tokens of history at which a conversation's own share 
 # How many times the hour must repay its premium, before a conversation has paused.
 _TO_KEEP, _TO_LENGTHEN = 1.2, 2.0
 _TO_KEEP_UNPAGED = 0.25
+_MOSTLY = 0.75  # of the pauses. Where fewer end amid reasoning, the collections after the others make up for them
+_TELLING = 10  # replies
 
 
 def retiming(situation: Situation) -> Retiming:
@@ -37,7 +42,7 @@ def end_lifetime(situation: Situation, asked: int) -> int:
     """The same for the end of the view."""
     if (scope := retiming(situation)) == "none" or not _has_tried(situation, asked):
         return asked
-    ttl = _cheaper(situation, asked, lost=_surviving(situation))
+    ttl = _cheaper(situation, asked, lost=1 if _waits_amid_reasoning(situation) else _surviving(situation))
     return min(ttl, asked) if scope == "last" else ttl
 
 
@@ -51,6 +56,13 @@ def _cheaper(situation: Situation, asked: int, lost: float) -> int:
         premium *= _TO_KEEP if asked >= ONE_HOUR else _TO_LENGTHEN
     spared = situation.conversation.outlook.chance_of_pause(pauses) * lost * (prices.write_1h - prices.read)
     return ONE_HOUR if spared >= premium else FIVE_MINUTES
+
+
+def _waits_amid_reasoning(situation: Situation) -> bool:
+    """Whether no collection is likely to follow the next pause. One such pause is enough if the model always thinks."""
+    replies = (link.message for link in reversed(situation.request.history) if link.message.role == "assistant")
+    always_thinks = all(reply.thinking for reply in islice(replies, _TELLING))
+    return situation.conversation.outlook.chance_mid_thought(situation.pauses) > (0.5 if always_thinks else _MOSTLY)
 
 
 def _surviving(situation: Situation) -> float:

@@ -119,7 +119,12 @@ class Situation:
     def pauses(self) -> Pauses:
         """The conversation's calls and pauses, with the gap before this request."""
         conversation = self.conversation
-        return conversation.pauses.after(self.beliefs.now - conversation.used)
+        return conversation.pauses.after(self.beliefs.now - conversation.used, is_mid_thought=self.is_mid_thought)
+
+    @property
+    def is_mid_thought(self) -> bool:
+        """Whether an edit now would take from the model the reasoning that it is in the middle of."""
+        return self.thinking.is_in_progress(self.view.thoughts, self.table.reply_began)
 
     @property
     def thinking(self) -> Thinking:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.core.history import Request, digest
@@ -22,6 +23,7 @@ _OTHER_PROJECT = 0.2  # the weight of a conversation elsewhere
 _FADING = 0.7  # of the weight, for each later conversation. Short ones come in batches
 _SHORT = 0.22  # the share of the weight that is shorter than we reckon with. So one short conversation is enough
 _OWN_CALLS = 40  # a conversation's own pauses count as much as the earlier ones' once it is this long
+_OWN_PAUSES = 0.5  # and so many of its own pauses say as much of where they end
 _AFTER_PAUSE = 30  # calls that are still to come, at least, once the user has come back to a conversation
 
 
@@ -38,11 +40,17 @@ class Pauses(msgspec.Struct, frozen=True, array_like=True):
     count: int = 0
     insurable: bool = True  # unused, but stored by release 0.1.0 in this place
     absences: int = 0  # the longer gaps, which nothing outlasts
+    mid_thought: int = 0  # the pauses that ended amid the model's reasoning, where no collection may follow
 
-    def after(self, gap: float) -> "Pauses":
+    def after(self, gap: float, *, is_mid_thought: bool) -> "Pauses":
         """The counts with one more call, which came so many seconds after the last."""
-        count = self.count + 1 if FIVE_MINUTES < gap <= ONE_HOUR else self.count
-        return Pauses(self.calls + 1, count, absences=self.absences + 1 if gap > ONE_HOUR else self.absences)
+        counts = replace(self, calls=self.calls + 1)
+        if gap > ONE_HOUR:
+            return replace(counts, absences=self.absences + 1)
+        if gap <= FIVE_MINUTES:
+            return counts
+        counts = replace(counts, count=self.count + 1)
+        return replace(counts, mid_thought=self.mid_thought + 1) if is_mid_thought else counts
 
 
 class Outlook(msgspec.Struct, frozen=True, array_like=True):
@@ -50,6 +58,7 @@ class Outlook(msgspec.Struct, frozen=True, array_like=True):
 
     least_calls: int = _USUAL_LENGTHS[0]  # few are shorter. An edit that so many calls repay seldom loses money
     pause_rate: float = _USUAL_RATE
+    mid_thought: float = 0.0  # the share of those pauses, as while a slow test or a subagent is waited for
 
     @classmethod
     def after(cls, earlier: Sequence[tuple[Pauses, bool]]) -> Self:
@@ -64,7 +73,8 @@ class Outlook(msgspec.Struct, frozen=True, array_like=True):
         least = next(calls for (calls, _), shorter in zip(lengths, sums, strict=True) if shorter >= _SHORT * sums[-1])
         pauses = sum([_USUAL_RATE * calls * weight for calls, weight in usual])
         pauses += sum([each.count * weight for each, weight in known])
-        return cls(least, pauses / sum([calls * weight for calls, weight in lengths]))
+        mid_thought = sum([each.mid_thought * weight for each, weight in known])
+        return cls(least, pauses / sum([calls * weight for calls, weight in lengths]), mid_thought / pauses)
 
     def calls_to_come(self, so_far: Pauses) -> int:
         """A cautious guess, which counts the newest. One that has lasted is taken to go on for as long again."""
@@ -75,3 +85,7 @@ class Outlook(msgspec.Struct, frozen=True, array_like=True):
         weight = self.calls_to_come(so_far) / (so_far.calls + _OWN_CALLS)
         pauses = (so_far.count + self.pause_rate * _OWN_CALLS) * weight
         return pauses / (1 + pauses + so_far.absences * weight)
+
+    def chance_mid_thought(self, so_far: Pauses) -> float:
+        """That the next pause ends where no collection may follow."""
+        return (so_far.mid_thought + self.mid_thought * _OWN_PAUSES) / (so_far.count + _OWN_PAUSES)

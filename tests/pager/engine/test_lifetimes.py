@@ -11,7 +11,7 @@ from pager.doctor.standin import Rejected
 from pager.home.config import Config
 from tests.support.commands import ctxpager
 from tests.support.messages import markers
-from tests.support.paging import Agent, Proxy, Told, folding
+from tests.support.paging import Agent, Proxy, Told, folding, listing
 from tests.support.twins import claude_code, reading, twins
 
 
@@ -110,6 +110,24 @@ def test_under_exact_only_markers_change_and_a_key_pays_less(tmp_path):
 def test_under_exact_a_subscriber_keeps_the_hour(tmp_path):
     both = twins(tmp_path, partial(reading, turns=3, pause=600), preset="exact")
     assert all(trip.forwarded == trip.body for trip in both.paged)
+
+
+def test_exact_takes_no_policy_unless_that_is_chosen_in_its_place():
+    with pytest.raises(UserError, match="takes no `policy`"):
+        Config.of({"preset": "exact", "policy": "lru"})
+    assert not Config.of({"preset": "exact"}).choosing("lru").options().markers_only
+
+
+@pytest.mark.parametrize("lifetime", ["1h", "5m"])
+def test_waits_amid_reasoning_get_the_hour_since_no_collection_can_follow_them(tmp_path, lifetime):
+    def work(agent):
+        agent.say("Make the slow tests pass.")
+        for number in range(40):
+            agent.use(agent.wire.read(f"/src/{number}.py", listing(f"f{number}", 200)))
+            agent.proxy.now += 400 if number % 5 == 4 else 0
+
+    both = twins(tmp_path, work, partial(claude_code, lifetime))
+    assert markers(both.paged[-1].forwarded)[-1] == "1h" and both.bill < 1.02
 
 
 def test_exact_can_keep_no_ceiling():

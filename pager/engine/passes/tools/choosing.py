@@ -11,6 +11,7 @@ from pager.engine.render.tools import clients_tools
 from pager.engine.state.tool_usage import Habits
 
 _LEAST_TOOL = 400  # tokens; a smaller tool is not worth its line and the risk of a search
+_MEANT_AS_TOOL = re.compile(r"`(\w+)`|\b(\w+) tool\b")  # in a memory file, a bare "Workflow" is mostly a heading
 
 
 def defers_by_itself(request: Request) -> bool:
@@ -35,8 +36,11 @@ def seldom_called(situation: Situation, habits: Habits) -> list[Block]:
 
 
 def _instructions(situation: Situation) -> Iterator[str]:
-    """Prompts, with the commands and skills that were invoked. Not the client's own lists, which name every tool."""
+    """Prompts, memory files, and the commands and skills that were invoked. Not the client's lists of all tools."""
     for link in situation.request.history:
         if link.message.role == "user":
-            yield from (traits.ASIDE.sub("", block.text) for block in link.message.blocks if block.kind is Kind.TEXT)
+            texts = [block.text for block in link.message.blocks if block.kind is Kind.TEXT]
+            yield from (traits.ASIDE.sub("", text) for text in texts)
+            for text in filter(traits.MEMORY_FILE.search, texts):
+                yield from map("".join, _MEANT_AS_TOOL.findall(text))
     yield from (entry.result.text for entry in situation.table.entries if traits.tool(entry.tool).holds == "always")

@@ -100,6 +100,12 @@ def test_a_tool_that_a_prompt_names_stays_but_not_one_that_the_client_only_lists
     assert deferred(agent) == {"Workflow"}
 
 
+def test_a_tool_that_a_memory_file_tells_the_model_to_use_stays(agent):
+    notes = "## Workflow\nPublish each report with the Artifact tool."
+    agent.turn(prompt=f"<system-reminder>\nContents of /p/CLAUDE.md (instructions):\n{notes}\n</system-reminder>\nGo.")
+    assert deferred(agent) == {"Workflow"}
+
+
 def test_a_tool_that_the_user_often_calls_stays_and_an_unknown_one_that_is_never_called_goes(agent):
     agent.wire.tools += [tool("Notebook", "Edits a cell. " * 500), tool("Skill", "Invokes a skill. " * 500)]
     for _ in range(3):
