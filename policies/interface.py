@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 type Action = Literal["read", "edit", "write", "search", "run", "delegate", "recall", "other"]
+type Hint = Literal["", "keep", "release"]
 
 
 @dataclass(slots=True, eq=False)
@@ -30,6 +31,9 @@ class Page:
     learnt: float = 0.0  # the project's conversations in which its file faulted, fading; 0 unless that is a habit
     superseded: bool = False  # a later call has read or written all of its file, or was the same call
     names: int = 0  # the identifiers in its result that neither a tool call nor anyone's words had when it came
+    is_brief: bool = False  # a subagent's report, a ticket or a specification: it guides the work without being quoted
+    hint: Hint = ""  # what the model asked for. The engine lets it ask to keep only a few pages at once
+    hinted: int = 0  # the call in which it did
 
 
 class Quote(NamedTuple):

@@ -9,6 +9,7 @@ from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
 _STAY = 60  # calls for which a pinned page usually stays, since later collections seldom reach back to it
+_BRIEF_TOKENS = 4000
 _MANY = 64  # names. A page with more is missed no more often
 _USUAL_RETURNS, _USUAL_PAGES = 0.3, 10  # the share of pages that a model goes back to, and its weight
 _IN_USE = 1.5  # a page of the running turn is so much likelier to be missed
@@ -41,10 +42,9 @@ class Priced:
         least = self.least_gain if moment.turn_start or expired else self.loop_gain
         if moment.context < least or _is_thrashing(moment):
             return Decision()
-        returns = _returns(moment.pages)
-        risks = {
-            page: returns * self._risk(page, moment) for page in moment.pages if not self._is_fresh(page, moment.call)
-        }
+        returns, briefs = _returns(moment.pages), _current_briefs(moment)
+        loose = [page for page in moment.pages if page not in briefs and not self._is_fresh(page, moment.call)]
+        risks = {page: returns * self._risk(page, moment) for page in loose}
         keeping = moment.write + moment.rent * _STAY
         stale = [page for page, risk in risks.items() if risk < page.tokens * keeping]
         best, most = Decision(), 0.0
@@ -60,7 +60,7 @@ class Priced:
 
     def chance(self, page: Page, moment: Moment) -> float:
         """That the page is missed soon after it leaves. The powers were fitted to public transcripts."""
-        if page.superseded:
+        if page.superseded or _is_released(page):
             return 0.0
         idle = moment.call - max(page.born, page.used)
         missed = self.need * math.pow(min(page.names, _MANY) / 10, 0.55) + self.habit * _HABIT * math.sqrt(page.habits)
@@ -69,12 +69,32 @@ class Priced:
         return (missed + page.learnt) / math.pow(1 + idle / 10, 0.7)
 
     def _is_fresh(self, page: Page, call: int) -> bool:
+        if _is_released(page):
+            return False
+        if page.hint == "keep" and not page.superseded and call - page.hinted <= _STAY:
+            return True
         brought_back = page.faulted and not page.superseded and call - page.faulted <= self.pin_calls
         return call - page.born <= self.keep or bool(brought_back)
 
     def _risk(self, page: Page, moment: Moment) -> float:
         round_trip = _RECALL + moment.rent * moment.context + self.fault_price
         return self.chance(page, moment) * (round_trip + page.tokens * (moment.write + moment.rent * self.horizon))
+
+
+def _is_released(page: Page) -> bool:
+    """Whether the model said that it was done with the page, and has not gone back to it."""
+    return page.hint == "release" and page.used <= page.hinted
+
+
+def _current_briefs(moment: Moment) -> set[Page]:
+    """The newest reports and tickets, which stay. No fault would show that the model had missed one."""
+    briefs, room = set(), _BRIEF_TOKENS
+    for page in reversed(moment.pages):
+        is_current = moment.call - page.born <= _STAY and not (page.superseded or _is_released(page))
+        if page.is_brief and is_current and page.tokens <= room:
+            briefs.add(page)
+            room -= page.tokens
+    return briefs
 
 
 def _returns(pages: Sequence[Page]) -> float:

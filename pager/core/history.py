@@ -135,7 +135,8 @@ def chain(history: list[Link], message: Message) -> None:
 
 class Purpose(enum.StrEnum):
     MAIN = "main"
-    SIDE = "side"  # a compaction or an auxiliary request: rendered, and never collects
+    SIDE = "side"  # an auxiliary request: rendered, and never collects
+    SUMMARY = "summary"  # the same, and it asks the model for the summary of a compaction
     COUNT = "count"  # rendered, and changes nothing
 
 

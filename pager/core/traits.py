@@ -23,6 +23,7 @@ class Client(msgspec.Struct, frozen=True):
     agent_header: str = ""
     class_header: str = ""
     side_classes: tuple[str, ...] = ()
+    summary_class: str | None = None
 
 
 class Tool(msgspec.Struct, frozen=True):
@@ -33,6 +34,7 @@ class Tool(msgspec.Struct, frozen=True):
     holds: Literal["", "always", "newest", "task", "instructions"] = ""
     within: str = ""  # finds the target in its argument
     selects: str = ""  # with this and a tool's name as its `query`, it loads that tool
+    script: bool = False  # its target is JavaScript, which calls the real tools
     seldom: bool = False  # it is large, and few conversations call it
 
     def target_in(self, arguments: Mapping[str, Any]) -> str:
@@ -68,6 +70,11 @@ def _wording(name: str) -> re.Pattern[str]:
 
 TRAP = _wording("trap")
 FAILED = _wording("failed")
+EXIT_CODE = _wording("exit_code")
+FAILURES = _wording("failures")
+TASK_ID = _wording("task_id")
+BRIEF = _wording("brief")
+SUMMARY_REQUEST = _wording("summary_request")
 UNCHANGED = _wording("unchanged")
 CLEARED = _wording("cleared")
 REMINDER = _wording("reminder")
@@ -116,8 +123,11 @@ def before_reminder(text: str) -> str:
 def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Caller | None:
     """None for a client that might not survive a call to the recall tool. `purpose` is that of the endpoint."""
     if client := client_of(headers):
-        if purpose is Purpose.MAIN and headers.get(client.class_header) in client.side_classes:
+        kind = headers.get(client.class_header, "")
+        if purpose is Purpose.MAIN and kind in client.side_classes:
             purpose = Purpose.SIDE
+        elif purpose is Purpose.MAIN and kind == client.summary_class:
+            purpose = Purpose.SUMMARY
         session, agent = headers.get(client.session_header, ""), headers.get(client.agent_header, "")
         return Caller(session, agent if agent != session else "", purpose)
     if OPT_IN_HEADER in headers:

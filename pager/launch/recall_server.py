@@ -23,6 +23,7 @@ RECALL = {
             "query": {"type": "string"},
             "offset": {"type": "integer"},
             "limit": {"type": "integer"},
+            "then": {"type": "string"},
         },
     },
     "annotations": {"readOnlyHint": True, "openWorldHint": False},

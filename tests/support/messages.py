@@ -131,7 +131,7 @@ class Messages:
             "user-agent": USER_AGENT,
             "x-api-key": KEY,
             "x-claude-code-session-id": session,
-            "x-claude-code-request-class": "compaction" if side else "subagent" if agent else "main",
+            "x-claude-code-request-class": "auxiliary" if side else "subagent" if agent else "main",
         } | ({"x-claude-code-agent-id": agent} if agent else {})
 
     def request(self, model, history):

@@ -5,9 +5,12 @@ from typing import Self
 
 from pager.core import traits
 from pager.core.history import Block
+from pager.engine.pages import scripts
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.wording import RECALL
 from policies import Page
+
+_OPENING = 400  # characters
 
 
 def is_whole(tool_call: Block, result: Block) -> bool:
@@ -42,15 +45,20 @@ class Entry(Page):
     exchange: Exchange
     held: bool = False  # it may not leave, for now or for good
     forgotten: bool = False  # the user has erased it, so nothing of ours may quote it
+    recalled: "Entry | None" = None  # for a recall: the page of this history that it named
 
     @classmethod
     def of(cls, exchange: Exchange, tool_call: Block, result: Block, handle: str, turn: int) -> Self:
         """The page that a tool call and its result make, before anything has become of it."""
         tool = traits.tool(tool_call.tool)
+        target = tool.target_in(tool_call.arguments)
+        if tool.script:
+            target = scripts.commands(target)
         return cls(
             tool_call.tool,
             "recall" if tool_call.tool == RECALL else tool.action,
-            tool.target_in(tool_call.arguments),
+            target,
+            is_brief=not result.error and _is_brief(tool_call.tool, target, result),
             tokens=0,
             born=exchange.call,
             turn=turn,
@@ -70,6 +78,11 @@ class Entry(Page):
         return self.target if self.action in ("read", "edit", "write", "recall") else ""
 
     @property
+    def command(self) -> str:
+        """What it ran, if its action is to run."""
+        return self.target or self.tool_call.text
+
+    @property
     def unchanged(self) -> bool:
         """Whether the client answered a read by pointing to an earlier one."""
         return self.action == "read" and bool(traits.UNCHANGED.match(self.result.text))
@@ -78,3 +91,12 @@ class Entry(Page):
     def whole(self) -> bool:
         """Whether it shows all of its file."""
         return not self.error and self.action in ("read", "write") and is_whole(self.tool_call, self.result)
+
+
+def _is_brief(tool: str, target: str, result: Block) -> bool:
+    action = traits.tool(tool).action
+    if action == "delegate":
+        return not traits.IN_BACKGROUND.search(result.text, 0, _OPENING)
+    if action == "run" and not traits.PRINTED_FILE.match(target) and " view" not in target:
+        return False
+    return action not in ("edit", "write") and bool(traits.BRIEF.search(f"{tool} {target[:_OPENING]}"))

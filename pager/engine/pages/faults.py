@@ -7,12 +7,13 @@
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from pager.core.history import Block
 from pager.engine.pages.entry import Entry, Exchange
+from pager.engine.pages.hints import hint_in
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.plan import Plan
 
@@ -32,8 +33,7 @@ class Fault(NamedTuple):
 class Faults:
     """Keeps the `used`, `uses`, `habits`, `faulted` and `superseded` of every page up to date."""
 
-    def __init__(self, by_name: Mapping[str, Entry]) -> None:
-        self._by_name = by_name
+    def __init__(self) -> None:
         self._said: set[str] = set()  # names in the text that never leaves
         self._pages_with: dict[str, list[Entry]] = {}  # the pages that have each name, oldest first
         self._written: dict[str, tuple[int, Entry]] = {}  # how many calls wrote each name, and the last
@@ -102,8 +102,9 @@ class Faults:
             return out is not None and out.left < entry.born
 
         if entry.action == "recall":
-            page = self._by_name.get(str(entry.tool_call.arguments.get("page")).strip())
-            entry.target = page.file if page else ""
+            if hint_in(entry.tool_call.arguments) and not entry.recalled:
+                return None
+            entry.target = entry.recalled.file if entry.recalled else ""
             self._mark(entry.born, [entry])
             return "recall"
         missing = self._follow_names(entry, plan)

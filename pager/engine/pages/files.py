@@ -1,21 +1,28 @@
 """Which file a page shows, and which pages a path means. A model may give a path's end, and either slash."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pager.core import traits
 from pager.engine.pages.entry import Entry
 
 _NUMBERED = re.compile(r"^ {0,8}(\d{1,9})(?:[\t→]|[:|] )", re.MULTILINE)
+_NAMES_OF_PAGE = ("page", "handle", "id", "path", "file_path", "file")  # a model may take any of these for it
 _OPENING = 400  # characters, in which a client may name the file before its first line
 
 
 def file_of(entry: Entry) -> str:
     """The file that a page read or changed, or that its command printed, in one spelling. Empty if there is none."""
     if entry.action == "run":
-        printed = traits.PRINTED_FILE.search(entry.tool_call.text)
+        printed = traits.PRINTED_FILE.search(entry.command)
         return plain_path(printed["file"]) if printed else ""
     return plain_path(entry.file) if entry.action != "recall" else ""
+
+
+def name_in(arguments: Mapping[str, Any]) -> str:
+    """The handle or path among a recall's arguments, without any quotes around it."""
+    return next((str(arguments[name]).strip(" \n\t\"'`") for name in _NAMES_OF_PAGE if arguments.get(name)), "")
 
 
 def plain_path(path: str) -> str:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pager.core import traits
+from pager.engine.pages import scripts
 from pager.engine.pages.entry import Entry
-from pager.engine.pages.files import lines_read
+from pager.engine.pages.files import file_of, lines_read
 from pager.engine.pages.handles import HANDLE_LENGTH
 from pager.engine.plan.decisions import FORGOTTEN
 
@@ -14,8 +15,10 @@ LINE_LENGTH = 160 - HANDLE_LENGTH - 1
 MASK_TOKENS = 42  # about what stays of a result that leaves without its tool call
 _TARGET_LENGTH = 80
 _LEAST_HOOK = 16
-_HOOK_LENGTH = 44
+_HOOK_LENGTH, _BRIEFS_HOOK_LENGTH = 44, 100
 _SCANNED = 4000  # characters at either end of a result
+_ID_SCANNED = 400
+_SUMMARY_LINES = 8
 
 _LINE_NUMBER = r"^(?: {0,8}\d+[\t→])?"
 _DEFINITION = re.compile(
@@ -26,6 +29,7 @@ _DEFINITION = re.compile(
 _HEADING = re.compile(_LINE_NUMBER + r"(#+ \S.*)", re.MULTILINE)
 _ANY_LINE = re.compile(_LINE_NUMBER + r"(.*?[^\W\d_]{3}.*)", re.MULTILINE)
 TROUBLE = re.compile(r"(?:Error|Exception)\b|\b(?i:errors?|err|fail(?:ed|ure|ing)?|fatal|panic|traceback|critical)\b")
+_ONLY_MARKS = re.compile(_LINE_NUMBER + r"[#>*= -]*", re.MULTILINE)
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)")
 _SEPARATOR = re.compile(r"[/\\]")
 _MARKUP = re.compile(r"</?(?:tool_use_error|persisted-output)>|\x1b\[[\d;]*m")
@@ -37,15 +41,15 @@ def line(entry: Entry) -> str:
     if entry.forgotten:
         return FORGOTTEN
     tool, result = entry.tool.rpartition("__")[2][:32], outcome(entry)
-    brief = result if entry.error else result.partition(";")[0]
-    named = f"{tool} {_target(entry, LINE_LENGTH - len(f'{tool} : {brief}'))}".rstrip()
-    fits = len(f"{named}: {brief}") + _LEAST_HOOK <= LINE_LENGTH and not entry.superseded
-    return _clip(f"{named}: {result if fits else brief}", LINE_LENGTH)
+    least = result if entry.error or _failures(entry) else result.partition(";")[0]
+    named = f"{tool} {_target(entry, LINE_LENGTH - len(f'{tool} : {least}'))}".rstrip()
+    fits = len(f"{named}: {least}") + _LEAST_HOOK <= LINE_LENGTH and not entry.superseded
+    return _clip(f"{named}: {result if fits else least}", LINE_LENGTH)
 
 
 def placeholder(entry: Entry) -> str:
-    """The line of a page whose tool call stays, and says what it was. Only a failure needs more than its size."""
-    if entry.error or entry.forgotten:
+    """The line of a page whose tool call stays, and says what it was. Most need no more than their size."""
+    if entry.error or entry.forgotten or entry.is_brief or _failures(entry) or _task_id(entry):
         return outcome(entry)
     size = _size(entry, entry.shown.text)
     return f"{_clip(_file_name(entry.file), _HOOK_LENGTH)}, {size}" if entry.action == "read" and entry.file else size
@@ -61,9 +65,9 @@ def outcome(entry: Entry) -> str:
     if entry.forgotten:
         return FORGOTTEN
     size = _size(entry, entry.tool_call.text if entry.action in ("edit", "write") else entry.shown.text)
-    brief = f"{'failed' if entry.error else 'ok'}, {size}"
-    hook = _clip(_MARKUP.sub("", _hook(entry)), _HOOK_LENGTH)
-    return f"{brief}; {hook}" if hook else brief
+    facts = ", ".join(filter(None, [_verdict(entry), size, _task_id(entry)]))
+    hook = _clip(_MARKUP.sub("", _hook(entry)), _BRIEFS_HOOK_LENGTH if entry.is_brief else _HOOK_LENGTH)
+    return f"{facts}; {hook}" if hook else facts
 
 
 def summary(entries: Sequence[Entry]) -> str:
@@ -74,6 +78,38 @@ def summary(entries: Sequence[Entry]) -> str:
     tools = Counter(entry.tool.rpartition("__")[2] for entry in entries)
     subjects = ", ".join([name for name, _ in (files or tools).most_common()])
     return _clip(f"and {len(entries) - 1} more (recall with no arguments lists them): {subjects}", LINE_LENGTH)
+
+
+def _verdict(entry: Entry) -> str:
+    if entry.error:
+        return "failed"
+    if _failures(entry):
+        return "shows failures"
+    is_untold = traits.tool(entry.tool).script and not traits.EXIT_CODE.search(entry.shown.text)
+    return "ran" if is_untold else "ok"
+
+
+def _last_lines(entry: Entry) -> list[str]:
+    """The end of what a command printed."""
+    return scripts.printed(traits.before_reminder(entry.shown.text))[-_SCANNED:].rstrip().split("\n")
+
+
+def _failures(entry: Entry) -> str:
+    """The line in which a command sums up failed tests, if it ends with one."""
+    if entry.action != "run" or file_of(entry):
+        return ""
+    lines = [_MARKUP.sub("", line) for line in _last_lines(entry)[-_SUMMARY_LINES:]]
+    return next((line.strip("= ") for line in reversed(lines) if traits.FAILURES.search(line)), "")
+
+
+def _task_id(entry: Entry) -> str:
+    """Of the process, agent or task that it began. Clients tell it at the start of the result, or at its very end."""
+    text = entry.shown.text
+    if entry.action == "delegate":
+        found = traits.TASK_ID.search(text[-_ID_SCANNED:]) or traits.TASK_ID.search(text[:_ID_SCANNED])
+    else:
+        found = traits.TASK_ID.search(text[:_ID_SCANNED]) if entry.action in ("run", "other") else None
+    return f"id {''.join(found.groups(''))[:_HOOK_LENGTH]}" if found else ""
 
 
 def _size(entry: Entry, text: str) -> str:
@@ -104,13 +140,15 @@ def _file_name(path: str) -> str:
 def _hook(entry: Entry) -> str:
     argument = entry.tool_call.arguments.get(traits.tool(entry.tool).hook)
     text = argument if isinstance(argument, str) and not entry.error else entry.shown.text
-    start, end = text[:_SCANNED], text[-_SCANNED:]
-    if entry.action == "run":
-        found = list(filter(TROUBLE.search, end.split("\n"))) if entry.error else []
-        return found[-1] if found else end.partition("<system-reminder>")[0].rstrip().rpartition("\n")[2]
+    if entry.action == "run" and not entry.is_brief:
+        lines = _last_lines(entry)
+        troubles = list(filter(TROUBLE.search, lines)) if entry.error else []
+        return _failures(entry) or (troubles or lines)[-1]
+    if entry.is_brief:
+        return _ONLY_MARKS.sub("", scripts.printed(text)[:_SCANNED])
     # In code, a line that looks like a heading is a comment, and the first definition may follow many imports.
     telling = _HEADING if entry.file.lower().endswith((".md", ".mdx")) else _DEFINITION
-    match = (telling.search(text, 0, 4 * _SCANNED) if entry.file else None) or _ANY_LINE.search(start)
+    match = (telling.search(text, 0, 4 * _SCANNED) if entry.file else None) or _ANY_LINE.search(text, 0, _SCANNED)
     return match[1] if match else ""
 
 

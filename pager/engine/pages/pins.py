@@ -29,7 +29,7 @@ class Pinned:
 
     def covers(self, entry: Entry) -> bool:
         """Whether this page is pinned. Where one was out when it was pinned, it is its recall that stays."""
-        names = [entry.handle]
+        names = [entry.handle, *([entry.recalled.handle] if entry.recalled else [])]
         if entry.action == "recall" and (recalled := str(entry.tool_call.arguments.get("page")).strip()):
             names += [recalled.lower(), handle_of(recalled)]
         return not self.handles.isdisjoint(names) or (not entry.superseded and self._matches(entry))

@@ -13,10 +13,12 @@ from pager.core import traits
 from pager.core.history import Block
 from pager.engine.pages import files, ledger
 from pager.engine.pages.entry import Entry
+from pager.engine.pages.hints import hint_in
 from pager.engine.pages.search import MAX_PAGES, Match, search
 from pager.engine.pages.staleness import staleness
 from pager.engine.pages.table import PageTable
 from pager.engine.plan.wording import OUR_TOOLS
+from policies.interface import Hint
 
 MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
 _SMALL = 1500  # characters: such a page comes whole, even if only a passage was asked for
@@ -24,7 +26,6 @@ _LISTED = 100  # pages in one answer
 _NEAREST = 5
 _USAGE = 'Give "page" (a handle or a file\'s path) or "query" (words to look for).'
 _PASSAGES_ONLY = 'These are only passages. For more, give a handle as "page", with "offset" and "limit" if it is long.'
-_NAMES_OF_PAGE = ("page", "handle", "id", "path", "file_path", "file")  # a model may take any of these for it
 _LINE_AT_END = re.compile(r"(.+\.\w+)(?::|#L)(\d{1,9})(?:[-:]L?(\d{1,9}))?")
 _FORGOTTEN = "That page was forgotten at the user's request. It has been erased, and can't be recalled."
 _NO_PROJECT = "Project recall is off, or this conversation's project is unknown. From this conversation alone:"
@@ -62,12 +63,14 @@ class Recall:
 
     def answer(self, arguments: Mapping[str, Any]) -> Recalled:
         """The answer to a recall with these arguments, whatever the model has put in them."""
-        page = next((str(arguments[name]).strip(" \n\t\"'`") for name in _NAMES_OF_PAGE if arguments.get(name)), "")
+        page = files.name_in(arguments)
         query = str(arguments.get("query") or "").strip()
         offset, limit = _count(arguments.get("offset")), _count(arguments.get("limit"))
         if (place := _LINE_AT_END.fullmatch(page)) and not offset:
             page, offset = place[1], int(place[2])
             limit = limit or max(_count(place[3]) - offset + 1, 0)
+        if page and (noted := self._noted(page, hint_in(arguments))):
+            return Recalled(noted)
         wide = str(arguments.get("scope")).strip().lower() == "project" or (self._project and "@" in page)
         if not wide or not (page or query) or self._range(page) or self._find(page):
             return self._own(page, query, offset, limit)
@@ -75,12 +78,23 @@ class Recall:
             return self._project(page, query, offset, limit)
         return Recalled(f"{_NO_PROJECT}\n{self._own(page, query, offset, limit).text}")
 
+    def _noted(self, page: str, hint: Hint) -> str:
+        """The answer to a hint that needs no page to come back. Empty for any other recall."""
+        if not hint or len(named := self._named(page, 0)) != 1:
+            return ""
+        entry = named[0].recalled or named[0]
+        if hint == "release":
+            return f"Noted: {entry.handle} may be paged out. It can still be recalled."
+        if not self._table.copies_in_view(entry, self._call):
+            return ""
+        return f"Noted: {entry.handle} is above, in view. The last few pages that you ask to keep stay for a while."
+
     def _own(self, page: str, query: str, offset: int, limit: int) -> Recalled:
         if not page and not query:
             return self._list([entry for entry in self._entries if entry not in self._resident], offset, limit)
         if run := self._range(page):
             return self._list(run, offset, limit)
-        if self._table.forgotten.has_name(page):
+        if self._table.forgotten.has_name(page) and not self._find(page):
             return Recalled(_FORGOTTEN)
         named = self._named(page, offset) if page else self._named_by_path(query, offset)
         if len(named) > 1 and not query:

@@ -23,7 +23,7 @@ def staleness(entry: Entry, entries: Sequence[Entry], *, among_agents: bool) -> 
         if _has_changed(entry, file, other):
             return f"Its file has changed since: see {other.handle}. {_READ_AGAIN}"
     for other in later:
-        if other.action == "delegate" or (other.action == "run" and _may_change(file, other.tool_call.text)):
+        if other.action == "delegate" or (other.action == "run" and _may_change(file, other.command)):
             return f"Its file may have changed since, by {other.handle} ({ledger.heading(other)}). {_READ_AGAIN}"
     if among_agents or any(_runs_in_background(other) for other in entries):
         return f"Another agent of this session may have changed its file since. {_READ_AGAIN}"
@@ -53,4 +53,4 @@ def _may_change(file: str, command: str) -> bool:
 
 
 def _runs_in_background(entry: Entry) -> bool:
-    return entry.action == "delegate" and bool(traits.IN_BACKGROUND.search(entry.result.text[:400]))
+    return entry.action == "delegate" and not (entry.is_brief or entry.error)

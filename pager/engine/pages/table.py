@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 
 from pager.core.history import Block, Kind, Link
 from pager.dialects.base import Dialect
+from pager.engine.pages import files
 from pager.engine.pages.entry import Entry, Exchange
 from pager.engine.pages.faults import Faults
 from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.pages.handles import handle_of
+from pager.engine.pages.hints import Hints, hint_in
 from pager.engine.pages.never_evict import NeverEvict, is_ordinary
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.plan import NO_PLAN, Plan
@@ -25,6 +27,7 @@ class PageTable:
         self.forgotten = forgotten
         self._dialect = dialect
         self._never_evict = NeverEvict()
+        self._hints = Hints()
         self._plan = NO_PLAN
         self._end = 0  # the links read: up to the newest reply
         self._mark: tuple[bytes, ...] = ()
@@ -32,7 +35,7 @@ class PageTable:
         self.by_key: dict[PageKey, Entry] = {}
         self.by_name: dict[str, Entry] = {}  # by handle and by id
         self.resident: list[Entry] = []
-        self.faults = Faults(self.by_name)
+        self.faults = Faults()
         self.turn = 1
         self.turn_began = 1  # the first call of the running turn
         self.reply_began = 0  # the first call of the newest reply, which a client may split over several messages
@@ -79,6 +82,7 @@ class PageTable:
             for key in change.answers.keys() & self.by_key.keys():
                 self._show_answer(self.by_key[key])
                 self.faults.index(self.by_key[key])
+                self._hints.bound()
             if change.out:
                 self.resident = [entry for entry in self.resident if entry.key not in plan.out]
 
@@ -114,6 +118,8 @@ class PageTable:
         entry.held, entry.forgotten = held, self.forgotten.covers(tool_call, result)
         self._show_answer(entry)
         self._never_evict.note(entry)
+        if entry.action == "recall":
+            self._follow_recall(entry)
         if result.references and set(result.references).issubset(self._plan.listed):
             self.faults.repeats.add(entry.key)
         self.entries.append(entry)
@@ -121,6 +127,29 @@ class PageTable:
         if entry.key not in self._plan.out:
             self.resident.append(entry)
         return entry
+
+    def _follow_recall(self, recall: Entry) -> None:
+        """Note which page it named, and pass its hint to the copies of that page which were in view."""
+        arguments = recall.tool_call.arguments
+        if page := self._meant_by(files.name_in(arguments)):
+            recall.recalled = page.recalled or page
+        if not (hint := hint_in(arguments)):
+            return
+        copies = self.copies_in_view(recall.recalled, recall.born) if recall.recalled else []
+        if copies or hint == "release":
+            recall.recalled = None  # it brings nothing back
+        self._hints.note(copies or [recall], hint, recall.born)
+
+    def _meant_by(self, name: str) -> Entry | None:
+        if page := self.by_name.get(name) or self.by_name.get(name.lower()):
+            return page
+        by_file = list(files.pages_by_file(name, self.entries[::-1]).values()) if name else []
+        return files.best_page(by_file[0]) if len(by_file) == 1 else None
+
+    def copies_in_view(self, page: Entry, call: int) -> list[Entry]:
+        """The page itself and its recalls, as far as they were in view when the model made this call."""
+        copies = [entry for entry in self.entries if page in (entry, entry.recalled) and entry.born < call]
+        return [entry for entry in copies if not (out := self._plan.out.get(entry.key)) or out.left >= call]
 
     def _show_answer(self, entry: Entry) -> None:
         if (answer := self._plan.answers.get(entry.key)) and answer.fits(entry.result):

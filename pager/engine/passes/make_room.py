@@ -7,7 +7,6 @@ from pager.engine.planning.interface import PlanPass
 from pager.engine.planning.proposal import Proposal
 from pager.engine.planning.situation import Situation
 
-_HEADROOM = 0.97  # of a limit: our sizes are estimates
 _NEARLY = 0.85  # of a ceiling. From here, a moment that interrupts no reasoning is not let pass
 _REFILL = 0.4  # of the room that there is, so that the next forced collection is far off
 _WORTHWHILE = 0.05  # of a ceiling that is passed anyway: no thinking is given up for less
@@ -20,7 +19,7 @@ class KeepCeiling(PlanPass):
     pausable = False
 
     def propose(self, situation: Situation) -> Proposal | None:
-        limit, tokens = _estimated(situation, situation.options.max_context), situation.view.tokens
+        limit, tokens = situation.estimated(situation.options.max_context), situation.view.tokens
         if not _has_ceiling(situation) or tokens <= _NEARLY * limit:
             return None
         collector = Collector(situation, forced=True)
@@ -51,7 +50,7 @@ class FitWindow(PlanPass):
         if not _is_past_window(situation):
             return None
         collector = Collector(situation, forced=True)
-        pages, major = _oldest(situation, collector, _estimated(situation, situation.model.window))
+        pages, major = _oldest(situation, collector, situation.estimated(situation.model.window))
         return collector.collect(pages, major, "window")
 
     def failure(self, situation: Situation) -> str:
@@ -60,17 +59,12 @@ class FitWindow(PlanPass):
         return ""
 
 
-def _estimated(situation: Situation, limit: int) -> float:
-    """A limit in reported tokens, as one in our estimated ones."""
-    return limit * _HEADROOM / situation.conversation.scale
-
-
 def _has_ceiling(situation: Situation) -> bool:
     return 0 < situation.options.max_context < situation.model.window and situation.request.is_main
 
 
 def _is_past_window(situation: Situation) -> bool:
-    return situation.view.tokens > _estimated(situation, situation.model.window) and not situation.only_counts
+    return situation.room < 0 and not situation.only_counts
 
 
 def _oldest(situation: Situation, collector: Collector, limit: float) -> tuple[list[Entry], bool]:

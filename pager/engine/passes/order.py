@@ -1,6 +1,7 @@
 """The passes, in the order in which they run. Each sees the view as those before it have left it."""
 
 from pager.engine.passes.answer_faults import AnswerFaults
+from pager.engine.passes.around_compaction import BriefSummary, ListReplaced
 from pager.engine.passes.ask_policy import AskPolicy
 from pager.engine.passes.choose_lifetimes import ChooseLifetimes
 from pager.engine.passes.correct_claims import CorrectClaims
@@ -40,6 +41,8 @@ PASSES: list[Pass] = [
     KeepCeiling(),
     FitWindow(),
     CorrectClaims(),  # which must know what is out
+    BriefSummary(),
+    ListReplaced(),
     # Marker passes.
     MarkFrontier(),
     ChooseLifetimes(),

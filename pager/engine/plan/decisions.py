@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.engine.plan.edits import Edit
-from pager.engine.plan.parts import Answer, Deferral, Listing, Loading, Out, PageKey, Ranges, Wording
+from pager.engine.plan.parts import Answer, Deferral, Listing, Loading, Notice, Out, PageKey, Ranges, Wording
 
 FORGOTTEN = "(forgotten at the user's request)"
 ANY_ARGUMENTS = '{"type":"object","properties":{}}'
@@ -35,6 +35,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     definitions: dict[str, bytes] = {}  # by name: the tools that stay declared even if their server leaves
     earlier: tuple[bytes, ...] = ()  # the heads of histories that the client replaced, newest first
     begun_under: int = 0  # the version of the rendering that the conversation keeps
+    notices: dict[int, Notice] = {}  # by the call whose reply each precedes
 
     def fields(self) -> dict[str, Any]:
         """These fields by name, without any that a subclass adds."""
@@ -59,6 +60,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         """The edits that are in force in a view with these decisions."""
         values = {
             Edit.PAGES: self.out,
+            Edit.NOTICES: self.notices,
             Edit.RECALL: self.wording,
             Edit.TOOLS: self.deferral or self.listed,
             Edit.THINKING: self.thinking,
@@ -90,7 +92,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         """The first call whose reply now follows something else than it did. `coming` is the call being made."""
         if self.changes_preamble:
             return 1
-        calls = [born for born, _ in self.out] + [born + 1 for born, _ in self.answers]
+        calls = [born for born, _ in self.out] + [born + 1 for born, _ in self.answers] + list(self.notices)
         if self.loading and self.loading.before:
             calls.append(self.loading.before)
         return min([coming, *calls])
@@ -119,11 +121,12 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             thinking=() if shift is None else tuple([(first + shift, last + shift) for first, last in self.thinking]),
             collected=max(self.collected + shift, 0) if shift is not None and self.collected else 0,
             loading=loading,
+            notices={} if shift is None else {call + shift: notice for call, notice in self.notices.items()},
         )
 
     def without_messages(self) -> Self:
         """What still applies to a history that shares no message with the last, as after a compaction."""
-        return replace(self, out={}, answers={}, thinking=(), calls_stay=False, collected=0)
+        return replace(self, out={}, answers={}, thinking=(), calls_stay=False, collected=0, notices={})
 
     def without_deferral(self) -> Self:
         """The same, with the client's tools as the client declares them."""
@@ -136,6 +139,8 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         for (_, name), answer in self.answers.items():
             for part in answer.parts:
                 yield from ((name, text) for text in rawjson.strings(part))
+        for notice in self.notices.values():
+            yield from ((name, text) for (_, name), text in notice.pages.items())
         for name, wire in self.definitions.items():
             yield from ((name, text) for text in rawjson.strings(wire) if text != name)
         if self.deferral:
@@ -162,4 +167,10 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         listing = self.listing
         if listing and listing.search in names:
             listing = replace(listing, text=f"Also deferred: {', '.join(listing.names)}.")
-        return replace(self, out=out, answers=answers, definitions=definitions, deferral=deferral, listing=listing)
+        notices = {call: _without_pages(notice, names) for call, notice in self.notices.items()}
+        erased = replace(self, out=out, answers=answers, notices=notices)
+        return replace(erased, definitions=definitions, deferral=deferral, listing=listing)
+
+
+def _without_pages(notice: Notice, names: Container[str]) -> Notice:
+    return replace(notice, pages={key: FORGOTTEN if key[1] in names else text for key, text in notice.pages.items()})

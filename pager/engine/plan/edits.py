@@ -12,6 +12,7 @@ class Edit(enum.StrEnum):
     PAGES = "pages"  # some are out
     CUTS = "cuts"  # a result was shortened on arrival
     ANSWERS = "answers"  # a result is ours: a page that was recalled, or tools that were found
+    NOTICES = "notices"  # the model is told something around a compaction
     RECALL = "recall"  # the recall tool is declared
     TOOLS = "tools"  # some of the client's are deferred, or stubs stand in for them
     THINKING = "thinking"  # some is left out

@@ -36,6 +36,18 @@ class Wording(msgspec.Struct, frozen=True):
     header: str  # a ledger's first line
     mask: str  # stands in for one result; a template of `handle` and `line`
     filler: str  # for an assistant message that had nothing but thinking
+    # Conversations that began without the following go on without them.
+    unsaid: str = ""  # opens a ledger where the model's words have left too
+    before_summary: str = ""  # follows the client's request for a summary
+    after_summary: str = ""  # opens the list of pages after a compaction
+
+
+class Notice(msgspec.Struct, frozen=True):
+    """What we tell the model unasked. Anything that it quotes stands in the result of a recall of our own."""
+
+    opening: str = ""  # of that result
+    pages: dict[PageKey, str] = {}  # what it quotes of each
+    closing: str = ""  # our own words, after the result
 
 
 class Loading(msgspec.Struct, frozen=True, array_like=True):

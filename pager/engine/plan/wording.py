@@ -18,11 +18,18 @@ WORDING = Wording(
         "Older tool results may be paged out of this conversation, intact. Get one back with `page`: its handle, or a "
         "file's path. `query` searches that page, or all. With neither, it lists them. Recall instead of guessing.",
         '{"type":"object","properties":{"page":{"type":"string"},"query":{"type":"string"},'
-        '"offset":{"type":"integer","description":"first line, as the page numbers it"},"limit":{"type":"integer"}}}',
+        '"offset":{"type":"integer","description":"first line, as the page numbers it"},"limit":{"type":"integer"},'
+        '"then":{"type":"string","enum":["keep","release"],"description":"keep it in view, or be done with it"}}}',
     ),
     header="Paged out, intact. To see one, recall with its handle as `page`:",
     mask="[Paged out, intact: {line}. Recall page {handle}]",
     filler="(No reply.)",
+    unsaid="What you said around these calls is paged out with them.",
+    before_summary="[Some results above are paged out, and can't be recalled while you write this summary. Don't guess "
+    "what they say: name the paths or handles of those that still matter, since they can be recalled afterwards. "
+    "Now write the summary as asked.]",
+    after_summary="This session's earlier tool results are no longer in view, but intact. Recall one by its handle or "
+    "path, or search them with `query`.",
 )
 PROJECT_WORDING = replace(
     WORDING,

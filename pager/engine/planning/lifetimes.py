@@ -2,8 +2,8 @@
 
 The hour costs a premium now, and spares writing them again after a pause. What will survive a collection is lost whole
 in a pause. Of the end of the view only a part is, since the collection that follows the pause takes the rest out.
-The rent that this then saves is not counted: the recalls cost about as much. But no collection follows a pause that ends
-amid the model's reasoning.
+The rent that this then saves is not counted: the recalls cost about as much. But no collection follows a pause that
+ends amid the model's reasoning.
 """
 
 from itertools import islice

@@ -28,6 +28,8 @@ from pager.engine.state.upstreams import Quirk
 from pager.search.tools.finder import Finder
 from policies import Policy
 
+_HEADROOM = 0.97  # of a limit: our sizes are estimates
+
 
 @dataclass(frozen=True, slots=True)
 class Setup:
@@ -125,6 +127,15 @@ class Situation:
     def is_mid_thought(self) -> bool:
         """Whether an edit now would take from the model the reasoning that it is in the middle of."""
         return self.thinking.is_in_progress(self.view.thoughts, self.table.reply_began)
+
+    @property
+    def room(self) -> float:
+        """How many more tokens, as we estimate them, the window would take."""
+        return self.estimated(self.model.window) - self.view.tokens
+
+    def estimated(self, limit: int) -> float:
+        """A limit in reported tokens, as one in our estimated ones."""
+        return limit * _HEADROOM / self.conversation.scale
 
     @property
     def thinking(self) -> Thinking:

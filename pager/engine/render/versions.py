@@ -7,9 +7,9 @@ cache and its thinking. So a class here never changes. To lay something out anew
 
 from collections.abc import Sequence
 
-from pager.core.history import Block, Request
+from pager.core.history import Block, Message, Request
 from pager.dialects.base import Deferring, Dialect
-from pager.engine.plan.parts import Loading, Out, Wording
+from pager.engine.plan.parts import Loading, Notice, Out, Wording
 from pager.engine.plan.plan import Plan
 from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
 from pager.engine.render.tools import ToolLayout
@@ -41,12 +41,24 @@ class Rendering:
         asking = self.dialect.tool_call("ctxpager_load", loading.tool, loading.arguments)
         return asking, self.dialect.result(asking.call_id, [self.dialect.reference(recall.tool)])
 
-    def ledger(self, wording: Wording, pages: Sequence[Out], call: int) -> tuple[Block, Block]:
+    def ledger(self, wording: Wording, pages: Sequence[Out], call: int, *, unsaid: bool) -> tuple[Block, Block]:
         """The tool call and the result that stand in for a run of folded exchanges, which begins at `call`."""
         label = f"ctxpager_{call}_{pages[0].handle}"
         asking = self.dialect.tool_call(label, wording.recall.name, self._asking_for_list(pages))
         lines = [f"{page.handle} {page.line}" for page in pages if page.line]
-        return asking, self.dialect.result(asking.call_id, [self.dialect.text("\n".join([wording.header, *lines]))])
+        header = f"{wording.unsaid} {wording.header}" if unsaid and wording.unsaid else wording.header
+        return asking, self.dialect.result(asking.call_id, [self.dialect.text("\n".join([header, *lines]))])
+
+    def notice(self, wording: Wording, notice: Notice, call: int, *, may_speak: bool) -> list[Message]:
+        """The messages that give a notice. `may_speak` says that plain words may come next, with no tool call."""
+        dialect = self.dialect
+        closing = [dialect.text(notice.closing)] if notice.closing else []
+        if may_speak and not notice.pages:
+            return [dialect.message("user", closing)] if closing else []
+        asking = dialect.tool_call(f"ctxpager_{call}_notice", wording.recall.name, {})
+        text = "\n".join([notice.opening, *notice.pages.values()]) if notice.pages else "Nothing is brought back."
+        result = dialect.result(asking.call_id, [dialect.text(text)])
+        return [dialect.message("assistant", [asking]), dialect.message("user", [result, *closing])]
 
     def mask(self, wording: Wording, page: Out, result: Block) -> Block:
         """What stands in for a result that is out while its tool call stays."""

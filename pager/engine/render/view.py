@@ -21,6 +21,7 @@ from pager.engine.render.versions import RENDERINGS
 
 _RUNS = {Kind.TOOL_CALL: 1, Kind.RESULT: 2}
 _ROLES = {"user": 1, "assistant": 2, "system": 3}
+_LOADING = -1
 
 
 class Fold(NamedTuple):
@@ -51,7 +52,7 @@ class View:
         self._units: list[_Unit] = []
         self._rendering = RENDERINGS[NO_PLAN.rendering](dialect)
         self._declared: dict[str, Block] = {}
-        self._loaded_at: int | None = None  # the position before the exchange that loads the recall tool
+        self._interjected: dict[int, int] = {}  # the position before each notice, by its call, and before `_LOADING`
         self.plan = NO_PLAN
         self.tools: list[Block] = []
         self.messages: list[Message] = []
@@ -120,14 +121,14 @@ class View:
                 self._add_link(link)
             index = after or index + 1
         if request.history:
-            self._load_recall(request.history[-1].replies + 1)
+            self._interject(request.history[-1].replies + 1)
         self._request, self._links = request, len(request.history)
 
     def _begin(self, request: Request, plan: Plan, model: Model) -> int:
         self._counts_thinking = model.keeps_thinking
         self._units, self.messages, self.starts, self.markers, self.thoughts, self.folds = [], [], [], [], [], []
         self.prompt = Prompt(int.from_bytes(digest(request.model)[:7]))
-        self._loaded_at = None
+        self._interjected = {}
         self.tools = self._rendering.tools(request, plan)
         self._declared = {tool.tool: tool for tool in self.tools}
         for block in [*self.tools, *request.system]:
@@ -139,17 +140,28 @@ class View:
         self.hidden_tokens = sum([tool.tokens for tool in hidden if plan.deferral or tool.tool in plan.listed])
         return 0
 
-    def _load_recall(self, call: int) -> None:
-        """Add the exchange that loads the recall tool, if it is due before the reply to `call`."""
-        dialect, loading = self._dialect, self.plan.loading
-        if not loading or not 0 < loading.before <= call or self._loaded_at is not None:
-            return
-        if not _may_interrupt(self.messages):
-            return
-        self._loaded_at, recall = self.prompt.end, self.tools[0]
+    def _interject(self, call: int) -> None:
+        """Add what is due of ours before the reply to `call`: the loading of the recall tool, and notices."""
+        plan = self.plan
+        due = [_LOADING] if plan.loading and 0 < plan.loading.before <= call else []
+        for key in [*due, *[before for before in sorted(plan.notices) if before <= call]]:
+            if key in self._interjected or not _may_interrupt(self.messages):
+                continue
+            self._interjected[key] = self.prompt.end
+            for message in self._loading() if key == _LOADING else self._notice(key):
+                self._add(message, call)
+
+    def _notice(self, before: int) -> list[Message]:
+        assert self.plan.wording
+        may_speak = self.messages[-1].role == "user"  # no user's message may follow a system message
+        return self._rendering.notice(self.plan.wording, self.plan.notices[before], before, may_speak=may_speak)
+
+    def _loading(self) -> list[Message]:
+        dialect, loading, recall = self._dialect, self.plan.loading, self.tools[0]
+        assert loading
         asking, result = self._rendering.loading(loading, recall)
-        self._add(dialect.message("assistant", [asking]), call)
-        self._add(dialect.message("user", [dataclasses.replace(result, tokens=result.tokens + recall.tokens)]), call)
+        result = dataclasses.replace(result, tokens=result.tokens + recall.tokens)
+        return [dialect.message("assistant", [asking]), dialect.message("user", [result])]
 
     def _rewind(self, index: int) -> int:
         """Drop the unit that has the link at `index`, and all after it. Returns the link to go on from."""
@@ -157,8 +169,7 @@ class View:
         unit = self._units[kept]
         del self._units[kept:], self.messages[unit.message :], self.starts[unit.message :]
         self.prompt.truncate(unit.position)
-        if self._loaded_at is not None and self._loaded_at >= unit.position:
-            self._loaded_at = None
+        self._interjected = {key: position for key, position in self._interjected.items() if position < unit.position}
         for spans in (self.markers, self.thoughts, self.folds):
             while spans and spans[-1][0] > unit.position:
                 spans.pop()
@@ -169,7 +180,7 @@ class View:
         blocks: list[Block] | None = None
         masked = False
         if message.role == "assistant":
-            self._load_recall(link.replies)
+            self._interject(link.replies)
         if message.thinking and link.replies in plan.thoughtless:
             blocks = [block for block in message.blocks if block.kind is not Kind.THINKING]
             blocks = blocks or [self._rendering.filler(plan.wording)]
@@ -218,9 +229,10 @@ class View:
             return 0
         wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
         assert wording
-        tool_call, ledger = self._rendering.ledger(wording, pages, first)
+        unsaid = sum([len(_words(link.message)) for link in history[start:end:2]]) > len(words)
+        tool_call, ledger = self._rendering.ledger(wording, pages, first, unsaid=unsaid)
         gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
-        self._load_recall(last)
+        self._interject(last)
         self._add(self._dialect.message("assistant", [*words, tool_call]), first)
         self._add(self._dialect.message("user", [self._keeping_markers(ledger, gone), *rest]), last)
         lines = len([page for page in pages if page.line])

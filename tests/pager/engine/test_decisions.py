@@ -11,7 +11,7 @@ from tests.support.stores import DIALECT
 SECRET = "hunter2"
 # What is ours, a name or a hash, and so is never a quotation from the conversation.
 NOT_QUOTED = {"wording", "loading", "earlier", "handle", "check", "tools", "made_by", "finder", "kept", "built_in"}
-NOT_QUOTED |= {"name", "names", "schema", "search"}
+NOT_QUOTED |= {"name", "names", "schema", "search", "opening", "closing"}
 
 
 def example(kind, text):
@@ -41,8 +41,8 @@ def test_whatever_a_field_quotes_is_found_and_erased(name):
     assert SECRET.encode() not in msgspec.msgpack.encode(decisions.without_texts(found, DIALECT))
 
 
-def test_the_example_quotes_from_pages_answers_tools_stubs_and_the_listing():
-    assert len([text for _, text in FULL.texts() if SECRET in text]) == 5
+def test_the_example_quotes_from_pages_answers_notices_tools_stubs_and_the_listing():
+    assert len([text for _, text in FULL.texts() if SECRET in text]) == 6
 
 
 def test_every_field_is_stored_reaches_the_plan_and_outlasts_a_later_change():

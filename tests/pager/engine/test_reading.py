@@ -2,10 +2,16 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 
-from tests.support.paging import Agent, listing
+from pager.core import traits
+from pager.engine.pages.hints import MAX_KEPT
+from pager.home.config import Config
+from tests.promises.checks import only_grows
+from tests.support.paging import Agent, Proxy, listing
+from tests.support.twins import claude_code, reading
 from tests.support.wire import RECALL, Use
 
 
@@ -186,3 +192,115 @@ def test_instructions_stay_however_they_were_read(agent, command, stays):
 def test_a_comment_in_code_is_no_hook(agent, out, path, hook):
     out(agent.wire.read(path, "1\t# noqa\n" + "2\timport os\n" * 500 + "3\tdef total(cart):"))
     assert agent.last.view.ledger.endswith(hook)
+
+
+def script(code, *printed):
+    return Use("exec", {"input": code}, "Script completed\nWall time 0.4 seconds\nOutput:\n" + "\n".join(printed))
+
+
+TESTS = "test_cart.py::test_total FAILED\n" * 40 + "=== 2 failed, 7 passed in 0.31s ==="
+RUN = 'const r = await tools.exec_command({cmd: "pytest -k \\"cart\\"", workdir: "/repo"}); text(r.output);'
+
+
+@pytest.mark.parametrize(
+    ("use", "line"),
+    [
+        (script(RUN, TESTS), 'exec pytest -k "cart": shows failures, 44 lines; 2 failed, 7 passed in 0.31s'),
+        (script(RUN, listing("a")), 'exec pytest -k "cart": ran, 33 lines; 30 OUTPUT a'),
+        (script(RUN, json.dumps({"exit_code": 0, "output": listing("a")})), ": ok, 4 lines; 30 OUTPUT a"),
+        (
+            script('await tools.apply_patch("*** Begin Patch\\n*** Update File: a.py\\n@@")', listing("a")),
+            "patch a.py:",
+        ),
+        (Use("Bash", {"command": "pytest | tail -50"}, TESTS), "shows failures, 41 lines; 2 failed, 7 passed"),
+        (Use("Bash", {"command": "cat ci.log"}, TESTS), "cat ci.log: ok"),
+        (Use("Bash", {"command": "make"}, "Command running in background with ID: b7x2. " * 9), "1 line, id b7x2"),
+        (
+            Use("Agent", {}, f"## Findings\nThe cart rounds twice.\n{listing('a')}\nagentId: a41f"),
+            "a41f; Findings The cart",
+        ),
+    ],
+)
+def test_a_line_shows_the_real_command_its_true_outcome_and_any_id(agent, out, use, line):
+    out(use)
+    assert line in agent.last.view.ledger
+
+
+def test_a_scripts_failure_is_read_from_the_exit_code_that_it_printed():
+    failed, quoted = [script(RUN, json.dumps(each)).output for each in ({"exit_code": 1}, {"output": '"exit_code":1'})]
+    assert traits.FAILED.match(failed) and not traits.FAILED.match(quoted)
+
+
+def test_a_ledger_says_so_where_the_models_words_have_left_too(agent, folded):
+    assert "What you said" in agent.last.view.ledger and "Said before it: Step" in agent.recall(page=folded[0])
+
+
+@pytest.fixture
+def priced(tmp_path):
+    with closing(Proxy(tmp_path / "priced", claude_code(), None, Config())) as proxy:
+        yield Agent(proxy)
+
+
+def out_after_an_absence(agent):
+    reading(agent, turns=2, pause=7200)
+    agent.turn()
+    return agent.last.out
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "stays"),
+    [
+        ("Agent", {"description": "Survey the cart"}, True),
+        ("Bash", {"command": "gh issue view 12"}, True),
+        ("mcp__tracker__getJiraIssue", {"key": "CART-4"}, True),
+        ("Read", {"file_path": "/repo/specs/cart.md"}, True),
+        ("Bash", {"command": "git log design.md"}, False),
+        ("Read", {"file_path": "/repo/inspect.md"}, False),
+    ],
+)
+def test_a_report_or_a_ticket_outstays_a_log(priced, tool, arguments, stays):
+    [call] = priced.turn(Use(tool, arguments, listing("a", 100)))
+    assert (call not in out_after_an_absence(priced)) == stays
+
+
+def test_the_model_can_keep_a_few_pages_and_release_others(priced):
+    calls = priced.turn(*[priced.wire.read(f"/src/{n}.py", listing(f"f{n}", 20)) for n in range(MAX_KEPT + 1)])
+    [report] = priced.turn(Use("Agent", {}, listing("report", 100)))
+    for number in range(len(calls)):
+        assert priced.recall(page=f"{number}.py", then="keep").startswith("Noted") and not priced.last.event.faults
+    assert priced.recall(page=report, then="release").startswith("Noted")
+    assert out_after_an_absence(priced) & {*calls, report} == {calls[0], report}
+    [again] = priced.turn(priced.wire.recall(page="0.py", then="keep"))
+    assert listing("f0", 20) in priced.last.view.results[again].text and again not in out_after_an_absence(priced)
+
+
+SUMMARISE = "Your task is to create a detailed summary of the conversation so far."
+
+
+@pytest.mark.parametrize("report", [True, False])
+@pytest.mark.parametrize("system_last", [True, False])
+def test_the_summary_gets_the_reports_that_are_out_and_is_told_of_the_rest(agent, out, report, system_last):
+    out(agent.wire.read("/src/a.py", listing("a")), *[Use("Agent", {}, listing("report"))] if report else [])
+    before, asking = agent.last, agent.history + agent.wire.prompt(SUMMARISE)
+    trip = agent.send(
+        agent.wire.reply("", "Done.", {}), asking + (agent.wire.instruction("Hi.") if system_last else [])
+    )
+    assert trip.response.status == 200 and trip.response.cached == before.response.context
+    assert (listing("report") in trip.view.ledger) == report and listing("a") not in trip.view.ledger
+    assert "Don't guess" in trip.view.parts[-1].text
+    agent.turn()
+    assert b"Don't guess" not in agent.last.forwarded
+
+
+def test_after_a_compaction_the_model_is_told_what_it_can_recall(agent, folded):
+    agent.history = []
+    agent.turn(prompt="A summary.")
+    first = agent.last
+    assert listing("b") in agent.recall(page=agent.handle("/src/b.py"))
+    only_grows(first.view, agent.last.view)
+
+
+def test_with_manual_thinking_it_is_told_in_words_alone(agent, folded):
+    agent.history, agent.settings = [], {"thinking": {"type": "enabled", "budget_tokens": 1024}}
+    agent.turn(prompt="A summary.")
+    assert "Recall one" in agent.last.view.parts[-1].text and not agent.last.view.of("call")
