@@ -17,6 +17,8 @@ from pager.core.cache import Caching
 type Role = Literal["user", "assistant", "system"]
 
 UNIQUE_ID = 20  # characters: a shorter tool-use id may be a counter, which repeats
+_RANDOM_PART, _RANDOM_VARIETY = re.compile(r"[A-Za-z0-9-]{16,}"), 6
+_COUNTER = re.compile(r"[:_]\d{1,4}$")
 _NAME_BYTES = f"{string.ascii_letters}{string.digits}_-".encode()
 _ONLY_WORDS = bytes([byte if byte in _NAME_BYTES else ord(" ") for byte in range(256)])  # a table for `translate`
 _NO_START = f"{string.digits}-"  # of a name
@@ -44,6 +46,12 @@ def code_names(text: str) -> frozenset[str]:
 
 def _looks_like_code(name: str) -> bool:
     return not name.isalpha() or (not name.islower() and _HUMP.search(name) is not None)
+
+
+def is_unique_id(call_id: str) -> bool:
+    """Whether a tool call's id looks random. Any other may be a counter or a constant, which other calls have too."""
+    part = _RANDOM_PART.search(call_id)
+    return part is not None and len(set(part[0])) >= _RANDOM_VARIETY and not _COUNTER.search(call_id)
 
 
 class Kind(enum.IntEnum):
@@ -149,6 +157,7 @@ class Caller:
     purpose: Purpose = Purpose.MAIN
     folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
     upstream: str = field(default="", kw_only=True)  # the scheme, host and port to which it goes
+    long_window: bool = field(default=False, kw_only=True)  # it asks for a window of a million tokens
     dialect: str = ""  # unless it is the first. A plan holds wire blocks, so none may pass to another dialect
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+OUR_TOOLS = "mcp__ctxpager__"  # begins the name of each
 _MCP = re.compile(r"mcp__(.+?)__(.+)", re.DOTALL)
 
 

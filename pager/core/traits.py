@@ -12,6 +12,7 @@ from pager.core.history import Caller, Purpose
 from policies import Action
 
 OPT_IN_HEADER = "x-ctxpager-session"
+_LONG_WINDOW = "context-1m-"  # begins the name of the beta
 
 
 class Client(msgspec.Struct, frozen=True):
@@ -75,6 +76,7 @@ FAILURES = _wording("failures")
 TASK_ID = _wording("task_id")
 BRIEF = _wording("brief")
 SUMMARY_REQUEST = _wording("summary_request")
+SUMMARY = _wording("summary")
 UNCHANGED = _wording("unchanged")
 CLEARED = _wording("cleared")
 REMINDER = _wording("reminder")
@@ -95,7 +97,7 @@ THINKING_REJECTED = _wording("thinking_rejected")
 DEFERRAL_REJECTED = _wording("deferral_rejected")
 LIFETIME_REJECTED = _wording("lifetime_rejected")
 TOOL_SEARCH = _wording("tool_search")
-NOT_OURS = _wording("not_ours")
+TOO_LONG = _wording("too_long")
 FOLDER = [re.compile(pattern) for pattern in _TABLE.wording["folder"]]
 # One by one, because a pattern that starts with plain text is found many times faster than a choice of several.
 _PERSONAL = [re.compile(pattern) for pattern in _TABLE.wording["personal"]]
@@ -122,6 +124,7 @@ def before_reminder(text: str) -> str:
 
 def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Caller | None:
     """None for a client that might not survive a call to the recall tool. `purpose` is that of the endpoint."""
+    long_window = _LONG_WINDOW in headers.get("anthropic-beta", "")
     if client := client_of(headers):
         kind = headers.get(client.class_header, "")
         if purpose is Purpose.MAIN and kind in client.side_classes:
@@ -129,9 +132,9 @@ def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Cal
         elif purpose is Purpose.MAIN and kind == client.summary_class:
             purpose = Purpose.SUMMARY
         session, agent = headers.get(client.session_header, ""), headers.get(client.agent_header, "")
-        return Caller(session, agent if agent != session else "", purpose)
+        return Caller(session, agent if agent != session else "", purpose, long_window=long_window)
     if OPT_IN_HEADER in headers:
-        return Caller(headers[OPT_IN_HEADER], purpose=purpose)
+        return Caller(headers[OPT_IN_HEADER], purpose=purpose, long_window=long_window)
     return None
 
 

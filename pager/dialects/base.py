@@ -76,8 +76,8 @@ class Dialect(Protocol):
 
     def definition(self, tool: Block) -> Definition: ...
 
-    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
-        """A tool call of our own, with an id made from `label`."""
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any], call_id: str = "") -> Block:
+        """A tool call of our own. Unless it is given an id, that is made from `label`."""
 
     def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:
         """`like` is the result that it stands in for."""

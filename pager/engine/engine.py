@@ -12,7 +12,8 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from pager.core.history import Block, Request, digest
+from pager.core import traits
+from pager.core.history import Block, Kind, Purpose, Request, digest
 from pager.core.models import Models
 from pager.core.projects import project_of
 from pager.dialects.base import Deferring, Dialect, Reply, Unpageable
@@ -32,11 +33,20 @@ from pager.engine.sending import make_step
 from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import last_requests_entries
-from pager.engine.state.lineage import find_lineage, head_keys, lane_key, load_plan
+from pager.engine.state.lineage import (
+    find_lineage,
+    head_keys,
+    lane_key,
+    lane_of_summary,
+    load_plan,
+    record_keys,
+    record_lane,
+)
 from pager.engine.state.outlook import Outlook, kind_of_run
 from pager.engine.state.project import Memory
 from pager.engine.state.records import Conversation, Head, Latest, Record, Records, Unwritable
 from pager.engine.state.tool_usage import RECENT
+from pager.engine.state.trial import Trial
 from pager.engine.state.upstreams import Upstream
 from pager.search.tools.finder import Finder
 from policies import Policy
@@ -78,7 +88,7 @@ class Engine:
         Raises `Unpageable` for a request that should go on as it came.
         """
         planner = self._begin(branch, request, now, off)
-        situation = planner.situation
+        situation, request = planner.situation, planner.situation.request
         planner.read_pages()
         planner.decide_plan(PASSES)
         if request.is_main:
@@ -109,20 +119,26 @@ class Engine:
         """What the response to a step means for us. What it teaches is noted in the records."""
         return settle(self._setup.dialect, self._setup.records, step, status, reply)
 
+    def note_summary(self, step: Step, summary: str) -> None:
+        """Keep what the history that goes on from this summary will be known by, in whichever session it comes."""
+        if lane := lane_of_summary(summary):
+            self._setup.records.note(dataclasses.replace(step.record, lane=lane))
+
     def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Planner:
-        records, caller, model = self._setup.records, request.caller, self._models[request.model]
+        records, request = self._setup.records, _with_purpose(request)
         if request.tools and request.tools[0].digest in self._our_tools:
             raise Unpageable("another ctxpager has already rendered it")
         lineage = find_lineage(records, request, branch.view.plan)
         if not lineage.conversation and not request.is_main:
             raise Stray("it is a side request, and no part of a conversation")
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
-        upstream = Upstream(caller.upstream, request.model)
+        upstream = Upstream(request.caller.upstream, request.model)
         known = records.known(name, upstream.key, lane_key(request))
         conversation = known.conversation or _new_conversation(records, name, request, now)
-        beliefs = Beliefs(conversation, known.upstream or upstream, model, now)
+        model, trial = self._models[request.model], _trial_of(conversation, request)
+        beliefs = Beliefs(conversation, known.upstream or upstream, model, now, request.caller, trial)
         branch.enter(records, name)
-        planner = Planner(Situation(self._setup, request, model, lineage, branch, beliefs, known, name in off))
+        planner = Planner(Situation(self._setup, request, lineage, branch, beliefs, known, name in off))
         if conversation.cache is None:
             entries = last_requests_entries(branch.view, client_markers(branch.view, request), now)
             planner.assume(replace(conversation, cache=entries))
@@ -151,6 +167,22 @@ class Engine:
         return record
 
 
+def _with_purpose(request: Request) -> Request:
+    """Not every client says in a header that it asks for a summary."""
+    newest = request.history[-1]
+    prompts = [link.message for link in request.history[-3:] if link.replies == newest.replies]
+    blocks = [block for message in prompts if message.role == "user" for block in message.blocks]
+    if not request.is_main or not any(traits.SUMMARY_REQUEST.search(b.text) for b in blocks if b.kind is Kind.TEXT):
+        return request
+    return dataclasses.replace(request, caller=dataclasses.replace(request.caller, purpose=Purpose.SUMMARY))
+
+
+def _trial_of(conversation: Conversation, request: Request) -> Trial | None:
+    trial, newest = conversation.trial, request.history[-1]
+    is_on = trial and (trial.head == newest.head or (request.is_main and trial.replies == newest.replies))
+    return trial if is_on else None
+
+
 def _new_conversation(records: Records, name: str, request: Request, now: float) -> Conversation:
     caller, project, kind = request.caller, project_of(request), kind_of_run(request)
     alike = [each for each in records.recent(RECENT) if each.kind == kind and each.pauses.calls]
@@ -172,6 +204,5 @@ def _record(planner: Planner) -> Record:
     if lineage.head and plan is not lineage.plan:
         revision += 1
     accepted = planner.inherited.id if lineage.donor or lineage.plan.ended else lineage.fallback
-    lane = lane_key(request) if request.is_main and situation.replies else b""
-    head = Head(situation.conversation.id, plan.id, accepted, revision)
-    return Record(head_keys(request, request.history[-1]), head, plan, request.history, lane)
+    head = Head(situation.conversation.id, plan.id, accepted, revision, request.history[-1].head)
+    return Record(record_keys(request), head, plan, request.history, record_lane(request, situation.known.latest))

@@ -5,9 +5,9 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 
 from pager.core.cache import Usage
+from pager.core.tool_names import OUR_TOOLS
 from pager.engine.accounts.step import Step
 from pager.engine.plan.parts import PageKey
-from pager.engine.plan.wording import OUR_TOOLS
 from pager.engine.planning.interface import Pass
 from pager.engine.planning.planner import Planner
 from pager.engine.planning.situation import Situation
@@ -48,7 +48,9 @@ def make_step(planner: Planner, record: Record, passes: Iterable[Pass]) -> Step:
         compacting=compacting,
         follows_repeats=not setup.in_shadow and _follows_repeats(situation),
         is_mid_thought=situation.is_mid_thought,
-        lengthened=any(markers.get(position, 0) > ttl for position, ttl in asked.items()),
+        trial=situation.trial,
+        may_edit=situation.may_edit,
+        can_shrink=situation.may_edit and _has_loose_pages(situation),
         in_shadow=setup.in_shadow,
         off=situation.off,
         collection=collection,
@@ -76,6 +78,13 @@ def _render_baseline(planner: Planner) -> Usage | None:
     usage = situation.beliefs.forecast_without(baseline).usage
     baseline.render(request, model, compaction, repeats)
     return usage
+
+
+def _has_loose_pages(situation: Situation) -> bool:
+    """Whether a forced collection would find anything to take out."""
+    newest = situation.table.entries[-1].exchange if situation.table.entries else None
+    has_pages = any(not entry.held and entry.exchange is not newest for entry in situation.table.resident)
+    return has_pages or bool(situation.thinking.sheddable(situation.view.thoughts))
 
 
 def _follows_repeats(situation: Situation) -> bool:

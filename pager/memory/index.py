@@ -14,7 +14,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from pager.engine.plan.wording import OUR_TOOLS
+from pager.core.tool_names import OUR_TOOLS
 from pager.memory.reading import DialectNamed, Passage, Reader, seconds
 from pager.search import bm25
 from pager.search.terms import hash_of, hashes

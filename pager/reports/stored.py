@@ -102,7 +102,7 @@ class Stored:
         times = {bytes.fromhex(event.head): (event.call > 1 and event.main, event.time) for event in self.events}
         tips = links.keys() - {link.parent for link in links.values()}
         latest = [head for head in sorted(times, key=times.__getitem__)[-1:] if head in links]
-        pages: dict[str, StoredPage] = {}
+        pages: dict[str | bytes, StoredPage] = {}
         for index, tip in enumerate([*latest, *sorted(tips, key=lambda tip: times.get(tip, ()), reverse=True)]):
             head, has_results = tip, False
             while link := links.pop(head, None):  # most side branches add no page, and need no table
@@ -112,7 +112,7 @@ class Stored:
                 record = self._transaction.heads([tip]).get(tip)
                 plan = (self.plan(record.plan) if record else None) or NO_PLAN
                 for page in reversed(self.pages_at(self.history(tip), plan, current=not index)):
-                    pages.setdefault(page.entry.handle, page)
+                    pages.setdefault(page.entry.identity, page)
         return list(pages.values())
 
     def has_out(self, name: str) -> bool:

@@ -13,6 +13,7 @@ _OUTGROWING = (
     "this conversation's history is near or past the model's window: "
     "before you resume it without ctxpager, run /compact in it with ctxpager"
 )
+_WINDOW = "for {}, the upstream takes only about {:,} tokens, so views are kept under that"
 _OFF = "paging is switched off; `ctxpager on` starts it again"
 _PAUSED = "the circuit breaker has paused this conversation's collections for a while, because {}"
 
@@ -57,6 +58,8 @@ def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[
     event.context_without += outcome.tokens_saved
     event.missed = outcome.missed
     event.warnings += [in_words(quirk, event.model) for quirk in outcome.learnt if not _is_told(quirk, step)]
+    if outcome.window:
+        event.warnings.append(_WINDOW.format(event.model, outcome.window))
     event.collection_price, event.tokens_out = step.collection_effect(event.usage)
     event.failures = list(dict.fromkeys(filter(None, [*event.failures, outcome.failure, *failures])))
     event.tripped = bool(outcome.tripped)

@@ -185,6 +185,8 @@ class Service:
             retry, unpaged = outcome.retry, outcome.unpaged
             if transit.step.request.is_main and event.status == 200:
                 self.memory.note(transit.dialect, transit.step, None if reply.tools else transit.answer)
+            elif transit.step.request.caller.purpose is Purpose.SUMMARY and event.status == 200:
+                self._engines[transit.dialect].note_summary(transit.step, transit.answer())
         self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding

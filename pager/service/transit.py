@@ -7,7 +7,10 @@ from pager.core.quotas import is_subscription, quotas
 from pager.dialects.base import Dialect, Reply, Undecodable
 from pager.dialects.compression import decompress
 from pager.dialects.limits import MAX_BODY
+from pager.engine.accounts.rejections import REJECTIONS
 from pager.engine.accounts.step import Step
+
+_ERROR = 8192  # bytes that are read of a rejection
 
 
 class Transit:
@@ -48,6 +51,9 @@ class Transit:
     def reply(self) -> Reply:
         """What the response says of its usage, its tool calls or its error."""
         try:
-            return self.dialect.reply(decompress(bytes(self.response), self.encoding))
+            body = decompress(bytes(self.response), self.encoding)
+            if self.event.status in REJECTIONS:  # gateways put the cause and its numbers in fields of their own
+                return Reply(error=body[:_ERROR].decode(errors="replace"))
+            return self.dialect.reply(body)
         except Undecodable:
             return Reply()

@@ -35,6 +35,7 @@ from pager.engine.state.tool_usage import ToolUsage
 from pager.home.config import StoreLimits
 from pager.store import page_index
 from pager.store.backlog import Backlog
+from pager.store.edited import Edited
 from pager.store.failures import StoreBusy, StoreFailure, StoreTooNew
 from pager.store.opening import open_storage
 from pager.store.storage import PATIENCE
@@ -55,6 +56,7 @@ class Store(Records):
         self.storage = open_storage(home, mends=True).for_user(user)
         self.trouble = ""  # why the last read or write failed, until a write succeeds
         self._limits = limits or StoreLimits()
+        self._edited = Edited(home, user)
         self._losses_told = 0
         self._backlogs = [Backlog()]  # the last takes what is noted; any before it is being written
         self._noting = threading.Lock()
@@ -144,7 +146,12 @@ class Store(Records):
     def forgotten(self, conversation: str) -> Forgotten:
         return self._read(lambda transaction: transaction.forgotten(conversation)) or NOTHING_FORGOTTEN
 
+    def was_edited(self, first_head: bytes) -> bool:
+        return first_head in self._edited
+
     def commit(self, record: Record) -> Head:
+        if record.plan.edits:
+            self._edited.add(record.history[0].head)
         durable = Backlog()
         durable.add(record)
         self._flush(durable)

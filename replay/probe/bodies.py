@@ -5,8 +5,9 @@ carry it; and if only the view did, the comparison would be of two changes at on
 """
 
 from pager.core.plain import Json
+from pager.core.tool_names import OUR_TOOLS
 from pager.doctor.standin.shape import THINKING, blocks
-from pager.engine.plan.wording import OUR_TOOLS, WORDING
+from pager.engine.plan.wording import WORDING
 
 MAX_OUTPUT = 16_000  # tokens
 _KEPT = ("model", "system", "tools", "tool_choice", "thinking", "output_config", "temperature", "top_p", "top_k")

@@ -15,7 +15,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from pager.doctor.standin import Rejected
 from tests.promises import checks
 from tests.support.paging import Agent, Proxy, Told, listing
-from tests.support.wire import LOADING
 
 ANY = st.integers(0, 23)
 SHARES = st.sampled_from([1, 0, 0.6])
@@ -55,7 +54,8 @@ class Checked(Agent):
 
 
 def _could_hit(before, trip):
-    if before.view.everything[-1].call == LOADING:  # it followed the client's marker, and so was not cached yet
+    last, theirs = before.view.everything[-1], before.history.everything[-1]
+    if (last.call, last.kind) != (theirs.call, theirs.kind):  # ours followed the client's marker, and was not cached
         return False
     recent = trip.event.time - before.event.time < 300
     return recent and before.event.model == trip.event.model and before.response.context > _SHORTEST_CACHED

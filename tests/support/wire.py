@@ -1,11 +1,11 @@
 """What the tests see of a request, in no particular wire format. An adapter such as `messages.Messages` fills it in."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 RECALL = "mcp__ctxpager__recall"
 FIND_TOOLS = "mcp__ctxpager__find_tools"
-LOADING = "toolu_ctxpager_load"  # the id of the call by which the proxy loads the recall tool
 
 
 class Use(NamedTuple):
@@ -37,17 +37,22 @@ class Seen:
     tools: dict  # by name, in order
     everything: list[Part]
 
+    @cached_property
+    def loading(self):
+        """The call by which the proxy loads the recall tool, and its result."""
+        results = [part for part in self.everything if part.kind == "result" and '"tool_reference"' in part.spelling]
+        first = next((part.call for part in results if f'"tool_name": "{RECALL}"' in part.spelling), None)
+        return [part for part in self.everything if part.call == first]
+
     @property
     def parts(self):
-        """Those of the conversation: all but the exchange that loads the recall tool."""
-        return [part for part in self.everything if part.call != LOADING]
+        """Those of the conversation: all but that exchange."""
+        return [part for part in self.everything if part not in self.loading]
 
     @property
     def offers_recall(self):
         """Whether the model can see the recall tool."""
-        loading = [part for part in self.everything if part.call == LOADING]
-        is_loaded = bool(loading) and RECALL in loading[-1].spelling
-        return RECALL in self.tools and (is_loaded or RECALL in dict(self.loaded_tools))
+        return RECALL in self.tools and (bool(self.loading) or RECALL in dict(self.loaded_tools))
 
     def of(self, *kinds):
         return [part for part in self.parts if part.kind in kinds]

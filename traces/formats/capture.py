@@ -16,10 +16,10 @@ from typing import Any
 from pager.core import traits
 from pager.core.history import Caller, Purpose
 from pager.core.plain import Json, Preamble
+from pager.core.tool_names import OUR_TOOLS
 from pager.dialects import rawjson
 from pager.dialects.base import Undecodable
 from pager.dialects.messages.blocks import marker_ttl
-from pager.engine.plan.wording import OUR_TOOLS
 from pager.service.capture.format import FORMAT, MARK, Line, Unpacker
 from traces.fields import blocks
 from traces.formats import openai

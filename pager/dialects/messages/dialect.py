@@ -7,6 +7,7 @@ from typing import Any
 from pager.core.cache import ONE_HOUR
 from pager.core.history import Block, Caller, Kind, Message, Purpose, Request, Role
 from pager.core.models import Models
+from pager.core.tool_names import OUR_TOOLS
 from pager.dialects import rawjson
 from pager.dialects.base import Definition, Reply
 from pager.dialects.messages.blocks import marker_ttl, page_text, read_block, read_tool
@@ -33,6 +34,8 @@ class Messages:
 
     def encode(self, request: Request, tools: Sequence[Block], messages: Sequence[Message]) -> bytes:
         view = {"tools": rawjson.array([t.wire for t in tools]), "messages": rawjson.array([m.wire for m in messages])}
+        if request.pruned and (ours := [tool.tool for tool in tools if tool.tool.startswith(OUR_TOOLS)]):
+            view["context_management"] = _sparing(request.envelope["context_management"], ours)
         return rawjson.record({**request.envelope, **view})
 
     def reply(self, body: bytes) -> Reply:
@@ -80,8 +83,10 @@ class Messages:
     def reference(self, name: str) -> Block:
         return self.block(rawjson.dump({"type": "tool_reference", "tool_name": name}))
 
-    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
-        return self.block(rawjson.dump({"type": "tool_use", "id": f"toolu_{label}", "name": tool, "input": arguments}))
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any], call_id: str = "") -> Block:
+        return self.block(
+            rawjson.dump({"type": "tool_use", "id": call_id or f"toolu_{label}", "name": tool, "input": arguments})
+        )
 
     def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:
         fields: dict[str, Buffer] = {"type": b'"tool_result"', "tool_use_id": rawjson.dump(call_id)}
@@ -113,6 +118,18 @@ class Messages:
 
     def marked(self, block: Block, ttl: int) -> Block:
         return dataclasses.replace(block, wire=_with_marker(block, ttl), markers=(ttl,) if ttl else ())
+
+
+def _sparing(management: Buffer, tools: Sequence[str]) -> bytes:
+    """The client's orders for the server to clear old results, with those of these tools exempt: ledgers are such."""
+    orders = rawjson.load(management)
+    edits = orders.get("edits") if isinstance(orders, dict) else None
+    for edit in edits if isinstance(edits, list) else ():
+        if isinstance(edit, dict) and str(edit.get("type")).startswith("clear_tool_uses"):
+            exempt = edit.get("exclude_tools") or []
+            if isinstance(exempt, list):
+                edit["exclude_tools"] = exempt + [tool for tool in tools if tool not in exempt]
+    return rawjson.dump(orders)
 
 
 def _with_marker(block: Block, ttl: int) -> bytes:

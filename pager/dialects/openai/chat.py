@@ -114,9 +114,9 @@ class Chat(OpenAI):
         fields = {"name": rawjson.dump(name), "description": rawjson.dump(description), "parameters": schema.encode()}
         return read_tool(rawjson.record({"type": b'"function"', "function": rawjson.record(fields)}))
 
-    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any], call_id: str = "") -> Block:
         function = {"name": tool, "arguments": rawjson.dump(arguments).decode()}
-        return _read_call(rawjson.dump({"id": f"call_{label}", "type": "function", "function": function}))
+        return _read_call(rawjson.dump({"id": call_id or f"call_{label}", "type": "function", "function": function}))
 
     def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:
         fields = rawjson.members(like.wire if like else rawjson.dump({"role": "tool", "tool_call_id": call_id}))

@@ -121,9 +121,8 @@ def request_of(
     name = member(envelope, "model")
     if not isinstance(name, str) or len(name) > MAX_NAME:
         raise Unpageable("it names no model")
-    model, key = models[name], member(envelope, "prompt_cache_key")
-    if not caller.session and isinstance(key, str):
-        caller = dataclasses.replace(caller, session=key.encode(errors="replace").decode())
+    model = models[name]
+    limits = [member(envelope, key) for key in ("max_output_tokens", "max_completion_tokens", "max_tokens")]
     return Request(
         name,
         tools,
@@ -133,6 +132,7 @@ def request_of(
         forced=member(envelope, "tool_choice") not in (None, "auto", "none"),
         auto_marker=_cache_seconds(envelope, model.cache_seconds or FIVE_MINUTES),
         caching="ends" if model.caching == "marked" else model.caching,
+        max_output=next((limit for limit in limits if isinstance(limit, int)), 0),
         envelope=envelope,
     )
 

@@ -59,8 +59,8 @@ class Responses(OpenAI):
         fields = {"type": "function", "name": name, "description": description, "strict": False}
         return read_tool(rawjson.record(rawjson.members(rawjson.dump(fields)) | {"parameters": schema.encode()}))
 
-    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any]) -> Block:
-        call = {"call_id": f"call_{label}", "name": tool, "arguments": rawjson.dump(arguments).decode()}
+    def tool_call(self, label: str, tool: str, arguments: Mapping[str, Any], call_id: str = "") -> Block:
+        call = {"call_id": call_id or f"call_{label}", "name": tool, "arguments": rawjson.dump(arguments).decode()}
         return read_item(rawjson.dump({"type": "function_call", **call}))
 
     def result(self, call_id: str, parts: Sequence[Block], *, error: bool = False, like: Block | None = None) -> Block:

@@ -1,4 +1,12 @@
-"""What to do when the API rejects a view: try a gentler form of the edit, or go back to the last accepted plan."""
+"""What to do when the API rejects a view. No wording can tell whose fault that is, so the client's retry is a trial.
+
+1. If the error points to something, the retry differs in just that: it fits a smaller window, leaves out thinking that
+   is bound to another view, or does without deferred tools or our lifetimes.
+2. Otherwise, or if that is rejected too, the retry is the last accepted view under the client's own markers.
+3. If that is rejected too, the fault was not ours. The client gets the error, and nothing is held against any edit.
+
+Only an accepted retry teaches us anything: see verdicts.py. A rejected request is not billed.
+"""
 
 import dataclasses
 
@@ -7,17 +15,20 @@ from msgspec.structs import replace
 from pager.core import traits
 from pager.dialects.base import Dialect
 from pager.engine.accounts.step import Outcome, Step
+from pager.engine.accounts.suspects import named_in, risks
+from pager.engine.accounts.windows import Overflow, overflow_in
 from pager.engine.plan.decisions import Decisions
-from pager.engine.plan.edits import Edit
 from pager.engine.plan.parts import Answer
 from pager.engine.plan.plan import Change, Plan
 from pager.engine.plan.thinking import Thinking
 from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.state.lineage import load_plan
-from pager.engine.state.records import Conversation, Head, Records, Unwritable
-from pager.engine.state.upstreams import Quirk, Sign
+from pager.engine.state.records import Conversation, Records, Unwritable
+from pager.engine.state.trial import Trial
+from pager.engine.state.upstreams import Quirk
 
-REJECTIONS = (400, 422)  # gateways use the second for a field that they don't know
+REJECTIONS = (400, 413, 422)  # gateways use the last for a field that they don't know
+_THINKING_FAILED = "the API's thinking check failed, so the model's earlier thinking is left out from here on"
 _RECALL_AGAIN = (
     "The API rejected the request that brought this back. It is intact: recall it again. "
     "If that fails too, recall a part with offset and limit, or get it afresh."
@@ -28,105 +39,81 @@ _SEARCH_AGAIN = (
 )
 
 
-def after_rejection(dialect: Dialect, records: Records, step: Step, conversation: Conversation, error: str) -> Outcome:
-    """Answer a rejection: note what the client's retry should get instead, and say whether it should retry."""
-    if traits.THINKING_REJECTED.search(error):
-        if _has_spoilt_thinking(step):
-            return _revert(dialect, records, step, conversation)
-        return Outcome(failure="the API's thinking check failed, so the agent dropped its earlier thinking")
-    if _is_about_deferral(step, error):
-        records.note(_suspecting(conversation, Quirk.REFUSES_DEFERRED, step))
-        plan = step.record.plan
-        instead = "the agent's own are used" if plan.listed else "the recall tool is declared plainly"
-        if plan.deferral:
-            instead = "stubs are used"
-        return Outcome(retry=True, failure=f"the API rejected a request with deferred tools, so {instead} instead")
-    if traits.NOT_OURS.search(error):
-        return Outcome()
-    if _is_about_lifetimes(step, error):
-        records.note(_suspecting(conversation, Quirk.REFUSES_LIFETIME, step))
-        return Outcome(
-            retry=True, failure="the API rejected a request with our cache lifetimes, so the agent's are used"
-        )
-    return _revert(dialect, records, step, conversation)
+class Rejection:
+    """Answers one rejection: it notes what the client's retry should get instead."""
 
+    def __init__(self, dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> None:
+        self._dialect, self._records, self._step, self._conversation = dialect, records, step, conversation
+        newest = step.request.history[-1]
+        self._trial = step.trial or Trial(newest.head, newest.replies)  # as far as it has come
 
-def signs_of_rejection(step: Step, error: str) -> dict[Quirk, Sign]:
-    """What a rejection says of the upstream.
+    def answer(self, error: str) -> Outcome:
+        """Whether the client should retry, and what the user must be told."""
+        trial = self._next_trial(error)
+        if trial or self._step.trial:
+            self._records.note(replace(self._conversation, trial=trial))
+        is_thinking = bool(traits.THINKING_REJECTED.search(error))
+        return Outcome(retry=trial is not None, failure=_THINKING_FAILED if is_thinking else "")
 
-    A request that first declares the recall tool, deferred, may have been rejected for that.
-    """
-    if traits.THINKING_REJECTED.search(error):
-        return {Quirk.BILLS_DEFERRED: Sign.PROOF} if _has_spoilt_thinking(step) else {}
-    if not step.declares_deferred or traits.NOT_OURS.search(error):
-        return {}
-    return {Quirk.REFUSES_DEFERRED: Sign.PROOF if traits.DEFERRAL_REJECTED.search(error) else Sign.FOR}
+    def _next_trial(self, error: str) -> Trial | None:
+        step, trial = self._step, self._trial
+        if traits.THINKING_REJECTED.search(error):
+            return self._without_bound_thinking()
+        if overflow := overflow_in(error, step):
+            return self._smaller(overflow)
+        if trial.is_last:
+            return None
+        if (named := named_in(error, step)) and not trial.suspects:
+            return replace(trial, suspects=(named,))
+        return None if traits.TOO_LONG.search(error) else self._as_last_accepted()
 
+    def _without_bound_thinking(self) -> Trial | None:
+        step, trial = self._step, self._trial
+        if trial.drops_thinking or not step.has_thought or not (step.may_edit or step.record.plan.id):
+            return None
+        # We kept the thinking because a deferred tool is no edit. Where that fails, the upstream ignores deferral.
+        if step.declares_deferred and not any(change.thinking or change.earlier for change in step.untried):
+            self._take_back()
+            return replace(trial, suspects=(Quirk.BILLS_DEFERRED,))
+        return replace(trial, drops_thinking=True)
 
-def signs_of_acceptance(step: Step) -> dict[Quirk, Sign]:
-    """What an accepted request says of the upstream.
+    def _smaller(self, overflow: Overflow) -> Trial | None:
+        """Never the last accepted view, which is larger. Only an answer of ours is taken back, to be cut to fit."""
+        step, trial = self._step, self._trial
+        if trial.window and step.view_tokens >= trial.size:
+            return None
+        has_answers = any(change.answers for change in step.untried)
+        if not (step.can_shrink or has_answers):
+            return None
+        if has_answers:
+            self._take_back(with_notices=False)
+        self._conversation = replace(self._conversation, scale=overflow.size / max(step.view_tokens, 1))
+        return replace(trial, window=overflow.window, size=step.view_tokens)
 
-    A suspicion is proved when the very history that was rejected is accepted without the edit.
-    """
-    head = step.request.history[-1].head
-    suspected = step.conversation.suspected
-    signs = {Quirk(name): Sign.PROOF for name in suspected if name in Quirk and suspected[name] == head}
-    return signs | {Quirk.REFUSES_DEFERRED: Sign.AGAINST} if step.declares_deferred else signs
+    def _as_last_accepted(self) -> Trial | None:
+        """None if nothing of ours is left to take back. What a limit forces is done again, in its gentlest form."""
+        suspects = tuple(risks(self._step))
+        if not (self._take_back() or suspects):
+            return None
+        return replace(self._trial, suspects=suspects, is_last=True)
 
-
-def _has_spoilt_thinking(step: Step) -> bool:
-    """We kept the thinking because a deferred tool is no edit. Where that fails, the upstream ignores deferral."""
-    return step.declares_deferred and not any(change.thinking or change.earlier for change in step.untried)
-
-
-def _suspecting(conversation: Conversation, quirk: Quirk, step: Step) -> Conversation:
-    return replace(conversation, suspected=conversation.suspected | {quirk: step.request.history[-1].head})
-
-
-def _is_about_lifetimes(step: Step, error: str) -> bool:
-    """Either the error says so, or they are the only thing that the upstream could refuse."""
-    if traits.LIFETIME_REJECTED.search(error):
-        return Edit.LIFETIME in step.edits and Quirk.REFUSES_LIFETIME not in step.quirks
-    return step.risks_lifetimes and not step.untried
-
-
-def _is_about_deferral(step: Step, error: str) -> bool:
-    """Either the error says so, or it has no other known cause and deferred tools are new in this request.
-
-    A collection that defers only the recall tool is taken back instead, and the next is priced anew.
-    """
-    plan = step.record.plan
-    hides_tools = bool(plan.listed) or (plan.deferral is not None and plan.deferral.stubs is None)
-    hides_recall = plan.loading is not None and not (step.declares_deferred and step.collection)
-    if not (hides_tools or hides_recall) or Quirk.REFUSES_DEFERRED in step.conversation.suspected:
-        return False
-    if traits.DEFERRAL_REJECTED.search(error):
+    def _take_back(self, *, with_notices: bool = True) -> bool:
+        """Record the last accepted plan for this history. Returns whether that is another than the rejected one."""
+        records, record = self._records, self._step.record
+        head = records.heads(record.keys[:1]).get(record.keys[0], record.head)
+        if head.plan == head.fallback:
+            return False
+        if not (accepted := load_plan(records, head.conversation, head.fallback, record.plan)):
+            return False
+        if with_notices:
+            accepted = _with_notices(self._dialect, self._step, accepted)
+        back = replace(head, plan=accepted.id, fallback=accepted.id, revision=head.revision + 1)
+        record = dataclasses.replace(record, head=back, plan=accepted)
+        try:
+            records.commit(record)
+        except Unwritable:
+            records.note(record)
         return True
-    if not hides_tools or _is_about_lifetimes(step, error) or traits.NOT_OURS.search(error):
-        return False
-    return any(change.deferral or change.listing or change.definitions for change in step.untried)
-
-
-def _revert(dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> Outcome:
-    head = records.heads(step.record.keys).get(step.record.keys[0], step.record.head)
-    # A frozen conversation still gets recall answers, and one of those must not end it.
-    hopeless = conversation.has_struck_out and head.revision
-    if head.plan == head.fallback or hopeless:
-        return Outcome()
-    if not (accepted := load_plan(records, head.conversation, head.fallback, step.record.plan)):
-        return Outcome()
-    struck = replace(conversation, strikes=conversation.strikes + 1)
-    records.note(struck)
-    accepted = _with_notices(dialect, step, accepted)
-    back = Head(head.conversation, accepted.id, accepted.id, head.revision + 1)
-    record = dataclasses.replace(step.record, head=back, plan=accepted)
-    try:
-        records.commit(record)
-    except Unwritable:
-        records.note(record)
-    is_last = struck.has_struck_out and not conversation.has_struck_out
-    frozen = ", and nothing more of this conversation is paged out" if is_last else ""
-    return Outcome(retry=True, failure=f"the API rejected a new view, so the last accepted one is used{frozen}")
 
 
 def _with_notices(dialect: Dialect, step: Step, accepted: Plan) -> Plan:
@@ -134,15 +121,16 @@ def _with_notices(dialect: Dialect, step: Step, accepted: Plan) -> Plan:
 
     Left with the client's "no such tool" or "file unchanged", the model would give up on the page or the tool.
     """
-    messages = [link.message for link in step.request.history]
-    notices = {RECALL: _RECALL_AGAIN, FIND_TOOLS: _SEARCH_AGAIN}
-    by_id = {each.call_id: notices[each.tool] for m in messages for each in m.tool_calls if each.tool in notices}
-    by_id |= {each.call_id: _RECALL_AGAIN for m in messages for each in m.results if traits.UNCHANGED.match(each.text)}
+    notices, by_key = {RECALL: _RECALL_AGAIN, FIND_TOOLS: _SEARCH_AGAIN}, {}
+    for link in step.request.history:
+        for block in link.message.blocks:
+            if block.tool in notices or (block.call_id and traits.UNCHANGED.match(block.text)):
+                by_key[link.replies, block.call_id] = notices.get(block.tool, _RECALL_AGAIN)
     for change in reversed(step.record.plan.since(accepted) or ()):
         answers = {
-            key: Answer((bytes(dialect.text(by_id[key[1]]).wire),), was.length, was.check)
+            key: Answer((bytes(dialect.text(by_key[key]).wire),), was.length, was.check)
             for key, was in change.answers.items()
-            if key[1] in by_id and key not in accepted.answers
+            if key in by_key and key not in accepted.answers
         }
         if answers:
             spoilt = Thinking(step.model, step.request.history[-1].replies).left_out(Decisions(answers=answers))

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from pager.core.cache import Usage
 from pager.core.history import Purpose
+from pager.core.tool_names import OUR_TOOLS
 from pager.dialects.base import Dialect, Reply
 from pager.engine.accounts.evidence import SCALES, Finding, examine
-from pager.engine.accounts.rejections import REJECTIONS, after_rejection, signs_of_acceptance, signs_of_rejection
+from pager.engine.accounts.rejections import REJECTIONS, Rejection
 from pager.engine.accounts.savings import compare
 from pager.engine.accounts.step import Outcome, Step
-from pager.engine.plan.wording import OUR_TOOLS
+from pager.engine.accounts.verdicts import Verdict, verdict
 from pager.engine.state.breaker import Bill, Breaker
 from pager.engine.state.forecast import Forecast, remembered
 from pager.engine.state.records import Conversation, Records
@@ -36,34 +37,32 @@ def settle(dialect: Dialect, records: Records, step: Step, status: int, reply: R
     head, known = step.record.head, records.known(step.conversation.id, step.upstream.key)
     conversation, upstream = known.conversation or step.conversation, known.upstream or step.upstream
     if status in REJECTIONS:
-        lesson = _learn(step, conversation, upstream, signs_of_rejection(step, reply.error))
-        if lesson.upstream != upstream:
-            records.note(lesson.upstream)
-            records.note(lesson.conversation)
-        outcome = after_rejection(dialect, records, step, lesson.conversation, reply.error)
-        return dataclasses.replace(outcome, learnt=lesson.quirks)
-    if status == 200 and head.fallback != head.plan:
-        records.note(dataclasses.replace(step.record, head=replace(head, fallback=head.plan), lane=b""))
-    if reply.usage and reply.usage.context:
-        lesson, outcome = _settle_usage(step, conversation, upstream, reply.usage, reply)
-    elif status == 200:  # a stream may report usage only if it is asked to
-        lesson = _learn(step, conversation, upstream, signs_of_acceptance(step))
-        lesson, outcome = _with_caches(lesson, step, _is_round_trip(reply)), Outcome()
-    else:
+        return Rejection(dialect, records, step, conversation).answer(reply.error)
+    usage = reply.usage if reply.usage and reply.usage.context else None
+    if status != 200 and not usage:
         return Outcome()
+    if head.fallback != head.plan:
+        records.note(dataclasses.replace(step.record, head=replace(head, fallback=head.plan), lane=b""))
+    found = verdict(step, conversation, upstream)
+    if usage:
+        lesson, outcome = _settle_usage(step, found, usage, reply)
+    else:  # a stream may report usage only if it is asked to
+        lesson = _learn(step, found.conversation, found.upstream, found.signs)
+        lesson, outcome = _with_caches(lesson, step, _is_round_trip(reply)), Outcome()
     records.note(lesson.upstream)
     records.note(lesson.conversation)
-    return dataclasses.replace(outcome, learnt=lesson.quirks)
+    breaker = lesson.conversation.breaker
+    tripped = breaker.reason if breaker.trips > conversation.breaker.trips else ""
+    window = step.model.window if step.trial and step.trial.window else 0
+    return dataclasses.replace(outcome, learnt=lesson.quirks, failure=found.failure, tripped=tripped, window=window)
 
 
-def _settle_usage(
-    step: Step, conversation: Conversation, upstream: Upstream, usage: Usage, reply: Reply
-) -> tuple[_Lesson, Outcome]:
+def _settle_usage(step: Step, found: Verdict, usage: Usage, reply: Reply) -> tuple[_Lesson, Outcome]:
+    conversation = found.conversation
     finding = None if reply.looped else examine(step, usage, reply.miss_reason)
-    lesson = _learn(step, conversation, upstream, signs_of_acceptance(step) | (finding.signs if finding else {}))
+    lesson = _learn(step, conversation, found.upstream, found.signs | (finding.signs if finding else {}))
     outcome = compare(step, usage, finding, is_round_trip=_is_round_trip(reply))
     breaker = _account(conversation.breaker, step, usage, outcome, finding)
-    tripped = breaker.reason if breaker.trips > conversation.breaker.trips else ""
     if finding:
         step = dataclasses.replace(step, forecasts={None: finding.forecasts})
     lesson = _with_caches(lesson, step, outcome.is_round_trip)
@@ -75,7 +74,7 @@ def _settle_usage(
         scale=scale if SCALES[0] <= scale <= SCALES[1] and not reply.looped else conversation.scale,
         sizes=_sizes(lesson.conversation, step, usage, finding),
     )
-    return lesson._replace(conversation=settled), dataclasses.replace(outcome, tripped=tripped)
+    return lesson._replace(conversation=settled), outcome
 
 
 def _is_round_trip(reply: Reply) -> bool:
@@ -101,7 +100,6 @@ def _with_caches(lesson: _Lesson, step: Step, is_round_trip: bool) -> _Lesson:
         cache=remembered(conversation.cache, view.entries, now),
         edits=step.edits,
         ttl=view.ttl,
-        lifetimes=frozenset(step.markers.values()),
         settings=step.request.settings,
     )
     # Without us there would have been no round trip, and the next call would have paid for these writes.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pager.core.cache import ONE_HOUR, Usage
+from pager.core.cache import Usage
 from pager.core.history import Block, Message, Request
 from pager.core.models import Model
 from pager.engine.plan.edits import Edit
@@ -10,6 +10,7 @@ from pager.engine.plan.plan import Change
 from pager.engine.render.baseline import Compaction
 from pager.engine.state.forecast import Forecast, Forecasts, scaled
 from pager.engine.state.records import Conversation, Record
+from pager.engine.state.trial import Trial
 from pager.engine.state.upstreams import Life, Quirk, Upstream
 
 _NEARLY = 0.8
@@ -37,7 +38,9 @@ class Step:
     compacting: Usage | None = None  # the request for its summary, if that would have come just before this one
     follows_repeats: bool = False  # the last call only fetched pages again, so without us the two would be one
     is_mid_thought: bool = False  # so no collection could have been made
-    lengthened: bool = False  # we ask for a longer time to live than the client did
+    trial: Trial | None = None  # that it is on
+    may_edit: bool = True  # the user lets us change what the model reads
+    can_shrink: bool = False  # and some page could still leave
     in_shadow: bool = False  # the history is sent instead, so its usage is made up
     off: bool = False  # the user has frozen its plan
     collection: str = ""  # the reason for it
@@ -73,11 +76,9 @@ class Step:
         return any(change.changes_tools for change in self.untried)
 
     @property
-    def risks_lifetimes(self) -> bool:
-        """Whether an upstream could refuse our lifetimes: an hour that the client did not ask for, or a new mixture."""
-        lifetimes = set(self.markers.values())
-        is_new = Edit.LIFETIME in self.edits and ONE_HOUR in lifetimes and lifetimes != self.conversation.lifetimes
-        return self.lengthened or is_new
+    def has_thought(self) -> bool:
+        """Whether the client's history has any thinking."""
+        return any(link.message.thinking for link in reversed(self.request.history))
 
     @property
     def declares_deferred(self) -> bool:
@@ -114,3 +115,4 @@ class Outcome:
     unpaged: Usage | None = None  # an estimate of the usage if the history had been sent
     tripped: str = ""  # why this call has opened the circuit breaker, if it has
     learnt: tuple[Quirk, ...] = ()  # what this call has proved of the upstream
+    window: int = 0  # that it has proved the upstream to have

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from pager.core import traits
-from pager.core.history import Block
+from pager.core.history import Block, is_unique_id
 from pager.engine.pages import scripts
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.wording import RECALL
@@ -76,6 +76,11 @@ class Entry(Page):
     def file(self) -> str:
         """The file that it read, changed or brought back. Empty if it is about none."""
         return self.target if self.action in ("read", "edit", "write", "recall") else ""
+
+    @property
+    def identity(self) -> str | bytes:
+        """What tells it from the other pages of all its conversation's histories."""
+        return self.key[1] if is_unique_id(self.key[1]) else self.tool_call.digest + self.result.digest
 
     @property
     def command(self) -> str:

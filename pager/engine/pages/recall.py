@@ -11,13 +11,13 @@ from typing import Any
 
 from pager.core import traits
 from pager.core.history import Block
+from pager.core.tool_names import OUR_TOOLS
 from pager.engine.pages import files, ledger
 from pager.engine.pages.entry import Entry
 from pager.engine.pages.hints import hint_in
 from pager.engine.pages.search import MAX_PAGES, Match, search
 from pager.engine.pages.staleness import staleness
 from pager.engine.pages.table import PageTable
-from pager.engine.plan.wording import OUR_TOOLS
 from policies.interface import Hint
 
 MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
@@ -54,7 +54,10 @@ class Recall:
         project: ProjectRecall | None = None,
         *,
         among_agents: bool = False,
+        most: int = MAX_CHARACTERS,
     ) -> None:
+        """`most` is how many characters of a page one answer may have."""
+        self._most = most
         self._among_agents = among_agents
         self._project = project
         self._table = table
@@ -118,13 +121,13 @@ class Recall:
             head.append(warning)
         said = [f"Said before it: {block.text}" for block in entry.exchange.narration]
         arguments = spelt_arguments(entry.tool_call)
-        if not offset and not limit and len(arguments) + len(source.text) <= MAX_CHARACTERS:
+        if not offset and not limit and len(arguments) + len(source.text) <= self._most:
             return Recalled("\n".join([*head, *said, arguments, "Result:", source.text]), source.media)
         by_result = len(source.text) >= len(arguments)
         body = source.text if by_result else f"{arguments}\nResult:\n{source.text}"
         first = files.numbers_of(entry).start if by_result and source is entry.result else 1
         asking = [*said, arguments] if by_result and not offset and not limit else [ledger.line(entry)]
-        return Recalled("\n".join([*head, *asking, window(body, offset, limit, first)]), source.media)
+        return Recalled("\n".join([*head, *asking, window(body, offset, limit, first, self._most)]), source.media)
 
     def _tables(self) -> Iterator[PageTable]:
         yield self._table
@@ -142,11 +145,11 @@ class Recall:
     @cached_property
     def _entries(self) -> list[Entry]:
         """Newest first, and without the recalls themselves."""
-        pages: dict[str, Entry] = {}
+        pages: dict[str | bytes, Entry] = {}
         for table in self._tables():
             for entry in reversed(table.entries):
                 if entry.action != "recall" and self._visible(table, entry):
-                    pages.setdefault(entry.handle, entry)
+                    pages.setdefault(entry.identity, entry)
         return list(pages.values())
 
     @cached_property
@@ -183,7 +186,9 @@ class Recall:
         if not entries:
             return Recalled(f"Nothing is paged out. {_USAGE}")
         limit = limit or (_LISTED if len(entries) > _LISTED else 0)
-        return Recalled(f"Paged out, newest first. {_USAGE}\n{window('\n'.join(_lines(entries)), offset, limit)}")
+        return Recalled(
+            f"Paged out, newest first. {_USAGE}\n{window('\n'.join(_lines(entries)), offset, limit, most=self._most)}"
+        )
 
     def _found(self, matches: Sequence[Match]) -> Recalled:
         if len(matches) == 1 and not _is_long(matches[0].entry):
@@ -246,12 +251,12 @@ def _count(value: Any) -> int:
     return int(min(value, sys.maxsize)) if isinstance(value, int | float) and value > 0 else 0
 
 
-def window(text: str, offset: int, limit: int, start: int = 1) -> str:
-    """So many lines of a text, from `offset` on.
+def window(text: str, offset: int, limit: int, start: int = 1, most: int = MAX_CHARACTERS) -> str:
+    """So many lines of a text, from `offset` on, as far as they have at most so many characters.
 
     Its first line has the number `start`. A line longer than one answer counts as several.
     """
-    if not offset and not limit and len(text) <= MAX_CHARACTERS:
+    if not offset and not limit and len(text) <= most:
         return text
     lines = [
         line[place : place + MAX_CHARACTERS]
@@ -264,7 +269,8 @@ def window(text: str, offset: int, limit: int, start: int = 1) -> str:
     shown, size = [], 0
     for line in lines[first - start : first - start + limit if limit else None]:
         size += len(line) + 1
-        if size > MAX_CHARACTERS + 1:
+        if size > most + 1:
+            shown += [] if shown else [f"{line[:most]} [The rest of this line does not fit: search it with `query`.]"]
             break
         shown.append(line)
     last = first + len(shown) - 1

@@ -17,7 +17,7 @@ def staleness(entry: Entry, entries: Sequence[Entry], *, among_agents: bool) -> 
     """
     if entry.error or not (file := file_of(entry)):
         return ""
-    place = next((index for index, other in enumerate(entries) if other.handle == entry.handle), 0)
+    place = next((index for index, other in enumerate(entries) if other.identity == entry.identity), 0)
     later = [other for other in entries[:place] if not other.forgotten]
     for other in later:
         if _has_changed(entry, file, other):

@@ -6,7 +6,7 @@ a fork or a rewind.
 
 from collections.abc import Iterator, Sequence
 
-from pager.core.history import Block, Kind, Link
+from pager.core.history import Block, Kind, Link, is_unique_id
 from pager.dialects.base import Dialect
 from pager.engine.pages import files
 from pager.engine.pages.entry import Entry, Exchange
@@ -103,17 +103,19 @@ class PageTable:
             return
         said = [b for b in reply.blocks if b.kind is Kind.TEXT and b.digest not in self.forgotten.blocks]
         exchange = Exchange(link.replies, index, said)
-        answers = {result.call_id: result for result in _results(history, index + 1)}
+        answers: dict[str, list[Block]] = {}  # the calls of one reply may share an id
+        for result in _results(history, index + 1):
+            answers.setdefault(result.call_id, []).append(result)
         ordinary = is_ordinary(reply, history[index + 1].message)
         for tool_call in tool_calls:
-            if tool_call.call_id in answers:
-                exchange.entries.append(self._add(exchange, tool_call, answers[tool_call.call_id], held=not ordinary))
+            if results := answers.get(tool_call.call_id):
+                is_shared = len([other for other in tool_calls if other.call_id == tool_call.call_id]) > 1
+                result = results.pop(0) if is_shared else results[-1]
+                exchange.entries.append(self._add(exchange, tool_call, result, held=not ordinary))
         self.faults.see(exchange, self._plan)
 
     def _add(self, exchange: Exchange, tool_call: Block, result: Block, *, held: bool) -> Entry:
-        handle = handle_of(tool_call.call_id)
-        if handle in self.by_name:
-            handle = handle_of(tool_call.call_id, str(len(self.entries)))
+        handle = self._handle(exchange, tool_call, result)
         entry = Entry.of(exchange, tool_call, result, handle, self.turn)
         entry.held, entry.forgotten = held, self.forgotten.covers(tool_call, result)
         self._show_answer(entry)
@@ -127,6 +129,19 @@ class PageTable:
         if entry.key not in self._plan.out:
             self.resident.append(entry)
         return entry
+
+    def _handle(self, exchange: Exchange, tool_call: Block, result: Block) -> str:
+        """A page keeps the one under which it left. Else its id gives one, unless another page may have that id."""
+        call_id = tool_call.call_id
+        if out := self._plan.out.get((exchange.call, call_id)):
+            return out.handle
+        if self._plan.earlier and not is_unique_id(call_id):
+            handle = handle_of(call_id, tool_call.digest.hex(), result.digest.hex())
+        else:
+            handle = handle_of(call_id)
+        if handle not in self.by_name:
+            return handle
+        return handle_of(handle if self._plan.earlier else call_id, str(len(self.entries)))
 
     def _follow_recall(self, recall: Entry) -> None:
         """Note which page it named, and pass its hint to the copies of that page which were in view."""

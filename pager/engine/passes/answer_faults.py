@@ -1,20 +1,25 @@
 """The trap: putting pages where the client could only say "no such tool" or "file unchanged"."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from pager.core import traits
+from pager.core.history import Block
 from pager.engine.pages.entry import Entry
-from pager.engine.pages.recall import Recall
+from pager.engine.pages.recall import MAX_CHARACTERS, Recall
 from pager.engine.plan.edits import Edit
 from pager.engine.plan.parts import Answer
+from pager.engine.planning.collector import Collector
 from pager.engine.planning.interface import PlanPass
 from pager.engine.planning.proposal import Proposal
 from pager.engine.planning.situation import Situation
 
 MAX_ANSWERS = 128  # in one request
 _WINDOW_SHARE = 0.5  # for the answers to one reply: they are the newest exchange, which no collection can shrink
+_MARGIN = 0.9
+_LEAST_ROOM = 1000  # tokens; an answer gets so many even where nothing fits
 _TOO_MUCH = "Too much was asked for at once. It is intact: recall it again, alone or with offset and limit."
 
 
@@ -36,21 +41,45 @@ class AnswerFaults(PlanPass):
         dialect, faults = situation.dialect, list(_unanswered(situation))
         answers = {fault.entry.key: Answer.of([dialect.text(_TOO_MUCH)], fault.replaced) for fault in faults}
         spent: Counter[int] = Counter()  # tokens, by call
-        for entry, replaced, referent in faults[-MAX_ANSWERS:]:
-            recall = Recall(
-                situation.table,
-                situation.earlier_tables,
-                entry.born,
-                situation.project_recall,
-                among_agents=bool(situation.request.caller.agent),
-            )
-            found = recall.page(referent) if referent else recall.answer(entry.tool_call.arguments)
-            parts = [dialect.text(found.text), *found.media]
-            tokens = sum([part.tokens for part in parts])
-            if not spent[entry.born] or spent[entry.born] + tokens <= _WINDOW_SHARE * situation.model.window:
-                spent[entry.born] += tokens
-                answers[entry.key] = Answer.of(parts, replaced)
+        room = _room(situation) if faults else 0
+        for fault in faults[-MAX_ANSWERS:]:
+            born = fault.entry.born
+            share = _WINDOW_SHARE * situation.model.window if spent[born] else room
+            if parts := _fitting(situation, fault, min(room, share) - spent[born]):
+                spent[born] += sum([part.tokens for part in parts])
+                answers[fault.entry.key] = Answer.of(parts, fault.replaced)
         return Proposal(answers=answers) if answers else None
+
+
+def _room(situation: Situation) -> float:
+    """The tokens that the window and the user's ceiling would take, once all that may leave had left."""
+    limit = min(situation.model.window, situation.options.max_context or math.inf)
+    room = situation.estimated(int(limit)) - situation.view.tokens
+    if situation.may_edit:
+        room += sum([entry.tokens for entry in Collector(situation, forced=True).candidates])
+    return max(_MARGIN * room, _LEAST_ROOM)
+
+
+def _fitting(situation: Situation, fault: _Unanswered, room: float) -> list[Block]:
+    """The answer, or as much of its start as fits in so many tokens. Empty if nothing worth having does."""
+    most = MAX_CHARACTERS
+    for _ in range(3):
+        recall = Recall(
+            situation.table,
+            situation.earlier_tables,
+            fault.entry.born,
+            situation.project_recall,
+            among_agents=bool(situation.request.caller.agent),
+            most=most,
+        )
+        found = recall.page(fault.referent) if fault.referent else recall.answer(fault.entry.tool_call.arguments)
+        parts = [situation.dialect.text(found.text), *found.media]
+        if (tokens := sum([part.tokens for part in parts])) <= room:
+            return parts
+        most = int(_MARGIN * min(most, len(found.text)) * room / tokens)
+        if most < _LEAST_ROOM:
+            break
+    return []
 
 
 def trapped(entry: Entry) -> str | None:

@@ -5,7 +5,6 @@ The summary is written from the view, and may call no tool. Afterwards the histo
 
 from collections.abc import Iterable
 
-from pager.core import traits
 from pager.core.history import Purpose
 from pager.engine.pages import files, ledger
 from pager.engine.pages.entry import Entry
@@ -27,7 +26,9 @@ class BriefSummary(PlanPass):
 
     def propose(self, situation: Situation) -> Proposal | None:
         plan = situation.plan
-        if not (plan.out and plan.wording and plan.wording.before_summary) or not _asks_for_summary(situation):
+        if situation.request.caller.purpose is not Purpose.SUMMARY or situation.is_retry:
+            return None
+        if not (plan.out and plan.wording and plan.wording.before_summary):
             return None
         room = min(_BRIEFED, situation.room - situation.request.max_output) if _may_call(situation) else 0
         pages = {}
@@ -52,7 +53,8 @@ class ListReplaced(PlanPass):
             return None
         if plan.notices or not situation.request.is_main or not (replaced := next(situation.earlier_tables(), None)):
             return None
-        gone = [entry for entry in replaced.entries if entry.handle not in table.by_name and not entry.forgotten]
+        kept = {entry.tool_call.digest for entry in table.entries}
+        gone = [entry for entry in replaced.entries if entry.tool_call.digest not in kept and not entry.forgotten]
         if not gone:
             return None
         words = plan.wording.after_summary
@@ -62,20 +64,9 @@ class ListReplaced(PlanPass):
         return Proposal(notices={situation.replies + 1: Notice(f"{words} Among them:", lines)})
 
 
-def _asks_for_summary(situation: Situation) -> bool:
-    if situation.is_retry:
-        return False
-    request = situation.request
-    prompts = [link.message for link in request.history[-3:] if link.replies == situation.replies]
-    texts = [
-        block.text for message in prompts if message.role == "user" for block in message.blocks if not block.call_id
-    ]
-    return request.caller.purpose is Purpose.SUMMARY or any(map(traits.SUMMARY_REQUEST.search, texts))
-
-
 def _may_call(situation: Situation) -> bool:
     """Whether a tool call of ours may come next. With manual thinking, a turn must open with the model's own."""
-    return not situation.request.manual_thinking
+    return situation.may_add_calls and not situation.request.manual_thinking
 
 
 def _likeliest(entries: Iterable[Entry]) -> list[Entry]:

@@ -1,6 +1,7 @@
-"""After a switch of models, the new one may refuse thinking that the old one kept through a collection."""
+"""Thinking that the API would refuse though this request edits nothing: it is bound to a view that is not this one."""
 
 from pager.engine.plan.edits import Edit
+from pager.engine.plan.parts import Ranges
 from pager.engine.planning.interface import PlanPass
 from pager.engine.planning.proposal import Proposal
 from pager.engine.planning.situation import Situation
@@ -8,7 +9,7 @@ from policies.interface import is_replay_only
 
 
 class DropBoundThinking(PlanPass):
-    """Leaves out the thinking from before the last collection, if this model binds it."""
+    """Leaves it out: all of it if its plan is lost, and after a switch of models what a collection had kept."""
 
     edit = Edit.THINKING
     required = True
@@ -16,5 +17,17 @@ class DropBoundThinking(PlanPass):
     def propose(self, situation: Situation) -> Proposal | None:
         if is_replay_only(situation.setup.policy):
             return None
-        refused = situation.thinking.kept_by_another_model(situation.view.thoughts, situation.plan.collected)
+        thoughts = situation.view.thoughts
+        if thoughts and situation.trial and situation.trial.drops_thinking:
+            refused: Ranges = ((1, situation.replies),)
+        elif thoughts and _has_lost_its_plan(situation):
+            refused = situation.thinking.of_lost_view()
+        else:
+            refused = situation.thinking.kept_by_another_model(thoughts, situation.plan.collected)
         return Proposal(thinking=refused) if refused else None
+
+
+def _has_lost_its_plan(situation: Situation) -> bool:
+    """Whether we once edited this history, and its records have since expired, or were forgotten or deleted."""
+    first = situation.request.history[0].head
+    return not situation.lineage.conversation and situation.setup.records.was_edited(first)

@@ -17,6 +17,7 @@ class KeepCeiling(PlanPass):
 
     edit = Edit.PAGES
     pausable = False
+    keeps_limit = True
 
     def propose(self, situation: Situation) -> Proposal | None:
         limit, tokens = situation.estimated(situation.options.max_context), situation.view.tokens
@@ -45,6 +46,7 @@ class FitWindow(PlanPass):
 
     edit = Edit.PAGES
     pausable = False
+    keeps_limit = True
 
     def propose(self, situation: Situation) -> Proposal | None:
         if not _is_past_window(situation):

@@ -7,6 +7,8 @@ That collection needs two: one to find the old frontier's entry, which is often 
 one to write the new. For that request a marker is borrowed from the preamble, which the old entry covers anyway.
 """
 
+from itertools import takewhile
+
 from pager.core.cache import FIVE_MINUTES
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.interface import MarkerPass
@@ -35,13 +37,17 @@ class MarkFrontier(MarkerPass):
             marked = _with(markers, frontier)
         else:
             marked = markers
-        if any(prompt.reach(marker) <= hit <= marker for marker in marked) or not _is_free(situation, marked, hit):
+        if any(prompt.reach(marker) <= hit <= marker for marker in marked):
+            return marked
+        # The block at which the entry ends may take no marker, and one a little later finds it as well.
+        reaching = takewhile(lambda position: prompt.reach(position) <= hit, range(hit, last))
+        if hit <= view.starts[0] or not (finder := next((p for p in reaching if _is_free(situation, marked, p)), 0)):
             return marked
         if has_spare(view, request, marked):
-            return _with(marked, hit)
+            return _with(marked, finder)
         if lent := borrowable(view, marked):
-            return _with({position: ttl for position, ttl in marked.items() if position != lent}, hit)
-        return _with(markers, hit) if has_spare(view, request, markers) else markers
+            return _with({position: ttl for position, ttl in marked.items() if position != lent}, finder)
+        return _with(markers, finder) if has_spare(view, request, markers) else markers
 
 
 def _is_free(situation: Situation, markers: dict[int, int], position: int) -> bool:

@@ -5,7 +5,7 @@ Unless a method says otherwise, a field adds up by its type and is inherited as 
 conversation, it belongs in `texts` and `without_texts`: a test fails until it is there.
 """
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, Self
 
 import msgspec
@@ -104,20 +104,20 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         calls = [born for born, _ in self.answers] + [first for first, _ in self.thinking]
         return min([self.first_affected(coming), *calls])
 
-    def moved(self, pages: Iterable[PageKey], shift: int | None) -> Self:
-        """The same for a reshaped history, in which pages are found by their ids.
+    def moved(self, pages: Mapping[PageKey, PageKey], shift: int | None) -> Self:
+        """The same for a history that has replaced this one. `pages` gives the new key of each page that it has.
 
-        `pages` are that history's. `shift` is what was added to the number of each call, or None if that is unknown.
+        `shift` is what was added to the number of each call, or None if that is unknown.
         """
-        outs = {name: replace(out, left=out.left + (shift or 0)) for (_, name), out in self.out.items()}
-        answers = {name: answer for (_, name), answer in self.answers.items()}
-        keys, loading = list(pages), self.loading
+        outs = {key: replace(out, left=out.left + (shift or 0)) for key, out in self.out.items()}
+        loading = self.loading
         if loading and loading.before:
             loading = replace(loading, before=1 if shift is None else max(loading.before + shift, 1))
         return replace(
             self,
-            out={key: outs[key[1]] for key in keys if key[1] in outs},
-            answers={key: answers[key[1]] for key in keys if key[1] in answers},
+            out={pages[key]: out for key, out in outs.items() if key in pages},
+            answers={pages[key]: answer for key, answer in self.answers.items() if key in pages},
+            calls_stay=self.calls_stay and bool(pages),
             thinking=() if shift is None else tuple([(first + shift, last + shift) for first, last in self.thinking]),
             collected=max(self.collected + shift, 0) if shift is not None and self.collected else 0,
             loading=loading,
@@ -125,7 +125,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         )
 
     def without_messages(self) -> Self:
-        """What still applies to a history that shares no message with the last, as after a compaction."""
+        """What still applies to a history that has no messages yet."""
         return replace(self, out={}, answers={}, thinking=(), calls_stay=False, collected=0, notices={})
 
     def without_deferral(self) -> Self:

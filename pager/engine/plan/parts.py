@@ -56,6 +56,7 @@ class Loading(msgspec.Struct, frozen=True, array_like=True):
     before: int  # the call whose reply it precedes; 0 while the tool is only declared
     tool: str  # the one that it calls
     arguments: dict[str, str] = {}
+    like: str = ""  # the id of one of the client's tool calls, if there had been any
 
 
 class Deferral(msgspec.Struct, frozen=True):

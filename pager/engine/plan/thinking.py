@@ -48,6 +48,10 @@ class Thinking:
         """The thinking that is bound to a view which can't be rendered again."""
         return self._bound_from(1)
 
+    def of_coming_reply(self) -> Ranges:
+        """The thinking of the reply to this request, if it will be bound."""
+        return ((self.replies + 1, self.replies + 1),) if self.model.binds_thinking else ()
+
     def inherited(self, moved: Ranges, *, is_same_view: bool) -> Ranges:
         """What a reshaped history leaves out. `moved` is what its donor left out, in the new numbers."""
         if not self.model.sheds_thinking or not self.replies:

@@ -6,9 +6,9 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from pager.core.history import Block, Link
+from pager.core.tool_names import OUR_TOOLS
 from pager.engine.plan.parts import Declaration, Wording
 
-OUR_TOOLS = "mcp__ctxpager__"
 RECALL = f"{OUR_TOOLS}recall"
 FIND_TOOLS = f"{OUR_TOOLS}find_tools"
 

@@ -44,7 +44,8 @@ class Collector:
         self._plan, self._thinking = situation.plan, situation.thinking
         self._forced, self._in_place = forced, in_place
         self.pricing = Pricing(situation, may_retime=not forced and situation.options.retime != "none")
-        self.calls_stay = self._plan.calls_stay or in_place or (situation.options.keep_calls and not forced)
+        must_stay = self._plan.calls_stay or in_place or not situation.may_add_calls
+        self.calls_stay = must_stay or (situation.options.keep_calls and not forced)
         self._folds_all = forced or situation.options.fold == "all"
 
     @property

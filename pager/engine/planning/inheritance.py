@@ -7,20 +7,24 @@ from pager.engine.pages.table import PageTable
 from pager.engine.plan.decisions import Decisions
 from pager.engine.plan.parts import Out, PageKey
 from pager.engine.plan.plan import Plan
+from pager.engine.planning.matching import matching
 from pager.engine.planning.situation import Situation
 
-MAX_EARLIER = 16  # replaced histories that recall can still see
+MAX_EARLIER = 256  # replaced histories that recall can still see
 
 
 def from_donor(situation: Situation, donor: Plan) -> Decisions:
     """The first decisions of a new history's plan. The situation's table must be that history's, under no plan."""
     table, thinking = situation.table, situation.thinking
-    earlier = (situation.lineage.replaced, *donor.earlier)[:MAX_EARLIER]
+    earlier = (situation.lineage.replaced, *donor.earlier)
+    if len(earlier) > MAX_EARLIER:  # the oldest stays, since its pages' handles are of another kind
+        earlier = (*earlier[: MAX_EARLIER - 1], earlier[-1])
     if not donor.edits:  # there is no view to keep, so it begins under today's rendering
         return replace(donor.decisions(), earlier=earlier, begun_under=0)
-    born, anchor = donor.anchor
-    shift = table.by_name[anchor].born - born if anchor in table.by_name else None
-    moved = donor.decisions().moved(table.by_key, shift)
+    keys = {*donor.out, *donor.answers, donor.anchor}
+    pages = matching(keys, lambda: next(situation.earlier_tables(earlier)), table)
+    shift = pages[donor.anchor][0] - donor.anchor[0] if donor.anchor in pages else None
+    moved = donor.decisions().moved(pages, shift)
     if not situation.replies:  # it has no cache to lose, so its tools are decided anew
         moved = moved.without_deferral()
     decisions = situation.recall_tool.inherited(moved, table.turn_began)

@@ -11,8 +11,9 @@ class Pass:
     """The maker of one kind of edit. It keeps no state, since every conversation and thread shares it."""
 
     edit: ClassVar[str]  # the name under which steps, events and the log list it while it is in force
-    required: ClassVar[bool] = False  # the conversation would break without it. All others stop when it is frozen
+    required: ClassVar[bool] = False  # the conversation would break without it. All others stop when paging is off
     pausable: ClassVar[bool] = True  # an optional pass also stops while the circuit breaker is open
+    keeps_limit: ClassVar[bool] = False  # it also runs when a rejected request is tried without optional edits
 
 
 class PlanPass(Pass):

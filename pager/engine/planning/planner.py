@@ -83,7 +83,9 @@ class Planner:
         situation = self.situation
         if each.required:
             return True
-        if situation.is_frozen or (each.pausable and situation.is_paused):
+        if situation.off or (each.pausable and situation.is_paused):
+            return False
+        if situation.trial and situation.trial.is_last and not each.keeps_limit:
             return False
         if isinstance(each, PlanPass):
             return not situation.options.markers_only
@@ -94,6 +96,9 @@ class Planner:
         answers = {key: replace(answer, made_by=answer.made_by or edit) for key, answer in proposal.answers.items()}
         decisions = self._with_recall(replace(proposal.decisions(), answers=answers), proposal.recall)
         decisions = replace(decisions, thinking=situation.thinking.left_out(decisions, keeping=proposal.keeps_thinking))
+        if situation.is_retry and not situation.trial and decisions.first_changed(coming) < coming:
+            # This history has gone out in two views now, and the reply that the client keeps may be bound to either.
+            decisions = replace(decisions, thinking=decisions.thinking + situation.thinking.of_coming_reply())
         if decisions.collected and not self.uncollected and situation.setup.live:
             asked = client_markers(situation.view, situation.request)
             self.uncollected = situation.beliefs.forecast(situation.view, asked)

@@ -26,11 +26,12 @@ class RecallTool:
     request: Request
     wording: Wording  # for a plan that has none
     may_defer: bool  # tools can be deferred at its upstream, and are not known to lose money there
+    may_load: bool  # it takes the tool call of ours that loads one
 
     def spoils_prefix(self, plan: Plan) -> bool:
         """Whether to offer it now would change the very start of the prompt."""
         # A server that clears old results might clear the one that loads the tool.
-        return not plan.wording and (not self.may_defer or self.request.pruned)
+        return not plan.wording and (not (self.may_defer and self.may_load) or self.request.pruned)
 
     def declared(self, plan: Plan, decisions: Decisions) -> Decisions:
         """The decisions with the tool declared, so that a tool call or a reference is valid."""
@@ -69,15 +70,18 @@ class RecallTool:
             if before > self.request.history[-1].replies:  # and this one may end with its first reply
                 return self.declared_plainly(plan, decisions)
             before += 1
-        return replace(decisions, wording=self._wording(plan, decisions), loading=self._loading(before))
+        loading = self._loading(before, decisions.loading.like if decisions.loading else "")
+        return replace(decisions, wording=self._wording(plan, decisions), loading=loading)
 
     def _wording(self, plan: Plan, decisions: Decisions) -> Wording:
         """A conversation keeps the one that it began with."""
         return plan.wording or decisions.wording or self.wording
 
-    def _loading(self, before: int) -> Loading:
+    def _loading(self, before: int, like: str) -> Loading:
         """By the client's own search for tools if it has one, since that is how the model expects tools to arrive."""
+        replies = (link.message for link in self.request.history if link.message.tool_calls)
+        like = next((reply.tool_calls[0].call_id for reply in replies), like)
         for tool in self.request.tools:
             if (selects := traits.tool(tool.tool).selects) and not tool.deferred:
-                return Loading(before, tool.tool, {"query": selects + RECALL})
-        return Loading(before, RECALL)
+                return Loading(before, tool.tool, {"query": selects + RECALL}, like)
+        return Loading(before, RECALL, like=like)

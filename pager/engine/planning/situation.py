@@ -1,6 +1,6 @@
 """All that a pass can see of one request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -24,6 +24,7 @@ from pager.engine.state.lineage import Lineage
 from pager.engine.state.outlook import Pauses
 from pager.engine.state.project import Memory
 from pager.engine.state.records import Conversation, Known, Records
+from pager.engine.state.trial import Trial
 from pager.engine.state.upstreams import Quirk
 from pager.search.tools.finder import Finder
 from policies import Policy
@@ -54,7 +55,6 @@ class Situation:
 
     setup: Setup
     request: Request
-    model: Model
     lineage: Lineage
     branch: Branch
     beliefs: Beliefs
@@ -71,6 +71,16 @@ class Situation:
     def options(self) -> Options:
         """The user's choices."""
         return self.setup.options
+
+    @property
+    def model(self) -> Model:
+        """The model, with the window and the rules that this upstream has shown it to have."""
+        return self.beliefs.model
+
+    @property
+    def trial(self) -> Trial | None:
+        """How this request must differ from its last attempt, if the API has rejected that."""
+        return self.beliefs.trial
 
     @property
     def conversation(self) -> Conversation:
@@ -108,9 +118,14 @@ class Situation:
         return self.request.caller.purpose is Purpose.COUNT
 
     @property
-    def is_frozen(self) -> bool:
-        """Whether only required edits may be made: paging is off, or the API has rejected too many plans."""
-        return self.off or self.conversation.has_struck_out
+    def may_edit(self) -> bool:
+        """Whether the user lets us change what the model reads."""
+        return not (self.off or self.options.markers_only)
+
+    @property
+    def may_add_calls(self) -> bool:
+        """Whether the upstream takes a tool call that the model did not make."""
+        return Quirk.REFUSES_OUR_CALLS not in self.beliefs.quirks
 
     @property
     def is_paused(self) -> bool:
@@ -145,7 +160,7 @@ class Situation:
     @cached_property
     def can_defer(self) -> bool:
         """Whether a deferred tool would be accepted."""
-        if Quirk.REFUSES_DEFERRED in self.conversation.suspected:
+        if Quirk.REFUSES_DEFERRED in self.beliefs.suspected:
             return False
         return self.model.defers_tools and self.request.caching == "marked" and isinstance(self.dialect, Deferring)
 
@@ -153,7 +168,8 @@ class Situation:
     def recall_tool(self) -> RecallTool:
         """How the recall tool would be added here."""
         wording = PROJECT_WORDING if self.project_recall else WORDING
-        return RecallTool(self.request, wording, may_defer=self.can_defer and self.beliefs.allow(Edit.TOOLS))
+        may_defer = self.can_defer and self.beliefs.allow(Edit.TOOLS)
+        return RecallTool(self.request, wording, may_defer=may_defer, may_load=self.may_add_calls)
 
     @property
     def project_recall(self) -> ProjectRecall | None:
@@ -173,15 +189,16 @@ class Situation:
 
         They are usually the newest reply's. Of a history that we meet midway they are all.
         """
-        if self.is_retry:
+        is_cut_to_fit = self.trial is not None and self.trial.window > 0  # its answers have been taken back
+        if self.is_retry and not is_cut_to_fit:
             return []
-        plan, entries = self.plan, self.table.since(self.lineage.recorded)
+        plan, entries = self.plan, self.table.since(self.replies - 1 if self.is_retry else self.lineage.recorded)
         return [entry for entry in entries if entry.key not in plan.answers and entry.key not in plan.out]
 
     def arrived(self) -> list[Entry]:
         """The unsent pages of the newest reply. To change their results costs neither cache nor thinking."""
         return [entry for entry in self.unsent() if entry.born == self.replies]
 
-    def earlier_tables(self) -> Iterator[PageTable]:
-        """The pages of the histories that the client replaced, newest first."""
-        return self.branch.earlier(self.setup.records, self.conversation.id, self.plan)
+    def earlier_tables(self, heads: Sequence[bytes] = ()) -> Iterator[PageTable]:
+        """The pages of the histories that the client replaced, newest first: the plan's, or those with these heads."""
+        return self.branch.earlier(self.setup.records, self.conversation.id, heads or self.plan.earlier)

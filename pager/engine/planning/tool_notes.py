@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
+from pager.core.tool_names import OUR_TOOLS
+from pager.engine.plan.wording import FIND_TOOLS
 from pager.engine.planning.situation import Situation
 from pager.engine.render.tools import hidden_tools
 from pager.engine.state.tool_usage import Size, ToolUsage

@@ -15,10 +15,10 @@ import msgspec
 
 from pager.core.history import Block, Kind, Link, Message, Request
 from pager.core.models import Model
+from pager.core.tool_names import OUR_TOOLS
 from pager.dialects.base import Dialect
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.plan import NO_PLAN
-from pager.engine.plan.wording import OUR_TOOLS
 from pager.engine.render.markers import client_markers
 from pager.engine.render.view import View, shared_links
 

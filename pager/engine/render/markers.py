@@ -38,6 +38,8 @@ def is_markable(view: View, position: int) -> bool:
     if not view.starts[0] < position <= view.prompt.end:
         return 0 < position <= view.starts[0]
     block = view.block_at(position)
+    if view.messages[view.locate(position)[0]].opaque:  # such as one with `clear_at`, which takes none
+        return False
     return block.kind in _MARKABLE and not block.markers and (block.kind is not Kind.TEXT or bool(block.text.strip()))
 
 

@@ -7,10 +7,10 @@ refers to are declared from the plan, in its order, whether or not the client st
 from collections.abc import Callable, Collection, Sequence
 
 from pager.core.history import Block, Request
+from pager.core.tool_names import OUR_TOOLS
 from pager.dialects.base import Deferring, Dialect
 from pager.engine.plan.parts import Deferral
 from pager.engine.plan.plan import Plan
-from pager.engine.plan.wording import OUR_TOOLS
 
 
 def clients_tools(request: Request) -> dict[str, Block]:

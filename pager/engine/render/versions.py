@@ -8,10 +8,12 @@ cache and its thinking. So a class here never changes. To lay something out anew
 from collections.abc import Sequence
 
 from pager.core.history import Block, Message, Request
+from pager.core.tool_names import OUR_TOOLS
 from pager.dialects.base import Deferring, Dialect
 from pager.engine.plan.parts import Loading, Notice, Out, Wording
 from pager.engine.plan.plan import Plan
-from pager.engine.plan.wording import FIND_TOOLS, OUR_TOOLS
+from pager.engine.plan.wording import FIND_TOOLS
+from pager.engine.render.ids import id_like
 from pager.engine.render.tools import ToolLayout
 
 
@@ -38,13 +40,15 @@ class Rendering:
     def loading(self, loading: Loading, recall: Block) -> tuple[Block, Block]:
         """The tool call and the result that load the recall tool."""
         assert isinstance(self.dialect, Deferring)
-        asking = self.dialect.tool_call("ctxpager_load", loading.tool, loading.arguments)
+        asking = self._tool_call("ctxpager_load", loading.tool, loading.arguments, loading.like)
         return asking, self.dialect.result(asking.call_id, [self.dialect.reference(recall.tool)])
 
-    def ledger(self, wording: Wording, pages: Sequence[Out], call: int, *, unsaid: bool) -> tuple[Block, Block]:
+    def ledger(
+        self, wording: Wording, pages: Sequence[Out], call: int, like: str, *, unsaid: bool
+    ) -> tuple[Block, Block]:
         """The tool call and the result that stand in for a run of folded exchanges, which begins at `call`."""
         label = f"ctxpager_{call}_{pages[0].handle}"
-        asking = self.dialect.tool_call(label, wording.recall.name, self._asking_for_list(pages))
+        asking = self._tool_call(label, wording.recall.name, self._asking_for_list(pages), like)
         lines = [f"{page.handle} {page.line}" for page in pages if page.line]
         header = f"{wording.unsaid} {wording.header}" if unsaid and wording.unsaid else wording.header
         return asking, self.dialect.result(asking.call_id, [self.dialect.text("\n".join([header, *lines]))])
@@ -55,7 +59,8 @@ class Rendering:
         closing = [dialect.text(notice.closing)] if notice.closing else []
         if may_speak and not notice.pages:
             return [dialect.message("user", closing)] if closing else []
-        asking = dialect.tool_call(f"ctxpager_{call}_notice", wording.recall.name, {})
+        like = next((call_id for _, call_id in notice.pages), "")
+        asking = self._tool_call(f"ctxpager_{call}_notice", wording.recall.name, {}, like)
         text = "\n".join([notice.opening, *notice.pages.values()]) if notice.pages else "Nothing is brought back."
         result = dialect.result(asking.call_id, [dialect.text(text)])
         return [dialect.message("assistant", [asking]), dialect.message("user", [result, *closing])]
@@ -69,6 +74,10 @@ class Rendering:
         """What stands in for a reply that had nothing but thinking."""
         return self.dialect.text(wording.filler if wording else "(No reply.)")
 
+    def _tool_call(self, label: str, tool: str, arguments: dict[str, str], like: str) -> Block:
+        """`like` is the id of one of the client's, if any is at hand."""
+        return self.dialect.tool_call(label, tool, arguments)
+
     def _asking_for_list(self, pages: Sequence[Out]) -> dict[str, str]:
         first, last = pages[0].handle, pages[-1].handle
         return {"page": first if len(pages) == 1 else f"{first}..{last}"}
@@ -81,7 +90,13 @@ class Rendering:
 
 
 class Third(Rendering):
-    """A ledger answers a recall with no arguments, and so does not look like a page that never came."""
+    """A ledger answers a recall with no arguments, and so does not look like a page that never came.
+
+    The ids of our tool calls look like the client's.
+    """
+
+    def _tool_call(self, label: str, tool: str, arguments: dict[str, str], like: str) -> Block:
+        return self.dialect.tool_call(label, tool, arguments, id_like(like, label) if like else "")
 
     def _asking_for_list(self, pages: Sequence[Out]) -> dict[str, str]:
         return {}

@@ -230,7 +230,8 @@ class View:
         wording, first, last = self.plan.wording, history[start].replies, history[end - 1].replies
         assert wording
         unsaid = sum([len(_words(link.message)) for link in history[start:end:2]]) > len(words)
-        tool_call, ledger = self._rendering.ledger(wording, pages, first, unsaid=unsaid)
+        like = history[start].message.tool_calls[0].call_id
+        tool_call, ledger = self._rendering.ledger(wording, pages, first, like, unsaid=unsaid)
         gone = [block for link in history[start:end] for block in link.message.blocks if block not in rest]
         self._interject(last)
         self._add(self._dialect.message("assistant", [*words, tool_call]), first)

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from pager.core.cache import FIVE_MINUTES, Markers, PromptCache, Timed
+from pager.core.history import Caller
 from pager.core.models import Model
 from pager.engine.plan.edits import Edit
 from pager.engine.render.baseline import Baseline
 from pager.engine.render.view import View
 from pager.engine.state.forecast import Forecast, Forecasts, forecast
 from pager.engine.state.records import Conversation
+from pager.engine.state.trial import Trial
 from pager.engine.state.upstreams import LIVES, Life, Quirk, Upstream, life_under, stopped_by
+
+_LONG_WINDOW = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -19,14 +25,34 @@ class Beliefs:
 
     conversation: Conversation
     upstream: Upstream
-    model: Model
+    listed: Model  # as the table of models has it
     now: float
+    caller: Caller
+    trial: Trial | None = None  # that this request is on
+
+    @cached_property
+    def suspected(self) -> frozenset[Quirk]:
+        """The quirks that this conversation's rejections have shown, and those that its trial allows for."""
+        names = [*self.conversation.suspected, *(self.trial.suspects if self.trial else ())]
+        return frozenset([Quirk(name) for name in names if name in Quirk])
 
     @cached_property
     def quirks(self) -> frozenset[Quirk]:
-        """The quirks proved of the upstream, and those that a rejection in this conversation points to."""
-        suspected = [Quirk(name) for name in self.conversation.suspected if name in Quirk]
-        return self.upstream.quirks(self.now).union(suspected)
+        """Those, and the ones that are proved of the upstream."""
+        return self.upstream.quirks(self.now) | self.suspected
+
+    @cached_property
+    def model(self) -> Model:
+        """The model as this upstream serves it to this caller."""
+        model = self.listed
+        if self.caller.long_window and model.window < _LONG_WINDOW:
+            model = replace(model, window=_LONG_WINDOW)
+        found = (self.trial.window if self.trial else 0) or self.upstream.window_for(self.caller, self.now)
+        if 0 < found < model.window:
+            model = replace(model, window=found)
+        if Quirk.WANTS_THINKING in self.quirks and not (self.trial and self.trial.drops_thinking):
+            model = replace(model, binds_thinking=False, sheds_thinking=False)
+        return model
 
     def allow(self, edit: str) -> bool:
         """Whether this edit is not known to lose money at this upstream."""

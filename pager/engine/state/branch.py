@@ -6,8 +6,9 @@ from pager.core.history import Block, Link
 from pager.dialects.base import Dialect
 from pager.engine.pages.forgotten import NOTHING_FORGOTTEN
 from pager.engine.pages.table import PageTable
+from pager.engine.plan.decisions import Decisions
 from pager.engine.plan.parts import Deferral
-from pager.engine.plan.plan import NO_PLAN, Plan
+from pager.engine.plan.plan import NO_PLAN, Change, Plan
 from pager.engine.render.baseline import Baseline
 from pager.engine.render.view import View
 from pager.engine.state.records import Records, read_back
@@ -26,6 +27,7 @@ class Branch:
         self._conversation = ""
         self._forgotten = NOTHING_FORGOTTEN
         self._earlier: dict[bytes, PageTable] = {}
+        self._read: dict[bytes, Block] = {}  # their blocks, most of which several of them have
         self.view = View(dialect)
         self.baseline = Baseline(dialect)
         self.table = PageTable(dialect)
@@ -36,7 +38,7 @@ class Branch:
         """Make ready for a request of this conversation."""
         if conversation != self._conversation:
             self._conversation, self._forgotten = conversation, records.forgotten(conversation)
-            self.table, self._earlier = self._new_table(), {}
+            self.table, self._earlier, self._read = self._new_table(), {}, {}
 
     def follow(self, history: Sequence[Link], plan: Plan, *, anew: bool = False) -> PageTable:
         """Bring the table up to this history and plan, and return it."""
@@ -47,13 +49,15 @@ class Branch:
         self.table = table
         return table
 
-    def earlier(self, records: Records, conversation: str, plan: Plan) -> Iterator[PageTable]:
-        """The pages of the histories that the client replaced, newest first, read when they are first needed."""
-        self._earlier = {head: table for head, table in self._earlier.items() if head in plan.earlier}
-        for head in plan.earlier:
+    def earlier(self, records: Records, conversation: str, heads: Sequence[bytes]) -> Iterator[PageTable]:
+        """The pages of the replaced histories with these heads, newest first, read when they are first needed."""
+        self._earlier = {head: table for head, table in self._earlier.items() if head in heads}
+        for index, head in enumerate(heads):
             if head not in self._earlier:
-                self._earlier[head] = self._new_table()
-                self._earlier[head].follow(read_back(self._dialect, records.history(conversation, head)), NO_PLAN)
+                table = self._new_table()
+                bare = NO_PLAN.then(Change.of(Decisions(earlier=tuple(heads[index + 1 :])), anchor=(0, "")))
+                table.follow(read_back(self._dialect, records.history(conversation, head), self._read), bare)
+                self._earlier[head] = table
             yield self._earlier[head]
 
     def _new_table(self) -> PageTable:

@@ -48,12 +48,13 @@ class Breaker(msgspec.Struct, frozen=True, omit_defaults=True):
         in_debt, misses = self.in_debt + 1 if cost > without else 0, (*self.misses, bill.missed)[-_RECENT:]
         repayable = max(bill.rent_saved, 0) * max(_HORIZON - in_debt, 0) + bill.insured
         if (missed := misses.count(True)) >= _MISSES:
-            return self._tripped(f"{missed} of its last {len(misses)} views missed the prompt cache", now)
+            return self.tripped(f"{missed} of its last {len(misses)} views missed the prompt cache", now)
         if in_debt >= _RECENT and cost - without > repayable + _TOLERANCE * without > 0:
-            return self._tripped("paging has cost more than it saved, and more than it can still repay", now)
+            return self.tripped("paging has cost more than it saved, and more than it can still repay", now)
         return Breaker(cost, without, in_debt, misses, self.trips)
 
-    def _tripped(self, reason: str, now: float) -> "Breaker":
+    def tripped(self, reason: str, now: float) -> "Breaker":
+        """The breaker opened now, for longer than the last time."""
         factor = 2 ** min(self.trips, _DOUBLINGS)
         calls, end = _PAUSE_CALLS * factor, now + _PAUSE_SECONDS * factor
         return Breaker(trips=self.trips + 1, reason=reason, pause_calls=calls, pause_end=end)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from pager.core.cache import Timed
-from pager.core.history import Kind, Link, Message, Role, chain
+from pager.core.history import Block, Kind, Link, Message, Role, chain
 from pager.dialects.base import Dialect
 from pager.engine.pages.forgotten import Forgotten
 from pager.engine.plan.edits import Edit
@@ -16,9 +16,8 @@ from pager.engine.render.baseline import Compaction
 from pager.engine.state.breaker import Breaker
 from pager.engine.state.outlook import Outlook, Pauses
 from pager.engine.state.tool_usage import ToolUsage
+from pager.engine.state.trial import Trial
 from pager.engine.state.upstreams import Upstream
-
-MAX_STRIKES = 3
 
 type StoredMessage = tuple[Role, Sequence[bytes]]
 """A role, and blocks as they were on the wire. Thinking is not kept."""
@@ -29,11 +28,15 @@ def stored(message: Message) -> StoredMessage:
     return message.role, [bytes(block.wire) for block in message.blocks if block.kind is not Kind.THINKING]
 
 
-def read_back(dialect: Dialect, messages: Iterable[StoredMessage]) -> list[Link]:
-    """The history that these stored messages make."""
+def read_back(
+    dialect: Dialect, messages: Iterable[StoredMessage], read: dict[bytes, Block] | None = None
+) -> list[Link]:
+    """The history that these stored messages make. `read` has blocks that need not be read again, and gains the rest."""
     history: list[Link] = []
-    for role, blocks in messages:
-        chain(history, dialect.message(role, [dialect.block(block) for block in blocks]))
+    read = {} if read is None else read
+    for role, wires in messages:
+        read |= {wire: dialect.block(wire) for wire in wires if wire not in read}
+        chain(history, dialect.message(role, [read[wire] for wire in wires]))
     return history
 
 
@@ -48,6 +51,7 @@ class Head(msgspec.Struct, frozen=True, array_like=True):
     plan: bytes
     fallback: bytes  # the last plan on this line that the API accepted; `plan` itself once it has
     revision: int = 0  # of two records for one history, the higher revision wins, and else the first
+    history: bytes = b""  # its head, for the keys that don't tell it
 
     def yields_to(self, other: "Head") -> bool:
         """Whether a later record of the same history replaces this one."""
@@ -71,7 +75,7 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     session: str = ""
     agent: str = ""
     project: str = ""  # the folder that its agent works in; empty if unknown
-    strikes: int = 0  # new plans that the API rejected
+    strikes: int = 0  # new plans that the API rejected for no known reason, since the breaker last opened for that
     scale: float = 1.0  # reported tokens for each estimated one
     pauses: Pauses = Pauses()
     kind: bytes = b""  # see `kind_of_run`
@@ -83,15 +87,11 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     compaction: Compaction | None = None  # the last that the client would have made without us
     edits: frozenset[str] = frozenset()  # of its last call
     ttl: int = 0  # of that call's last marker
-    lifetimes: frozenset[int] = frozenset()  # of all its markers
     settings: bytes = b""  # of that call
-    suspected: dict[str, bytes] = {}  # quirks that a rejection points to, with the head of the rejected history
+    suspected: dict[str, bytes] = {}  # the quirks that its trials have found, with the head of the rejected history
     learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
-
-    @property
-    def has_struck_out(self) -> bool:
-        """Whether the API has rejected so many of its plans that it is frozen."""
-        return self.strikes >= MAX_STRIKES
+    guess: str = ""  # the last of `suspected`, if another risk may have been the cause
+    trial: Trial | None = None
 
     @property
     def was_retimed(self) -> bool:
@@ -156,6 +156,9 @@ class Records(Changes, Protocol):
 
     def forgotten(self, conversation: str) -> Forgotten:
         """What the user has erased of a conversation."""
+
+    def was_edited(self, first_head: bytes) -> bool:
+        """Whether a plan was ever committed for a history that begins so, be all else of it gone."""
 
     def commit(self, record: Record) -> Head:
         """Make the record durable with its plan and its history, or raise `Unwritable`. Returns the head that won."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Timed
-from pager.core.history import digest
+from pager.core.history import Caller, digest
 from pager.engine.plan.edits import Edit
 
 _REMEMBERED = 7 * 24 * ONE_HOUR  # seconds. A stopped edit gives no more signs, so after that it is tried again
@@ -34,6 +34,9 @@ class Quirk(enum.StrEnum):
     BILLS_DEFERRED = "bills deferred"
     MISSES_DEFERRED = "misses deferred"
     REFUSES_DEFERRED = "refuses deferred"
+    REFUSES_MARKER = "refuses marker"
+    REFUSES_OUR_CALLS = "refuses our calls"
+    WANTS_THINKING = "wants thinking"
 
 
 class _Meaning(NamedTuple):
@@ -71,6 +74,9 @@ _MEANINGS = {
     Quirk.BILLS_DEFERRED: _Meaning(2, (Edit.TOOLS,), f"bills deferred tools like any others, {_DEFERRAL}"),
     Quirk.MISSES_DEFERRED: _Meaning(3, (Edit.TOOLS,), f"misses its cache when tools are deferred, {_DEFERRAL}"),
     Quirk.REFUSES_DEFERRED: _Meaning(2, (Edit.TOOLS,), f"rejects deferred tools, {_DEFERRAL}"),
+    Quirk.REFUSES_MARKER: _Meaning(2, (Edit.MARKER,), "rejects a cache marker of ours, so none is added"),
+    Quirk.REFUSES_OUR_CALLS: _Meaning(2, (), "rejects tool calls that the model did not make, so only results leave"),
+    Quirk.WANTS_THINKING: _Meaning(2, (), "rejects a request without the model's thinking, so that stays"),
 }
 
 type Life = float | None
@@ -83,6 +89,7 @@ class Sign(enum.Enum):
     """What one call says of a quirk."""
 
     AGAINST = enum.auto()
+    DOUBT = enum.auto()  # it is no longer taken as proved, nor yet as refuted
     FOR = enum.auto()
     PROOF = enum.auto()
 
@@ -100,6 +107,7 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
     refuted: frozenset[str] = frozenset()  # by the last call that could tell
     preambles: Timed = {}  # the entries for tools and system prompts, which the user's conversations share
     preambles_without: Timed = {}  # and those that there would be without us
+    windows: dict[bool, tuple[int, float]] = {}  # a smaller one than is listed, and when it was found; by `long_window`
 
     @property
     def key(self) -> bytes:
@@ -112,11 +120,20 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
             [Quirk(name) for name, seen in self.proved.items() if name in Quirk and now - seen < _REMEMBERED]
         )
 
+    def window_for(self, caller: Caller, now: float) -> int:
+        """The window that an error has shown it to have. 0 if none has, or none recently."""
+        window, seen = self.windows.get(caller.long_window, (0, now))
+        return window if now - seen < _REMEMBERED else 0
+
+    def with_window(self, window: int, caller: Caller, now: float) -> "Upstream":
+        """What is known once that has been shown."""
+        return msgspec.structs.replace(self, windows=self.windows | {caller.long_window: (window, now)})
+
     def after(self, found: Mapping[Quirk, Sign], now: float) -> "Upstream":
         """What is known once a call has given these signs."""
         signs, proved = self.signs.copy(), self.proved.copy()
         for quirk, sign in found.items():
-            if sign is Sign.AGAINST:
+            if sign in (Sign.AGAINST, Sign.DOUBT):
                 signs.pop(quirk, None)
                 proved.pop(quirk, None)
                 continue

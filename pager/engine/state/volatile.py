@@ -53,6 +53,9 @@ class VolatileRecords(Records):
     def forgotten(self, conversation: str) -> Forgotten:
         return NOTHING_FORGOTTEN
 
+    def was_edited(self, first_head: bytes) -> bool:
+        return False  # nothing is ever gone from here
+
     def commit(self, record: Record) -> Head:
         self.note(record)
         return self.by_key[record.keys[0]]

@@ -52,4 +52,4 @@ def test_every_field_is_stored_reaches_the_plan_and_outlasts_a_later_change():
 
 
 def test_every_field_is_inherited_by_a_history_that_has_not_moved():
-    assert FULL.moved([(1, "name")], 0) == FULL
+    assert FULL.moved({(1, "name"): (1, "name")}, 0) == FULL

@@ -11,7 +11,7 @@ from tests.promises.checks import only_grows
 from tests.support.openai import Chat, Responses
 from tests.support.paging import Agent, Proxy, Told, listing
 from tests.support.twins import claude_code, reading, twins
-from tests.support.wire import LOADING, RECALL, Use
+from tests.support.wire import RECALL, Use
 
 OUR_SERVER = [{"name": RECALL, "input_schema": {"type": "object"}}]
 
@@ -23,7 +23,7 @@ def claude(tmp_path):
 
 
 def loading(trip):
-    return [part for part in trip.view.everything if part.call == LOADING]
+    return trip.view.loading
 
 
 @pytest.mark.parametrize("guarded", [False, True])
@@ -137,7 +137,7 @@ def test_a_loading_at_the_end_of_a_view_stays_put_whatever_the_reply_opens_with(
     first = agent.send([search, *agent.wire.reply("Hmm.", "Found.", {})])
     agent.history += first.response.added
     agent.turn()
-    assert loading(first) and 0 < first.response.context - agent.last.response.cached < 250
+    assert loading(first) and 0 < first.response.context - agent.last.response.cached < 400
     only_grows(first.view, agent.last.view)
 
 

@@ -169,8 +169,8 @@ def test_a_policy_can_change_nothing_of_the_engines(agent, folded):
 
 def test_a_new_layout_leaves_the_conversations_that_began_before_it(agent, folded, monkeypatch):
     class Starred(Rendering):
-        def ledger(self, wording, pages, call):
-            tool_call, result = super().ledger(wording, pages, call)
+        def ledger(self, *arguments, **more):
+            tool_call, result = super().ledger(*arguments, **more)
             return tool_call, self.dialect.result(tool_call.call_id, [self.dialect.text(f"* {result.text}")])
 
     before = agent.last.view

@@ -18,7 +18,7 @@ from tests.support.claude_code import CLAUDE, call
 from tests.support.messages import markers
 from tests.support.network import REQUEST
 from tests.support.programs import CTXPAGER, PATIENCE, environment, log_of
-from tests.support.wire import LOADING, RECALL
+from tests.support.wire import RECALL
 
 OWN_SERVER = {"mcpServers": {"own": {"command": sys.executable, "args": [recall_server.__file__], "alwaysLoad": True}}}
 
@@ -42,7 +42,7 @@ def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, m
     user.turn([call("Bash", f"toolu_echo{n}", command=f"echo {n}") for n in range(4)], mode=mode)
     user.turn([], mode=mode)
     assert "value_1_699" not in user.results().get("toolu_read1", "")
-    assert user.seen("tool_use", "id")[LOADING]["name"] == "ToolSearch"
+    assert {"query": f"select:{RECALL}"} in [each["input"] for each in user.seen("tool_use", "id").values()]
 
     [handle] = re.findall(r"Recall page (\w+)", user.results()["toolu_read1"])
     closing = user.turn([call(RECALL, "toolu_recall", page=handle)], mode=mode)

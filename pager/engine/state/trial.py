@@ -1,0 +1,15 @@
+"""A trial: finding out whether a rejection was our doing, by what becomes of the client's retry."""
+
+import msgspec
+
+
+class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How the retry of one rejected history differs from it. accounts/rejections.py explains the steps."""
+
+    head: bytes
+    replies: int  # a person may try again in other words, so any request with as many is on trial
+    suspects: tuple[str, ...] = ()  # the quirks that the retry allows for
+    window: int = 0  # that the retry must fit, in reported tokens
+    size: int = 0  # of the rejected view, in estimated ones
+    drops_thinking: bool = False  # the API has refused it as bound to another view
+    is_last: bool = False  # the retry is the last accepted view, under the client's own markers
