@@ -3,7 +3,10 @@
 - recall: it calls the recall tool.
 - repeat: it makes a folded call again.
 - unchanged: it reads a file again, and the client points to a reading that is out.
-- use: its tool call has a name that only folded pages have, or its edit of a folded file fails.
+- use: its tool call has a name of the project's that only folded pages have, or its edit of a folded file fails.
+
+An *echo* is a call that has only ordinary words from a folded page, such as "server-side". The policy takes it as a
+sign that the page's subject is back. But the model lacked nothing, so it is not reported as a fault.
 """
 
 from bisect import bisect_left
@@ -12,12 +15,13 @@ from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from pager.core.history import Block
+from pager.core.own_names import shows_as_own, uses_as_name
 from pager.engine.pages.entry import Entry, Exchange
 from pager.engine.pages.hints import hint_in
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.plan import Plan
 
-type FaultKind = Literal["recall", "repeat", "unchanged", "use"]
+type FaultKind = Literal["recall", "repeat", "unchanged", "use", "echo"]
 
 _RECENT = 128  # so many pages of one file or name are looked at, which keeps the work linear
 _HABIT = 3  # calls
@@ -44,7 +48,7 @@ class Faults:
         self.repeats: set[PageKey] = (
             set()
         )  # the pages that only bring back one that was out, or a tool that we deferred
-        self.calls: list[int] = []  # those with a fault
+        self.calls: list[int] = []  # those with a fault or an echo
 
     def hear(self, blocks: Iterable[Block]) -> None:
         """Note the names in text that never leaves, which the model needs no page for."""
@@ -67,7 +71,8 @@ class Faults:
 
     def at(self, call: int) -> list[Fault]:
         """The faults of this call, which must be the newest."""
-        return list(takewhile(lambda fault: fault.call == call, reversed(self.found)))
+        newest = takewhile(lambda fault: fault.call == call, reversed(self.found))
+        return [fault for fault in newest if fault.kind != "echo"]
 
     def files_at(self, call: int) -> list[str]:
         """The files that this call, the newest, had to bring back."""
@@ -120,22 +125,30 @@ class Faults:
             if is_out(earlier) and earlier.result.text == entry.result.text and entry.action not in ("edit", "write"):
                 self._mark(entry.born, [entry])
                 return "repeat"
-        if entry.action == "edit" and entry.error:
-            pages = self._before(entry)
-            missing += pages if all(map(is_out, pages)) else []
-        self._mark(entry.born, missing)
-        return "use" if missing else None
+        self._mark(entry.born, missing.values())
+        if entry.action == "edit" and entry.error and (pages := self._before(entry)) and all(map(is_out, pages)):
+            self._mark(entry.born, pages)
+            return "use"
+        if not missing:
+            return None
+        return "use" if any(self._is_needed(name, entry) for name in missing) else "echo"
 
-    def _follow_names(self, entry: Entry, plan: Plan) -> list[Entry]:
-        """Credit the pages that the call quotes from. Returns those that were out, with no other to quote from."""
-        missing = []
+    def _is_needed(self, name: str, entry: Entry) -> bool:
+        """Whether the call could hardly have had this name without one of the pages."""
+        pages = self._pages_with[name][-_RECENT:]
+        texts = (block.text for page in pages for block in (page.tool_call, page.shown))
+        return uses_as_name(entry.tool_call, name) and any(shows_as_own(text, name) for text in texts)
+
+    def _follow_names(self, entry: Entry, plan: Plan) -> dict[str, Entry]:
+        """Credit the pages that the call quotes from. Returns the names that were out, each with its newest page."""
+        missing = {}
         for name in entry.tool_call.names:
             if (pages := self._pages_with.get(name)) and name not in self._said:
                 _use(pages[-1], entry.born)
                 if pages[-1].key not in plan.out:
                     continue
                 if not any(_shows(page, name, plan, entry.born) for page in islice(reversed(pages), _RECENT)):
-                    missing.append(pages[-1])
+                    missing[name] = pages[-1]
         return missing
 
     def _follow_habits(self, entry: Entry) -> None:

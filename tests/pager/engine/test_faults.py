@@ -42,6 +42,13 @@ def test_a_name_that_the_user_gave_is_no_fault(agent):
     assert agent.last.event.faults == {}
 
 
+def test_an_ordinary_word_from_a_folded_page_is_no_fault(agent):
+    agent.turn(READ._replace(output=f"{SOURCE}101\t# Checked on the server-side only.\n"))
+    agent.collect()
+    agent.turn(Use("Bash", {"command": "git commit -m 'Add a server-side check'"}, "Done."))
+    assert agent.last.event.faults == {}
+
+
 def test_file_unchanged_is_answered_with_the_page_only_if_that_is_out(agent):
     agent.turn(READ)
     assert agent.shown(READ._replace(output=UNCHANGED)).text == UNCHANGED

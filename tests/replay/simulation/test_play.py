@@ -10,7 +10,7 @@ from tests.support.recordings import PROSE, FoldAll, Recording, played, script_o
 from traces.generate import generate
 
 LINE = "return total * discount"
-SOURCE = f"{PROSE}    41\t    {LINE}\n    42\tdef apply_voucher(): pass\n{PROSE}"
+SOURCE = f"{PROSE}    41\t    {LINE}\n    42\t    till.apply_voucher()\n{PROSE}"
 
 
 def after_reading():
@@ -86,7 +86,7 @@ def test_the_policy_none_costs_exactly_what_no_paging_does():
 
 
 def test_runs_that_share_a_script_do_not_affect_each_other():
-    script = script_of(generate(60), reading="strict")
+    script = script_of(generate(150), reading="strict")
     first = Play(script, FoldAll(), Options(fold="all")).run()
     assert first.faults
     assert Play(script, FoldAll(), Options(fold="all")).run() == first
