@@ -56,7 +56,7 @@ def test_the_top_of_the_json_is_the_first_policy_and_the_parts_add_up(folder):
 
 
 def test_the_default_policy_saves_on_a_long_conversation_and_knowing_the_future_avoids_faults(tmp_path):
-    made = figures("replay", save(generate(250), tmp_path / "t.jsonl"), "--set", "fold=all")
+    made = figures("replay", save(generate(250, seed=3), tmp_path / "t.jsonl"), "--set", "fold=all")
     assert made["bounds"]["floor"]["bill"] < made["bill"] < 0.95
     assert made["bounds"]["clairvoyant"]["fault_rate"] < made["fault_rate"]
 
