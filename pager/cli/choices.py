@@ -68,13 +68,13 @@ class Choices:
 
     def sources(self, home: Path | None) -> dict[str, tuple[Any, str]]:
         """Each setting in force, and what set it."""
-        import tomllib
+        from pager.core.text_files import read_toml
 
         config, path = self.configs(home)[-1], self.path(home)
         chosen = {"preset": self.preset, "policy": self.policies[-1] if self.policies else None}
         flags = {key: value for key, value in chosen.items() if value is not None}
         flags |= {config.key(name): value for name, value in self._overrides()}
-        return config.sources(tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}, flags)
+        return config.sources(read_toml(path, "config") if path.is_file() else {}, flags)
 
     def _overridden(self, config: "Config") -> "Config":
         for name, value in self._overrides():

@@ -1,21 +1,20 @@
 """Prices and rules by model. They are dated data (data/models.toml), which a user's file can add to or override."""
 
 import copy
-import re
-import tomllib
 from datetime import date
 from functools import cache
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from pager.core.cache import Caching, Usage
 from pager.core.errors import UserError
+from pager.core.model_names import FAST, plain_name
+from pager.core.text_files import read_toml
 
 FORMAT = 1
 _BUNDLED = Path(__file__).parents[1] / "data" / "models.toml"
-# What gateways and clients put around a model's name: a provider's prefix, a date, a window such as "[1m]".
-_DECORATION = re.compile(r"^.*?(?=claude-)|^.*/(?=gpt-)|(?:[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[).*$")
 
 
 class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,12 +30,16 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         written = usage.write_5m * self.write_5m + usage.write_1h * self.write_1h
         return (usage.uncached * self.input + usage.read * self.read + written + usage.output * self.output) / 1e6
 
+    def times(self, factor: float) -> "Prices":
+        return Prices(*[price * factor for price in astuple(self)])
+
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     prices: Prices
     names: tuple[str, ...] = ()
     long_prompt: int = 0
     long_prices: Prices | None = None  # for a prompt of more than `long_prompt` tokens
+    fast_factor: float = 0  # fast mode multiplies every price by this; 0 if that is not known
     window: int = 1_000_000
     cache_minimum: int = 1024
     caching: Caching = "marked"
@@ -57,6 +60,12 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def cost(self, usage: Usage) -> float:
         return self.prices_at(usage.context).cost(usage)
+
+    def sped_up(self) -> "Model":
+        """The same in fast mode. If its prices for that are not known, it keeps the standard ones."""
+        factor = self.fast_factor or 1
+        long_prices = self.long_prices.times(factor) if self.long_prices else None
+        return replace(self, prices=self.prices.times(factor), long_prices=long_prices)
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -79,16 +88,24 @@ class Models:
         self._assumed_of = bundled.assumed_of | own.assumed_of
         self._provider = ""
         self._by_name = {name: model for model in bundled.models + own.models for name in model.names}
+        # A price for one gateway's spelling of a model doesn't hold for the others, so the first spelling wins.
+        self._by_plain_name = {plain_name(name): model for name, model in reversed(self._by_name.items())}
+        self._fast = {name + FAST: model.sped_up() for name, model in self._by_plain_name.items()}
 
     @property
     def names(self) -> list[str]:
         return list(self._by_name)
 
     def __getitem__(self, name: str) -> Model:
-        known = self._by_name
-        assumed = self._assumed if "claude" in name else self._assumed_of.get(self._provider, self._assumed)
-        bare = "" if name in known else _DECORATION.sub("", name)
-        return known.get(name) or known.get(bare) or known.get(bare.replace(".", "-"), assumed)
+        plain = plain_name(name)
+        if known := self._by_name.get(name) or self._by_plain_name.get(plain) or self._fast.get(plain):
+            return known
+        return self._assumed if "claude" in plain else self._assumed_of.get(self._provider, self._assumed)
+
+    def lacks_fast_prices(self, name: str) -> bool:
+        """Whether this is a known model in fast mode, which gets its standard prices for want of others."""
+        plain = plain_name(name)
+        return plain in self._fast and plain not in self._by_plain_name and not self._fast[plain].fast_factor
 
     def assuming(self, provider: str) -> "Models":
         """The same table, in which an unknown model is taken for one of this provider's."""
@@ -104,8 +121,10 @@ def bundled_models() -> Models:
 
 def _read(path: Path) -> _File:
     try:
-        table = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _File)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
+        table = msgspec.convert(read_toml(path, "price list"), _File)
+    except OSError as error:
+        raise UserError(f"Can't read the prices in {path}: {error.strerror}. Check that path.") from error
+    except msgspec.ValidationError as error:
         raise UserError(f"Can't read the prices in {path}: {error}. Write them as in {_BUNDLED}.") from error
     if table.format > FORMAT:
         raise UserError(f"{path} has format {table.format}, which is newer than this ctxpager. Upgrade ctxpager.")

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from pager.core.errors import UserError, unknown
+from pager.core.text_files import read_toml
 from pager.engine.pages.pins import Pins
 from pager.engine.planning.options import Options, Paging
 from pager.home.plugins import policy_class
@@ -145,15 +146,13 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 def read_config(path: Path, *, required: bool = True) -> Config:
     try:
-        return Config.of(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        table = read_toml(path, "config")
     except OSError as error:
         if not required and isinstance(error, FileNotFoundError | NotADirectoryError):
             return Config()
         raise UserError(f"Can't read the config {path}: {error.strerror}. Name another with --config.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"The config {path} is not in UTF-8. Save it in that encoding.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"The config {path} is not valid TOML: {error}. Mend or remove that line.") from error
+    try:
+        return Config.of(table)
     except UserError as error:
         raise UserError(f"In {path}: {error}") from error
 

@@ -1,5 +1,6 @@
 """Putting tuned parameters into the user's config, whose other settings, comments and layout stay."""
 
+import re
 import stat
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
@@ -10,11 +11,13 @@ import tomlkit
 from msgspec.structs import replace
 
 from pager.core.errors import UserError
+from pager.core.text_files import decode
 from pager.home.config import Config, read_config
 from pager.home.folder import write_private
 from replay.tuning.scores import Parameters, configured
 
 COPY_NAME = "tuned.toml"
+_LONE_RETURN = re.compile("\r(?!\n)")  # TOML allows the other two line endings, and those stay
 
 
 def save(config: Config, changes: Parameters, path: Path, home: Path) -> Path:
@@ -22,7 +25,7 @@ def save(config: Config, changes: Parameters, path: Path, home: Path) -> Path:
     own, tuned = read_config(path, required=False), configured(config, changes)
     target = path if replace(own, store=config.store) == config else home / COPY_NAME
     try:
-        document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
+        document = tomlkit.parse(_LONE_RETURN.sub("\n", decode(path.read_bytes())) if path.exists() else "")
         _update(document, msgspec.to_builtins(own), msgspec.to_builtins(replace(tuned, store=own.store)))
         _overwrite(target.resolve(), tomlkit.dumps(document).encode())
     except OSError as error:

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from pager.core.errors import UserError
+from pager.core.text_files import decode
 
 MAX_BYTES = 4 << 20
 _FRONT_MATTER = re.compile(
@@ -56,7 +57,7 @@ def read_document(path: Path) -> Document:
             data = file.read(MAX_BYTES)
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror}. Check the path and its permissions.") from error
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = decode(data, errors="replace")
     text = unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text))
     front = match[0] if (match := _FRONT_MATTER.match(text)) else ""
     body = text[len(front) :].lstrip("\n")

@@ -29,13 +29,77 @@ def test_a_long_prompt_is_billed_whole_at_the_long_price():
         "claude-sonnet-4-5[1m]",
         "anthropic/claude-sonnet-4.5",
         "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        "global.anthropic.claude-sonnet-4-5-v1",
+        "anthropic.claude-sonnet-4-5-20250929-v1:0:200k",
+        "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        "bedrock/converse/apac.anthropic.claude-sonnet-4-5-v2:0",
+        "publishers/anthropic/models/claude-sonnet-4-5@default",
+        "openrouter/anthropic/claude-4.5-sonnet-20250929:thinking",
+        "fast-gateway/claude-sonnet-4.5:nitro",
+        "databricks-claude-sonnet-4-5",
+        "anthropic--claude-4.5-sonnet",
+        "claude-4-5-sonnet-high-thinking",
+        "claude-sonnet-4-5-thinking-16000",
+        "claude-sonnet-4.5-1m",
+        "claude_sonnet_45",
+        "Claude Sonnet 4.5 (Thinking)",
+        "sonnet-4.5[1M]",
     ],
 )
 def test_a_model_is_found_under_a_decorated_name(name):
     assert "claude-sonnet-4-5" in bundled_models()[name].names
 
 
-@pytest.mark.parametrize("name", ["", "gpt-9", "claude-opus-5-99"])
+@pytest.mark.parametrize(
+    ("name", "listed"),
+    [
+        ("claude-opus-4-0", "claude-opus-4"),
+        ("claude-opus-4-20250514", "claude-opus-4"),
+        ("claude-sonnet-4-1m", "claude-sonnet-4"),
+        ("azure/gpt-5.4-2026-03-05", "gpt-5.4"),
+        ("databricks-gpt-5-4-mini", "gpt-5.4-mini"),
+        ("openai.gpt-5.5-xhigh", "gpt-5.5"),
+    ],
+)
+def test_a_decoration_is_not_taken_for_a_version(name, listed):
+    assert listed in bundled_models()[name].names
+
+
+@pytest.mark.parametrize(
+    ("name", "dollars", "is_lacking"),
+    [
+        ("claude-opus-5-fast", 10, False),
+        ("anthropic/claude-4.6-opus-fast-20260407", 30, False),
+        ("claude-opus-5-5[1m]-fast", 8, False),
+        ("claude-sonnet-5-fast", 2, True),
+        ("claude-sonnet-5", 2, False),
+    ],
+)
+def test_fast_mode_has_its_own_prices_where_they_are_known(name, dollars, is_lacking):
+    models = bundled_models()
+    assert (models[name].cost(Usage(uncached=10**6)), models.lacks_fast_prices(name)) == (dollars, is_lacking)
+
+
+def test_a_users_price_for_one_spelling_holds_for_no_other(tmp_path):
+    path = tmp_path / "models.toml"
+    path.write_text(f'[[models]]\nnames = ["eu.anthropic.claude-opus-5", "claude-3-7-sonnet"]\n{PRICES}')
+    models = Models(path)
+    names = ["eu.anthropic.claude-opus-5", "anthropic/claude-opus-5", "claude-3.7-sonnet@20250219"]
+    assert [models[name].prices.input for name in names] == [1, 5, 1]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "gpt-9",
+        "gpt-5-pro",
+        "claude-opus-5-99",
+        "claude-opus",
+        "tiny-8b-claude-4.6-opus-distilled",
+        "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2c3",
+    ],
+)
 def test_an_unknown_model_gets_assumed_prices_and_binds_its_thinking(name):
     model = bundled_models()[name]
     assert model.assumed
@@ -68,7 +132,7 @@ def test_a_users_file_overrides_and_adds_to_the_table(tmp_path):
     ("text", "cause"),
     [
         (None, "Can't read"),
-        ("not toml", "Can't read"),
+        ("not toml", "not valid TOML"),
         (f'[[models]]\nnames = ["mine"]\nwindoe = 1\n{PRICES}', "windoe"),
         ("format = 2", "Upgrade"),
     ],
