@@ -62,6 +62,13 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
         """The input that did not come from the cache."""
         return self.uncached + self.written
 
+    def with_cached_apart(self) -> "Usage":
+        """The same, for a report whose `uncached` also counts what was read, and perhaps what was written."""
+        uncached = max(self.uncached - self.read, 0)
+        if uncached >= self.written:
+            uncached -= self.written
+        return Usage(uncached, self.read, self.write_5m, self.write_1h, self.output)
+
 
 class Iteration(NamedTuple):
     """A further run of the server over a call's prompt, such as an advisor's or a compaction. It is billed too."""

@@ -28,6 +28,7 @@ class Reply:
     further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
     unsplit: bool = False  # it does not say for which lifetime its writes were, so `usage` has all for five minutes
     miss_reason: str = ""  # the API's, for a miss of the cache
+    fast: bool = False  # it was served, and is billed, in fast mode
 
 
 class Definition(NamedTuple):

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from pager.core.cache import Usage
-from pager.core.events import Event
+from pager.core.events import Estimate, Event
+from pager.core.model_names import in_fast_mode
 from pager.core.models import Models
 from pager.dialects.base import Reply
 from pager.engine.accounts.step import Outcome, Step
@@ -14,6 +15,7 @@ _OUTGROWING = (
     "before you resume it without ctxpager, run /compact in it with ctxpager"
 )
 _WINDOW = "for {}, the upstream takes only about {:,} tokens, so views are kept under that"
+_NO_FAST_PRICES = "fast mode is priced as standard: give {} a `fast_factor` in prices.toml"
 _OFF = "paging is switched off; `ctxpager on` starts it again"
 _PAUSED = "the circuit breaker has paused this conversation's collections for a while, because {}"
 
@@ -65,6 +67,26 @@ def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[
     event.tripped = bool(outcome.tripped)
     if event.tripped:
         event.warnings.append(_PAUSED.format(outcome.tripped))
+
+
+def tell_fast_mode(event: Event, reply: Reply, models: Models) -> None:
+    """Turn the dollars of a finished event into those of fast mode. It scales all prices alike, so no plan differs."""
+    name = event.model or reply.model
+    standard, fast = models[name], models[in_fast_mode(name)]
+    if models.lacks_fast_prices(in_fast_mode(name)):
+        event.warnings.append(_NO_FAST_PRICES.format(name))
+    if not standard.prices.input:
+        return
+    factor = fast.prices.input / standard.prices.input
+    advice = sum([models[other].cost(usage) for other, usage in reply.further if not models[other].assumed])
+
+    def repriced(dollars: float) -> float:
+        return advice + (dollars - advice) * factor if dollars else 0.0
+
+    event.cost, event.cost_without = repriced(event.cost), repriced(event.cost_without)
+    event.collection_price *= factor
+    if event.shadow:
+        event.shadow = Estimate(repriced(event.shadow.cost), event.shadow.context)
 
 
 def _is_told(quirk: Quirk, step: Step) -> bool:

@@ -13,12 +13,13 @@ from pager.core import traits
 from pager.core.events import Event
 from pager.core.history import Caller, Purpose
 from pager.core.quotas import is_subscription
-from pager.dialects.base import Undecodable, Unpageable
+from pager.dialects.base import Reply, Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.known import Dialects
 from pager.dialects.limits import HARMLESS, check_structure
 from pager.engine.engine import Engine, Stray
 from pager.engine.plan.wording import RECALL
+from pager.engine.state.forecast import Forecast
 from pager.engine.state.lineage import NewerPlan
 from pager.home.config import Config
 from pager.home.prices import users_models
@@ -28,7 +29,7 @@ from pager.search.tools.eager import EagerFinder, installed_model
 from pager.service import shadow
 from pager.service.branches import Branches
 from pager.service.capture.writer import Capture, Passed
-from pager.service.event_fields import tell_outcome, tell_step, tell_usage
+from pager.service.event_fields import tell_fast_mode, tell_outcome, tell_step, tell_usage
 from pager.service.garbage import sparing_collector
 from pager.service.transit import Transit
 from pager.service.watchdog import Watched
@@ -171,9 +172,8 @@ class Service:
 
     def _settle(self, transit: Transit) -> bool:
         event, reply, retry = transit.event, transit.reply(), False
-        if reply.usage and reply.unsplit and transit.step:
-            sent = transit.step.forecast_without if self._in_shadow else transit.step.forecast
-            reply = replace(reply, usage=sent.with_lifetimes(reply.usage)) if sent else reply
+        if transit.step and (sent := transit.step.forecast_without if self._in_shadow else transit.step.forecast):
+            reply = _as_billed(reply, sent)
         tell_usage(event, reply, self._models[transit.dialect])
         unpaged = reply.usage
         event.failures += self._capture.failures() if self._capture else []
@@ -187,6 +187,8 @@ class Service:
                 self.memory.note(transit.dialect, transit.step, None if reply.tools else transit.answer)
             elif transit.step.request.caller.purpose is Purpose.SUMMARY and event.status == 200:
                 self._engines[transit.dialect].note_summary(transit.step, transit.answer())
+        if reply.fast:
+            tell_fast_mode(event, reply, self._models[transit.dialect])
         self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding
@@ -200,3 +202,12 @@ class Service:
         except (KeyError, ValueError):
             recorded = math.nan
         return recorded if math.isfinite(recorded) else time.time()
+
+
+def _as_billed(reply: Reply, sent: Forecast) -> Reply:
+    """The reply, with what its usage leaves out or counts twice mended by what we know of the request."""
+    if not (usage := reply.usage):
+        return reply
+    if not reply.looped and sent.counts_hits_twice(usage):
+        usage = usage.with_cached_apart()
+    return replace(reply, usage=sent.with_lifetimes(usage) if reply.unsplit else usage)

@@ -63,6 +63,11 @@ def is_attribution(block: Block) -> bool:
     return block.text.startswith(ATTRIBUTION)
 
 
+def client_runs_any(tools: Sequence[Block]) -> bool:
+    """Whether the client runs one of these tools. If not, it could not answer a call of ours either."""
+    return any(not tool.opaque or str(rawjson.load(tool.wire)["type"]).startswith(_CLIENT_RUN) for tool in tools)
+
+
 def _type_of(envelope: Mapping[str, Buffer], key: str) -> Any:
     value = member(envelope, key)
     return value.get("type") if isinstance(value, dict) else None
@@ -73,7 +78,7 @@ def _read_tools(envelope: Mapping[str, Buffer], earlier: Request | None) -> tupl
     if earlier and earlier.envelope.get("tools") == wire:
         return earlier.tools
     tools = () if wire == b"null" else tuple([read_tool(part) for part in rawjson.items(wire)])
-    if all(tool.opaque and not str(rawjson.load(tool.wire)["type"]).startswith(_CLIENT_RUN) for tool in tools):
+    if not client_runs_any(tools):
         raise Unpageable("the request has no tools")
     return tools
 

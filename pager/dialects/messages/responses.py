@@ -14,6 +14,7 @@ from pager.dialects.reading import hits_at_top, said, token_count
 # In a JSON string these quotes would be escaped, so the model's own text can't match.
 _TELLING_EVENT = re.compile(rb'^data:(.*"(?:usage|error|content_block)"\s*:.*)$', re.MULTILINE)
 _EVENT = re.compile(rb"^data:(.*)$", re.MULTILINE)
+_REPLYING = ("message", "fallback_message")  # the iterations that write the reply
 
 
 def read_reply(body: bytes) -> Reply:
@@ -41,7 +42,16 @@ def read_reply(body: bytes) -> Reply:
     looped = any(isinstance(b, dict) and str(b.get("type")).endswith("_tool_result") for b in blocks)
     usage = read_usage(counts) if counts else None
     unsplit = bool(usage and usage.written) and "cache_creation" not in counts
-    reply = Reply(usage, model, error, tuple(tools), looped, unsplit=unsplit, miss_reason=reason)
+    reply = Reply(
+        usage,
+        model,
+        error,
+        tuple(tools),
+        looped,
+        unsplit=unsplit,
+        miss_reason=reason,
+        fast=counts.get("speed") == "fast",
+    )
     return _by_iterations(reply, counts.get("iterations"))
 
 
@@ -57,14 +67,19 @@ def read_usage(usage: dict[str, Any]) -> Usage:
 
 def _by_iterations(reply: Reply, listed: Any) -> Reply:
     """The usage at the top sums the model's own iterations, and lacks those of an advisor or a compaction."""
-    iterations = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    if len(iterations) < 2:
-        return reply
-    own = next((each for each in iterations if each.get("type") == "message"), iterations[0])
+    entries = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    iterations = [each for each in entries if read_usage(each).context]
+    own = next((each for each in iterations if each.get("type", "message") in _REPLYING), None)
     rest = [each for each in iterations if each is not own]
-    further = [Iteration(str(each.get("model") or "")[:MAX_NAME], read_usage(each)) for each in rest]
+    if not rest:
+        return reply
+    further = tuple([Iteration(str(each.get("model") or "")[:MAX_NAME], read_usage(each)) for each in rest])
+    if own is None:
+        return replace(reply, looped=True, further=further)
+    usage = read_usage(own)
+    unsplit = bool(usage.written) and not own.get("cache_creation")
     # After a compaction the model read a summary, and not the prompt that we sent.
-    return replace(reply, usage=read_usage(own), looped=own is not iterations[0], further=tuple(further))
+    return replace(reply, usage=usage, looped=own is not iterations[0], further=further, unsplit=unsplit)
 
 
 def _miss_reason(event: Any) -> str:

@@ -7,6 +7,7 @@ from pager.core.cache import ONE_HOUR, Entries, Markers, PromptCache, Timed, Usa
 from pager.engine.render.view import View
 
 _REMEMBERED = 16  # cache entries: so many of the latest, and so many of the longest-lived
+_SHARE_SLACK = 0.2  # by which the share of a prompt that is read may differ from the forecast
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,15 @@ class Forecast:
         else:
             long = self.written_as(reported.written).write_1h
         return Usage(reported.uncached, reported.read, reported.written - long, long, reported.output)
+
+    def counts_hits_twice(self, reported: Usage) -> bool:
+        """Whether a report fits only if its `uncached` is the whole prompt, as some gateways have it."""
+        size = self.usage.context
+        if not 0 < reported.read <= reported.uncached or self.usage.read < size / 2:
+            return False
+        share_fits = abs(reported.read / reported.uncached - self.usage.read / size) <= _SHARE_SLACK
+        is_nearer_in_size = reported.uncached * reported.context > size**2
+        return share_fits and is_nearer_in_size
 
     def written_as(self, tokens: int) -> Usage:
         """The usage of so many tokens, written at the price of its last marker."""

@@ -213,6 +213,35 @@ def test_every_iteration_of_a_response_is_paid_for_and_only_the_prompt_is_compar
     assert event.cost_without - event.cost == pytest.approx(saved, rel=0.05)
 
 
+def test_passes_that_leave_out_the_models_own_are_billed_besides_the_top_level(paged):
+    advice = {"type": "advisor_message", "model": "claude-fable-5", "input_tokens": 50_000}
+    paged.wire.report = lambda message: message | {"usage": message["usage"] | {"iterations": [advice]}}
+    paged.turn()
+    event = paged.last.event
+    assert event.usage.context == paged.last.response.context
+    assert event.cost == pytest.approx(bundled_models()[paged.model].cost(event.usage) + 0.5)
+
+
+def test_input_that_includes_the_cached_tokens_is_counted_once(paged):
+    def with_all_input(message):
+        whole = sum([count for key, count in message["usage"].items() if key.endswith("input_tokens")])
+        return message | {"usage": message["usage"] | {"input_tokens": whole}}
+
+    paged.wire.report = with_all_input
+    paged.turn()
+    assert paged.last.event.usage.context == paged.last.response.context and not paged.last.event.missed
+
+
+@pytest.mark.parametrize(("model", "factor"), [("claude-opus-5", 2), ("claude-sonnet-5", 1)])
+def test_fast_mode_is_billed_at_its_prices_or_else_warned_of(agent, model, factor):
+    agent.model = model
+    agent.wire.report = lambda message: message | {"usage": message["usage"] | {"speed": "fast"}}
+    agent.turn()
+    event = agent.last.event
+    assert event.cost == event.cost_without == pytest.approx(factor * bundled_models()[model].cost(event.usage))
+    assert any("fast_factor" in warning for warning in event.warnings) == (factor == 1)
+
+
 def test_usage_that_is_not_the_prompts_shows_no_saving(paged):
     paged.wire.report = lambda message: message | {"usage": {"input_tokens": 3, "output_tokens": 1}}
     paged.turn()
