@@ -82,6 +82,7 @@ def _do[T](work: Work[T], source: Source) -> _Done[T]:
             done.calls += identities
             done.warnings += trace.warnings
             repeated = {call.id for call, name in zip(trace.calls, identities, strict=True) if name in source.repeated}
+            repeated.update([call.id for call in trace.calls if call.inherited])
             if any(call.id not in repeated for call in trace.calls):
                 done.results.append(work(trace, repeated))
     except NotATrace as error:
@@ -93,7 +94,9 @@ def _do[T](work: Work[T], source: Source) -> _Done[T]:
 
 def _identity(call: Call) -> str:
     """Some gateways and converters number the calls of every file from 1, so an id is not enough."""
-    return call.id and f"{call.id} {zlib.crc32(rawjson.dump([call.added[-1], call.reply], sort=True)):x}"
+    if not call.id or call.inherited:
+        return ""
+    return f"{call.id} {zlib.crc32(rawjson.dump([call.added[-1], call.reply], sort=True)):x}"
 
 
 def _repetitions(calls: Collection[str]) -> Counter[str]:

@@ -5,7 +5,7 @@ A rewind is a step whose parent is not the step before it, and a compaction is o
 care whether the record is whole. Here it is mended, and each repair is counted:
 
 - A tool call gets exactly one result, first in the next message; a result that answers no call is dropped.
-- Tool-use ids are unique in a history, and no message is empty.
+- Tool-use ids are unique in a history, and calls' ids in a trace. No message is empty.
 - Time never runs backwards. A call with no time, or no sign of its TTL or mode, takes its neighbour's.
 """
 
@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pager.core.cache import FIVE_MINUTES, Iteration, Usage
 from pager.core.plain import Json, Preamble
 from traces.fields import text
+from traces.recounts import recount
 from traces.trace import Call
 from traces.usage import written_ttl
 
@@ -36,6 +37,7 @@ class Step:
     ttl: int | None = None  # where markers were recorded
     auto_mode: bool | None = None
     further: tuple[Iteration, ...] = ()
+    inherited: bool = False
 
 
 type Mark = tuple[Step | None, list[Json], int, bool]
@@ -75,11 +77,16 @@ def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:
     ttls = _filled([written_ttl(step.usage) if step.ttl is None else step.ttl for step in steps], _assumed_ttl(steps))
     modes = _filled([step.auto_mode for step in steps], None)
     calls: list[Call] = []
+    ids: Counter[str] = Counter()
     for step, time, ttl, auto_mode in zip(steps, times, ttls, modes, strict=True):
         if step.time is None:
             warnings["calls without a time"] += 1
-        if step.usage is None:
+        if step.inherited:
+            warnings["calls that a fork copied from its parent, not billed again"] += 1
+        elif step.usage is None:
             warnings["calls without usage"] += 1
+        name = "inherited" if step.inherited else step.id
+        ids[name] += 1
         keep, (*added, reply) = branch.move_to(step)
         time = max(time, calls[-1].time) if calls else time
         calls.append(
@@ -92,12 +99,14 @@ def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:
                 step.usage,
                 step.preamble,
                 step.compacted,
-                step.id,
+                f"{name} {ids[name]}" if name and ids[name] > 1 else name,
                 ttl,
                 auto_mode,
                 step.further,
+                step.inherited,
             )
         )
+    recount(calls, warnings)
     return calls
 
 

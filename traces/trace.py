@@ -21,7 +21,7 @@ class Call:
     """
 
     time: float  # Unix seconds; never before the last call's
-    model: str  # empty where the trace names none
+    model: str  # empty where the trace names none; with `-fast` at its end in fast mode
     keep: int
     added: list[Json]  # ends with a user or system message; content is always a list of blocks
     reply: list[Json]  # the blocks of the assistant's message; never empty
@@ -32,6 +32,7 @@ class Call:
     ttl: int = FIVE_MINUTES  # of the client's cache marker in its messages, in seconds; 0 if it is known to set none
     auto_mode: bool | None = None  # the server judged its tool calls, so all had to stay; None if the trace doesn't say
     further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
+    inherited: bool = False  # a fork copied it from its parent, so it was not billed here
 
 
 @dataclass(slots=True)
@@ -46,6 +47,7 @@ class Trace:
     folder: str = ""  # where its agent worked, if the trace says
     warnings: Counter[str] = field(default_factory=Counter)  # what was skipped or mended, and how often
     headless: bool = False  # a program began it, as with `claude -p`, if the trace says
+    whole_requests: bool = False  # a preamble is all that was sent before the messages, even if it is empty
 
     def histories(self) -> Iterator[tuple[Call, list[Json]]]:
         """Each call with its whole history. The list is reused, so copy it to keep it."""

@@ -5,13 +5,17 @@ to another model. `usage.iterations` then lists each of them. The top level of t
 others, so it is neither the size of the context nor the bill.
 """
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Iteration, Usage
+from pager.core.model_names import in_fast_mode
 from traces.fields import tokens
 from traces.records import dig
 
 _REPLYING = ("message", "fallback_message")  # the iterations that write the reply
+_OTHER_RATES = {"service_tier": ("batch", "flex", "priority"), "inference_geo": ("us",)}
 
 
 def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tuple[Iteration, ...]]:
@@ -19,6 +23,7 @@ def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tup
 
     `ttl` decides the price of writes where the record doesn't split them.
     """
+    ttl = ttl or written_ttl(_counts(usage, None))  # an iteration may not split them though the top level does
     listed = dig(usage, "iterations")
     iterations = [each for each in listed if _counts(each, ttl).context] if isinstance(listed, list) else []
     replying = [each for each in iterations if each.get("type", "message") in _REPLYING]
@@ -32,6 +37,20 @@ def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tup
     repeats = [Iteration("", replace(_counts(each, ttl), output=0)) for each in own[1:]]
     others = tuple([_iteration(each, ttl) for each in iterations if each not in own])
     return replace(_counts(own[0], ttl), output=output), (*repeats, *others)
+
+
+def billed_model(model: str, usage: object) -> str:
+    """The name by which a call is priced, which tells of fast mode."""
+    return in_fast_mode(model) if dig(usage, "speed") == "fast" else model
+
+
+def other_rates(usage: object) -> Counter[str]:
+    """A warning for each reason why a call was not billed at list prices."""
+    return Counter(
+        f"calls with {key} {value}, priced at the standard rate"
+        for key, values in _OTHER_RATES.items()
+        if (value := dig(usage, key)) in values
+    )
 
 
 def cache_hits(usage: object) -> int:

@@ -28,7 +28,8 @@ from pager.cli.serve import serve
 from pager.cli.status import dashboard, status, statusline
 from pager.cli.switch import off, on
 from pager.cli.tools import tools
-from pager.core.errors import UserError
+from pager.core.errors import PolicyError, UserError
+from pager.core.formatting import visible
 
 PLUGINS = "ctxpager.commands"
 
@@ -70,6 +71,8 @@ def _in_one_line(ctx: click.Context) -> Iterator[None]:
         say("interrupted.")
         ctx.exit(INTERRUPTED)
     except UserError as error:
+        if isinstance(error, PolicyError):
+            click.echo(visible(error.traceback), err=True, nl=False)
         say(str(error))
         ctx.exit(1)
     except click.exceptions.NoArgsIsHelpError:

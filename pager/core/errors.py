@@ -8,6 +8,17 @@ class UserError(Exception):
     """Its message names the cause and the remedy. The command line prints it as one line, with no traceback."""
 
 
+class PolicyError(UserError):
+    """A policy raised in a replay. Its author needs the traceback, which is kept as text to pass between processes."""
+
+    def __init__(self, message: str, traceback: str) -> None:
+        super().__init__(message, traceback)
+        self.message, self.traceback = message, traceback
+
+    def __str__(self) -> str:
+        return self.message
+
+
 def require_posix(command: str, remedy: str = "use `ctxpager serve`") -> None:
     """For a command that hands sockets and signals to other processes. Call it before importing what does that."""
     if sys.platform == "win32":

@@ -16,7 +16,7 @@ from pager.engine.state.forecast import scaled
 from replay.audit.breaks import Break, likely_cause, lost_tokens, surcharge
 from replay.audit.contents import RESULTS, Contents, Part
 from replay.audit.lifetimes import Writes, hour_writes, pause_rewrites
-from replay.measures.conversation import UNNAMED, unknown_models
+from replay.measures.conversation import UNNAMED, guessed_prices, unknown_models
 from replay.simulation.bounds import unpaged_calls
 from replay.simulation.counting import Counting
 from replay.simulation.scene import Scene
@@ -74,7 +74,8 @@ class Audit:
         script = prepare(trace, self.models, Setting(self.model), repeated, self.counting)
         billed = [scene for scene in script.scenes if scene.billed]
         unknown = unknown_models(Counter([scene.model or UNNAMED for scene in billed]), self.models)
-        account, contents = Account(1, bool(unknown), len(billed), warnings=unknown), Contents(script)
+        warnings = unknown + guessed_prices(billed, self.models)
+        account, contents = Account(1, bool(unknown), len(billed), warnings=warnings), Contents(script)
         account.called, account.assumed_tools = contents.called, [script.assumed_tools]
         previous: tuple[Scene, Usage] | None = None
         for index, (scene, _, simulated) in enumerate(unpaged_calls(script)):

@@ -16,6 +16,7 @@ from replay.simulation.clairvoyant import Clairvoyant
 from replay.simulation.counting import Counting, vocabulary_at_hand
 from replay.simulation.play import Play
 from replay.simulation.runs import Run
+from replay.simulation.scene import Scene
 from replay.simulation.script import Script, Setting, prepare
 from traces.formats.openai import PROVIDER
 from traces.trace import Trace
@@ -24,6 +25,7 @@ type Kind = Literal["interactive", "single prompt", "subagent"]
 
 UNNAMED = "(unnamed)"
 _NO_TOOL = "(search)"
+_NO_TOOLS = "requests without tools, which the proxy leaves as they are"
 
 
 class Conversation(msgspec.Struct, frozen=True, gc=False):
@@ -99,7 +101,8 @@ class Job:
             lifetimes=Counter([scene.ttl for scene in billed]),
             assumed_tools=script.assumed_tools,
         )
-        warnings = unknown + self._overflows(unpaged)
+        warnings = unknown + guessed_prices(billed, self.models) + self._overflows(unpaged)
+        warnings += Counter([_NO_TOOLS for scene in billed if not scene.pageable])
         for config, run in zip(self.configs, runs, strict=True):
             warnings.update({f"calls at which, under {config.name}, {what}": n for what, n in run.failures.items()})
         calls = [call for call, scene in enumerate(script.scenes) if scene.billed]
@@ -139,6 +142,18 @@ class Job:
 def unknown_models(calls: Counter[str], models: Models) -> Counter[str]:
     """Warnings, from the number of calls on each model."""
     return Counter({f"calls not priced, on the unknown model {m}": n for m, n in calls.items() if models[m].assumed})
+
+
+def guessed_prices(scenes: Sequence[Scene], models: Models) -> Counter[str]:
+    """Warnings, for what is billed at other prices than its own."""
+    warnings = Counter[str]()
+    for scene in scenes:
+        if models.lacks_fast_prices(scene.model):
+            warnings[f"calls in fast mode priced as standard, for want of a fast_factor for {scene.model}"] += 1
+        for name, _ in scene.further:
+            if name and models[name].assumed and not models[scene.model].assumed:
+                warnings[f"passes of the server priced like their call, on the unknown model {name}"] += 1
+    return warnings
 
 
 def age_class(calls: int) -> int:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from pager.core.cache import FIVE_MINUTES, Usage
-from pager.engine.plan.plan import NO_PLAN
-from pager.engine.render.markers import client_markers
 from pager.engine.render.view import View
 from replay.simulation.runs import Run
 from replay.simulation.scene import Scene
@@ -47,7 +45,5 @@ def unpaged_calls(script: Script) -> Iterator[tuple[Scene, View, Usage]]:
     stage, view = Stage(script), View(script.dialect)
     for scene in script.scenes:
         stage.open(scene)
-        request = stage.request(scene)
-        view.render(request, NO_PLAN, script.models[scene.model])
-        yield scene, view, stage.bill(scene, view, client_markers(view, request), scene.output)
+        yield scene, view, stage.bill_as_sent(scene, view)
         stage.close(scene)

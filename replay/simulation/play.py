@@ -1,15 +1,19 @@
 """Playing a script through the engine. The model is the recorded one, and first recalls whatever it needs."""
 
+import traceback
 from collections.abc import Iterator, Mapping
 
 from pager.core import traits
 from pager.core.cache import Usage
+from pager.core.errors import PolicyError
 from pager.core.history import Block, Message
 from pager.dialects.base import Deferring, Reply
 from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
+from pager.engine.passes.ask_policy import PolicyRaised
 from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.planning.options import Options
+from pager.engine.render.view import View
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import scaled
 from pager.engine.state.volatile import VolatileRecords
@@ -29,8 +33,10 @@ _UNKNOWN_TOOL = "<tool_use_error>Error: No such tool available: {}</tool_use_err
 class Play:
     def __init__(self, script: Script, policy: Policy, options: Options) -> None:
         self._script = script
+        self._policy_name = type(policy).__name__
         self._engine = Engine(script.dialect, VolatileRecords(), policy, script.models, options, live=False)
         self._branch = Branch(script.dialect)
+        self._as_sent = View(script.dialect)
         self._stage = Stage(script)
         self._readable = Readable(ledgers=script.setting.reading != "strict")
         self._run = Run()
@@ -44,7 +50,10 @@ class Play:
             self.call = call
             self._stage.open(scene)
             billed, self._run = self._run, self._run if scene.billed else Run()
-            self._play(scene)
+            if scene.pageable:
+                self._play(scene)
+            else:
+                self._pass_on(scene)
             for costs in self._script.pass_costs(scene):
                 self._run.bill.add(costs)
             self._run = billed
@@ -57,7 +66,7 @@ class Play:
     def _play(self, scene: Scene) -> None:
         run, asked = self._run, set[str]()
         for trips in range(MAX_ROUND_TRIPS + 1):
-            step = self._engine.step(self._branch, self._stage.request(scene), scene.time)
+            step = self._step(scene)
             if step.collection:
                 run.collections.append(Collection(self.call, step.collection, step.pages_out))
                 run.evictions += step.pages_out
@@ -80,6 +89,23 @@ class Play:
                 return
             run.recalls += costs[-1]
             self._stage.insert(*self._exchange(tool_calls))
+
+    def _step(self, scene: Scene) -> Step:
+        try:
+            return self._engine.step(self._branch, self._stage.request(scene), scene.time)
+        except PolicyRaised as raised:
+            error = raised.__cause__ or raised
+            raise PolicyError(
+                f"The policy {self._policy_name} raised {type(error).__name__} at call {self.call + 1}, "
+                "so there are no figures. Mend it, or choose another with --policy.",
+                "".join(traceback.format_exception(error)),
+            ) from error
+
+    def _pass_on(self, scene: Scene) -> None:
+        usage = self._stage.bill_as_sent(scene, self._as_sent)
+        self._run.bill.add(self._script.cost(self._script.models[scene.model], usage))
+        self._run.contexts.append(round(usage.context * self._script.scale))
+        self._run.cached += round(usage.read * self._script.scale)
 
     def _measure(self, scene: Scene, step: Step) -> None:
         run, table, out = self._run, self._branch.table, step.record.plan.out

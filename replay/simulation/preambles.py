@@ -33,7 +33,8 @@ def size_preambles(scenes: Sequence[Scene], trace: Trace, scale: float, dialect:
         for block in (*tools, *recorded):
             block.tokens = round(block.tokens * factor)
         if not recorded:
-            size = size or _USUAL_SIZE + tokens_of(tools)
+            unrecorded = 0 if trace.whole_requests else _USUAL_SIZE
+            size = size or unrecorded + tokens_of(tools)
             partial_read = _least_partial_read(calls, size, scale)
             is_shared = is_shared or bool(partial_read)
             start = max((partial_read or round(size * _USUALLY_SHARED)) - tokens_of(tools), 1)
@@ -65,7 +66,22 @@ def _billed_size(calls: Billed, scale: float) -> int:
         for scene, usage in calls
         if usage and not scene.keep
     ]
-    return min(sizes, default=0)
+    return min(sizes) if sizes else _size_at_first_usage(calls, scale)
+
+
+def _size_at_first_usage(calls: Billed, scale: float) -> int:
+    """For a fork, whose copied calls have no usage. 0 if no call has any, or if these don't open a history."""
+    totals = [0]  # of the history's messages, running
+    for scene, usage in calls:
+        if scene.keep >= len(totals):
+            break
+        del totals[scene.keep + 1 :]
+        for message in scene.added:
+            totals.append(totals[-1] + tokens_of(message.blocks))
+        if usage:
+            return max(round(usage.context / scale) - totals[-1], 1)
+        totals.append(totals[-1] + tokens_of(scene.reply.blocks))
+    return 0
 
 
 def _least_partial_read(calls: Billed, size: int, scale: float) -> int:

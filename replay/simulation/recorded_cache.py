@@ -25,6 +25,11 @@ def follow_cache(scenes: Sequence[Scene], calls: Sequence[Call], scale: float) -
         scenes[0].warm = len(scenes[0].system)
     for (last, before), (scene, call) in pairwise(zip(scenes, calls, strict=True)):
         scene.lag = last.lag
+        if before.inherited and not call.inherited and call.usage:
+            # The copy's times and usage don't tell what the parent had left in the cache.
+            new = sum([tokens_of(message.blocks) for message in scene.added])
+            scene.missed = call.usage.read < _MISS * (call.usage.context - scale * new)
+            continue
         if not before.usage or not call.usage:
             continue
         if not scene.keep:

@@ -21,6 +21,7 @@ class Scene:
     recorded_ttl: int  # which is `ttl` unless another lifetime or model is supposed
     auto_mode: bool
     further: tuple[Iteration, ...]  # billed as recorded, in every run
+    pageable: bool = True  # otherwise the proxy would send it on as it came
     shared: int = 0  # the system blocks that, with the tools, form the prefix which other users keep warm
     output: int = 0  # tokens
     uncounted: int = 0  # tokens of output that the recorded usage evidently lacks

@@ -11,6 +11,7 @@ from pager.dialects import rawjson
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.messages.blocks import read_tool
+from pager.dialects.messages.requests import client_runs_any
 from replay.simulation.assumed_tools import assume_tools
 from replay.simulation.calibration import calibrate
 from replay.simulation.needs import Reading, find_needs
@@ -116,4 +117,5 @@ def _scenes(trace: Trace, dialect: Dialect, models: Models, setting: Setting) ->
             recorded_ttl=models[call.model].cache_seconds or call.ttl,
             auto_mode=setting.auto_mode or bool(call.auto_mode),
             further=call.further,
+            pageable=not trace.whole_requests or client_runs_any(tools),
         )

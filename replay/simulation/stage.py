@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pager.core.cache import Markers, PromptCache, Timed, Usage
 from pager.core.history import Caller, Link, Message, Request, chain
 from pager.engine.plan.plan import NO_PLAN
+from pager.engine.render.markers import client_markers
 from pager.engine.render.view import View
 from replay.simulation.scene import Scene
 from replay.simulation.script import Script
@@ -61,6 +62,12 @@ class Stage:
         if warm is not None and warm in self._entries:
             cache.keep({warm: scene.ttl}, now)  # at a later call, the others may have let it go cold
         return replace(usage, output=output)
+
+    def bill_as_sent(self, scene: Scene, view: View) -> Usage:
+        """Render the client's own request into `view`, and bill that."""
+        request = self.request(scene)
+        view.render(request, NO_PLAN, self._script.models[scene.model])
+        return self.bill(scene, view, client_markers(view, request), scene.output)
 
     def _warm_key(self, scene: Scene) -> int:
         """The key of what others keep warm. It is the client's own prefix, which a view with other tools lacks."""

@@ -57,11 +57,36 @@ def test_hits_under_other_names_are_read_once(key):
     assert call_usage(counts(1000, 900) | {key: 900})[0] == Usage(1000, 900)
 
 
-def lifetimes(load, *usages):
+def calls_with(load, *usages):
     lines = [
         line for n, usage in enumerate(usages) for line in (user(text("go")), reply(f"m{n}", text("a"), usage=usage))
     ]
-    return [call.ttl for call in load(*lines)[0].calls]
+    return load(*lines)[0].calls
+
+
+def lifetimes(load, *usages):
+    return [call.ttl for call in calls_with(load, *usages)]
+
+
+def test_input_that_includes_the_hits_is_counted_once(load):
+    usages = [counts(5000), counts(6000, 4900), counts(7000, 5900), counts(8000, 6900)]
+    assert [call.usage.context for call in calls_with(load, *usages)] == [5000, 6000, 7000, 8000]
+
+
+def test_a_client_that_caches_only_its_system_prompt_is_not_taken_for_such_a_gateway(load):
+    usages = [counts(uncached, 2000) for uncached in (5000, 6000, 7000, 8000)]
+    assert [call.usage.context for call in calls_with(load, *usages)] == [7000, 8000, 9000, 10_000]
+
+
+def test_passes_that_are_summed_and_not_listed_are_billed_and_are_no_context(load):
+    usages = [counts(short=10_000), counts(0, 20_500, 500), counts(0, 10_500, 500)]
+    summed = calls_with(load, *usages)[1]
+    assert (summed.usage, summed.further) == (Usage(0, 10_500, 500), (Iteration("", Usage(read=10_000)),))
+
+
+def test_passes_that_do_not_split_their_writes_have_the_lifetime_of_the_sum():
+    passes = [{"type": "message", "cache_creation_input_tokens": 50}] * 2
+    assert call_usage(counts(long=100, iterations=passes)) == (Usage(write_1h=50), (Iteration("", Usage(write_1h=50)),))
 
 
 def test_a_call_that_wrote_nothing_has_its_neighbours_lifetime(load):

@@ -27,6 +27,7 @@ from traces.formats.messages import ending_of, last_marker, preamble_of
 from traces.records import NotATrace, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Trace
+from traces.usage import billed_model
 
 NAME = "capture"
 _MESSAGES = "messages"
@@ -56,6 +57,7 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
     for number, ((caller, _, provider), steps) in enumerate(reader.conversations.items(), 1):
         label = name.removesuffix(".capture") + (f"/{number}" if len(reader.conversations) > 1 else "")
         trace = Trace(label, NAME, [], session=caller.session, agent=caller.agent, provider=provider)
+        trace.whole_requests = not provider
         trace.calls = to_calls(steps, trace.warnings)
         traces.append(trace)
     return traces
@@ -112,7 +114,8 @@ class _Reader:
         elif reply := _without_our_calls(blocks(content, self._warnings))[0]:
             place, preamble = self._place(line.dialect, "".join(history)), None if provider else self._preamble(line)
             step = Step(place.parent, list(place.before), reply, line.event.time, usage=line.unpaged, preamble=preamble)
-            step.model, step.id = str(self._member(line, "model") or ""), str(response.get("id") or "")
+            step.model = billed_model(str(self._member(line, "model") or ""), response.get("usage"))
+            step.id = str(response.get("id") or "")
             step.ttl = None if provider else marker_ttl(self._member(line, "cache_control")) or place.ttl
             step.auto_mode = self._member(line, "safeguards") is not None
             self._steps[*place.key, ending_of(step)] = step

@@ -1,6 +1,6 @@
 """Claude Code's transcripts: one JSON object a line, of which `user` and `assistant` lines were sent.
 
-- A reply is spread over lines that share `message.id`, and results may come between them.
+- A reply is spread over lines that share `message.id`, and results may come between them: see `claude_replies`.
 - The order of the file is the order of the conversation. Parallel tool calls also branch the `parentUuid` tree, so
   the only branch that means a rewind is a second typed prompt under one parent.
 - A resumed file may repeat lines, with their old `uuid` or a new one.
@@ -10,19 +10,20 @@
 """
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 
 from pager.core.plain import Json
 from pager.core.projects import project_name
 from traces.fields import blocks, seconds
+from traces.formats.claude_replies import ReplyLine, name_replies
 from traces.modes import inherit, modes_of
-from traces.records import decoded, dig, shaped
+from traces.records import decoded, dig, digest, shaped
 from traces.steps import Mark, Recorder, Step, to_calls
 from traces.trace import Trace
-from traces.usage import call_usage
+from traces.usage import billed_model, call_usage, other_rates
 
 NAME = "claude-code"
 
@@ -61,6 +62,13 @@ class _Line(msgspec.Struct, rename="camel"):
     message: Any = None
 
 
+class _Said(NamedTuple):
+    """The message of a user's or an assistant's line."""
+
+    message: _Message
+    content: list[Json]
+
+
 def recognises(record: Json) -> bool:
     kind = record.get("type")
     if kind in ("user", "assistant"):
@@ -94,16 +102,62 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
 
 
 class _Conversation:
+    """Collects the lines of one agent, and then makes calls of them."""
+
     def __init__(self, trace: Trace, warnings: Counter[str]) -> None:
         self._trace = trace
         self._warnings = warnings
         self._recorder = Recorder()
-        self._steps: dict[str, Step] = {}  # by message id
+        self._lines: list[tuple[_Line, _Said | None]] = []
+        self._steps: dict[str, Step] = {}  # by the name of the reply
+        self._rates: dict[Step, Counter[str]] = {}
         self._prompts: dict[str | None, Mark] = {}  # by parent: where the conversation stood before it
         self._linked = False  # lines name their parents, so one that doesn't is a new start
         self._auto_mode: bool | None = None
 
     def take(self, line: _Line) -> None:
+        said = None
+        if line.type not in ("user", "assistant"):
+            if dig(line.message, "role"):
+                self._warnings["messages of an unknown type skipped"] += 1
+        elif (message := shaped(line.message, _Message, self._warnings)) and message.model != "<synthetic>":
+            said = _Said(message, blocks(message.content, self._warnings))
+        line.message = None
+        self._lines.append((line, said))
+
+    def finish(self) -> Trace:
+        names = iter(name_replies(list(self._reply_lines()), self._trace.warnings))
+        for line, said in self._lines:
+            self._note(line)
+            if said and line.type == "user":
+                self._user(line, said.content)
+            elif said:
+                self._assistant(line, said, next(names))
+        for rates in self._rates.values():
+            self._trace.warnings += rates
+        self._trace.calls = to_calls(self._recorder.steps, self._trace.warnings)
+        return self._trace
+
+    def _reply_lines(self) -> Iterator[ReplyLine]:
+        follows_user = False
+        for line, said in self._lines:
+            if not said:
+                continue
+            if line.type == "assistant":
+                usage, _ = call_usage(said.message.usage)
+                yield ReplyLine(
+                    id=said.message.id or line.request_id or "",
+                    request=line.request_id or "",
+                    time=str(line.timestamp or ""),
+                    prompt=usage.context if usage else 0,
+                    content=digest(said.content),
+                    calls_tool=any(block["type"] == "tool_use" for block in said.content),
+                    follows_user=follows_user,
+                )
+            follows_user = line.type == "user"
+
+    def _note(self, line: _Line) -> None:
+        """Take from any line what it says of the session."""
         trace = self._trace
         trace.project = trace.project or project_name(line.cwd or "")
         trace.folder = trace.folder or line.cwd or ""
@@ -115,19 +169,6 @@ class _Conversation:
             self._auto_mode = auto_mode
         if line.subtype == "compact_boundary":
             self._recorder.go_to(None, compacted=True)
-        elif line.type not in ("user", "assistant"):
-            if dig(line.message, "role"):
-                self._warnings["messages of an unknown type skipped"] += 1
-        elif message := shaped(line.message, _Message, self._warnings):
-            content = blocks(message.content, self._warnings)
-            if line.type == "user":
-                self._user(line, content)
-            elif message.model != "<synthetic>":
-                self._assistant(line, message, content)
-
-    def finish(self) -> Trace:
-        self._trace.calls = to_calls(self._recorder.steps, self._trace.warnings)
-        return self._trace
 
     def _user(self, line: _Line, content: list[Json]) -> None:
         recorder = self._recorder
@@ -138,15 +179,12 @@ class _Conversation:
                 self._prompts.setdefault(line.parent_uuid, recorder.mark())
         recorder.pending += content
 
-    def _assistant(self, line: _Line, message: _Message, content: list[Json]) -> None:
-        recorder = self._recorder
-        key = message.id or line.request_id or ""
-        step = self._steps.get(key)
-        if step is None:
-            continues = not key and not recorder.pending and recorder.last
-            step = continues or recorder.add(Step(model=message.model or "", id=key, auto_mode=self._auto_mode))
-            if key:
-                self._steps[key] = step
+    def _assistant(self, line: _Line, said: _Said, name: str) -> None:
+        recorder, (message, content) = self._recorder, said
+        if name not in self._steps:
+            known_by = name if message.id or line.request_id else ""
+            self._steps[name] = recorder.add(Step(model=message.model or "", id=known_by, auto_mode=self._auto_mode))
+        step = self._steps[name]
         new = [block for block in content if block not in step.reply]
         if content and not new and step is not recorder.last:
             recorder.go_to(step)  # repeated history leads up to where the conversation goes on
@@ -157,6 +195,9 @@ class _Conversation:
         usage, further = call_usage(message.usage)
         if usage and (step.usage is None or (usage.output, len(further)) > (step.usage.output, len(step.further))):
             step.usage, step.further = usage, further
+        step.model = billed_model(step.model, message.usage)
+        if rates := other_rates(message.usage):
+            self._rates[step] = rates
 
 
 def _says_auto_mode(line: _Line) -> bool | None:

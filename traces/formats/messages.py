@@ -23,7 +23,7 @@ from traces.fields import blocks, seconds, unmarked
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Trace
-from traces.usage import call_usage
+from traces.usage import billed_model, call_usage, other_rates
 
 NAME = "messages"
 
@@ -39,6 +39,7 @@ class _Request(msgspec.Struct):
     tools: list[Json] | None = None
     cache_control: Json | None = None
     safeguards: Any = None
+    speed: Any = None
 
 
 class _Message(msgspec.Struct):
@@ -61,7 +62,7 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
     conversations = log.conversations()
     traces = []
     for number, steps in enumerate(conversations, 1):
-        trace = Trace(f"{name}/{number}" if len(conversations) > 1 else name, NAME, [])
+        trace = Trace(f"{name}/{number}" if len(conversations) > 1 else name, NAME, [], whole_requests=True)
         trace.calls = to_calls(steps, trace.warnings)
         traces.append(trace)
     return traces
@@ -93,19 +94,23 @@ class _Log:
         times = (seconds(dig(holder, key)) for holder in (record, record.get("request")) for key in _TIME_KEYS)
         place, step = self._attach(steps)
         step.time = next((time for time in times if time is not None), None)
-        step.model, step.preamble, step.ttl = request.model or "", self._preamble(request), _ttl(request)
+        usage = response.get("usage") or record.get("usage")
+        model = request.model or str(response.get("model") or "")  # on Bedrock and Vertex it is not in the body
+        step.model = billed_model(model, {"speed": dig(usage, "speed") or request.speed})
+        step.preamble, step.ttl = self._preamble(request), _ttl(request)
         step.reply, step.id = blocks(response.get("content"), self._warnings), str(response.get("id") or "")
         step.auto_mode = request.safeguards is not None
-        step.usage, step.further = call_usage(response.get("usage") or record.get("usage"), step.ttl)
+        step.usage, step.further = call_usage(usage, step.ttl)
+        self._warnings += other_rates(usage)
         self._calls.append((place, step))
         self._unanswered[place].setdefault(ending_of(step), deque()).append(step)
 
     def conversations(self) -> list[list[Step]]:
-        replies: defaultdict[int, set[str | int]] = defaultdict(set)
+        replies: defaultdict[int, set[tuple[str, int]]] = defaultdict(set)
         answered = {place for place, step in self._calls if step.reply}
         grouped: defaultdict[Step, list[Step]] = defaultdict(list)
         for place, step in self._calls:
-            reply = step.id or digest(step.reply)
+            reply = step.id, ending_of(step) if step.id else digest(step.reply)  # a relay may give all one id
             if reply in replies[place] or (place in answered and not step.reply):
                 self._warnings["repeated requests skipped"] += 1
             else:

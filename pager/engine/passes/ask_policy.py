@@ -16,6 +16,10 @@ from policies.interface import is_replay_only
 _PAGE_FIELDS = attrgetter(*[field.name for field in dataclasses.fields(Page)])
 
 
+class PolicyRaised(Exception):
+    """The policy failed where no conversation depends on going on. Its own error is the cause."""
+
+
 @dataclasses.dataclass(slots=True, eq=False)
 class Offer(Page):
     """A copy of a page, for a policy."""
@@ -40,11 +44,11 @@ class AskPolicy(PlanPass):
         try:
             decision = policy.decide(offers.moment())
             pages, major, reason = offers.entries(decision.fold), bool(decision.major), str(decision.reason)
-        except TimeoutError:
-            situation.failures.append("the policy was too slow, so the plan was kept")
-            return None
         except Exception as error:
-            situation.failures.append(f"the policy raised {type(error).__name__}, so the plan was kept")
+            if not situation.setup.live:  # a replay would go on to measure no policy at all
+                raise PolicyRaised from error
+            what = "was too slow" if isinstance(error, TimeoutError) else f"raised {type(error).__name__}"
+            situation.failures.append(f"the policy {what}, so the plan was kept")
             return None
         return collector.collect(pages, major, reason or "policy") if pages or major else None
 

@@ -1,5 +1,9 @@
+import pickle
+from types import SimpleNamespace
+
 import pytest
 
+from pager.core.errors import PolicyError
 from pager.engine.planning.options import Options
 from pager.home.config import Config
 from replay.simulation.bounds import bounds
@@ -92,14 +96,13 @@ def test_runs_that_share_a_script_do_not_affect_each_other():
     assert Play(script, FoldAll(), Options(fold="all")).run() == first
 
 
-def test_a_policy_that_raises_is_reported():
-    class Broken:
-        def decide(self, moment):
-            raise KeyError
-
-    assert played(after_reading().answer().trace, Broken())[1].failures == {
-        "the policy raised KeyError, so the plan was kept": 2
-    }
+@pytest.mark.parametrize(
+    ("decide", "error"), [(lambda moment: {}["page"], "KeyError"), (lambda moment: None, "AttributeError")]
+)
+def test_a_policy_that_raises_or_gives_no_decision_ends_the_play(decide, error):
+    with pytest.raises(PolicyError, match=f"raised {error} at call 3") as raised:
+        played(after_reading().answer().trace, SimpleNamespace(decide=decide))
+    assert pickle.loads(pickle.dumps(raised.value)).traceback.startswith("Traceback")
 
 
 @pytest.mark.parametrize(

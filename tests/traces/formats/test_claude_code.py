@@ -46,6 +46,37 @@ def test_lines_of_one_reply_are_joined_around_the_results_between_them(load):
     assert trace.calls[1].added == [{"role": "user", "content": [result("a"), result("b"), text("skill")]}]
 
 
+def relayed(ids, sizes):
+    """Four replies, of which the first has two tool calls with a result between them."""
+
+    def said(number, block):
+        return reply(ids[number], block, usage={"input_tokens": sizes[number]}, timestamp=number)
+
+    first = [said(0, use("a")), user(result("a")), said(0, use("b")), user(result("b"))]
+    rest = [said(1, use("c")), user(result("c")), said(2, text("Done.")), user(text("more")), said(3, text("Done."))]
+    return [user(text("go")), *first, *rest]
+
+
+@pytest.mark.parametrize("ids", [["relay"] * 4, [None] * 4, ["1", "2", "1", "2"], ["own", "relay", "relay", "relay"]])
+def test_replies_are_told_apart_whatever_ids_a_relay_gives_them(load, ids):
+    lines = relayed(ids, [100, 200, 300, 400])
+    [trace] = load(*chain("x", *lines), *chain("y", *lines))
+    assert [(len(call.reply), call.usage.context) for call in trace.calls] == [(2, 100), (1, 200), (1, 300), (1, 400)]
+    assert len({call.id for call in trace.calls}) == (4 if ids[0] else 1)
+
+
+@pytest.mark.parametrize("size", [0, 100])
+def test_with_one_id_and_no_true_usage_each_result_ends_a_reply(load, size):
+    [trace] = load(*relayed(["relay"] * 4, [size] * 4))
+    assert len(trace.calls) == trace.warnings["replies that share a message id, told apart"] == 5
+
+
+def test_a_reply_whose_first_line_has_an_estimate_of_its_usage_stays_one(load):
+    first, second = reply("m", use("a"), usage={"input_tokens": 90}), reply("m", use("b"), usage={"input_tokens": 99})
+    [trace] = load(user(text("go")), first, user(result("a")), second, user(result("b")), reply("n", text("done")))
+    assert len(trace.calls) == 2
+
+
 def test_a_reply_takes_the_usage_with_the_most_output(load):
     lines = [reply("m", text(str(n)), usage={"input_tokens": 5, "output_tokens": n}) for n in (1, 90, 2)]
     [trace] = load(user(text("go")), *lines)

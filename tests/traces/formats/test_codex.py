@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from pager.core.cache import Usage
 from traces.find import find
 from traces.read import parse
@@ -75,3 +77,48 @@ def test_the_users_own_are_found_by_project(tmp_path, monkeypatch):
     path.parent.mkdir(parents=True)
     path.write_bytes(rollout(*turn("A"), say("a")))
     assert find() == find(project="shop") == find(project="/home/dev") == [path]
+
+
+def timed(*lines):
+    """A rollout of (seconds, line) pairs."""
+    records = [
+        {"timestamp": 1.8e9 + at, "ordinal": number, "type": kind, "payload": payload}
+        for number, (at, (kind, payload)) in enumerate(lines)
+    ]
+    return "\n".join(map(json.dumps, records)).encode()
+
+
+PARENTS = [*turn("A"), say("a"), count(1), *turn("B"), say("b"), count(2)]
+UNCOUNTED = [line for line in PARENTS if line[0] != "event_msg"]
+SPAWNED = {"source": {"subagent": {"thread_spawn": {"parent_thread_id": "one"}}}}
+
+
+@pytest.mark.parametrize(
+    ("meta", "copied", "copied_at", "replied_at"),
+    [
+        pytest.param({"forked_from_id": "one"}, PARENTS, 0, 5, id="with the time of the fork"),
+        pytest.param(SPAWNED, PARENTS, -60, 5, id="with their own times"),
+        pytest.param(SPAWNED, UNCOUNTED, 0, 5, id="without usage"),
+        pytest.param(SPAWNED, UNCOUNTED, 0, 0, id="without usage, before a quick model"),
+        pytest.param({}, [META[0], *PARENTS], 0, 5, id="behind the parent's header"),
+        pytest.param({"subagent_history_start_ordinal": 9}, PARENTS, 30, 30, id="before a stated line"),
+    ],
+)
+def test_the_replies_that_a_fork_copies_are_inherited(meta, copied, copied_at, replied_at):
+    lines = [(0, ("session_meta", {"id": "two", **meta})), *[(copied_at, line) for line in (*copied, *turn("C"))]]
+    [trace] = parse("r", timed(*lines, (replied_at, say("c")), (replied_at, count(3))))
+    assert [call.inherited for call in trace.calls] == [True, True, False]
+
+
+def test_a_subagent_that_copies_nothing_inherits_nothing():
+    lines = [("session_meta", {"id": "two", **SPAWNED}), *PARENTS]
+    [trace] = parse("r", timed(*enumerate(lines)))
+    assert [call.inherited for call in trace.calls] == [False, False]
+
+
+def test_the_priority_tier_is_fast_mode_until_it_is_left():
+    def tier(name):
+        return "event_msg", {"type": "thread_settings_applied", "thread_settings": {"service_tier": name}}
+
+    [trace] = parse("r", rollout(tier("priority"), *turn("A"), say("a"), tier("default"), *turn("B"), say("b")))
+    assert [call.model for call in trace.calls] == ["gpt-5.4-fast", "gpt-5.4"]
