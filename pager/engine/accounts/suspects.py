@@ -1,4 +1,4 @@
-"""What in a request an upstream could refuse. Each such *risk* is a quirk, which leads to a gentler form of its edit."""
+"""What in a request an upstream could refuse. Each such *risk* is a quirk, with a gentler form of its edit."""
 
 from pager.core import traits
 from pager.engine.accounts.step import Step

@@ -266,7 +266,7 @@ def window(text: str, offset: int, limit: int, start: int = 1, most: int = MAX_C
     first, end = max(offset, start) if offset else start, start + len(lines) - 1
     if first > end or (offset and offset + limit <= start and limit):
         return f"This page has only lines {max(start, 1)} to {end}."
-    shown, size = [], 0
+    shown, size = list[str](), 0
     for line in lines[first - start : first - start + limit if limit else None]:
         size += len(line) + 1
         if size > most + 1:

@@ -16,6 +16,6 @@ def matching(keys: Collection[PageKey], replaced: Callable[[], PageTable], table
         return {key: table.by_name[key[1]].key for key in keys if key[1] in table.by_name}
     # By their tool calls, in order, since the client may have cleared the results and made one call many times.
     before, after = replaced().entries, table.entries
-    digests = [[entry.tool_call.digest for entry in entries] for entries in (before, after)]
-    runs = SequenceMatcher(None, *digests, autojunk=False).get_matching_blocks()
+    old_calls, new_calls = [[entry.tool_call.digest for entry in entries] for entries in (before, after)]
+    runs = SequenceMatcher(None, old_calls, new_calls, autojunk=False).get_matching_blocks()
     return {before[old + n].key: after[new + n].key for old, new, size in runs for n in range(size)}

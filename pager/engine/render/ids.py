@@ -1,4 +1,4 @@
-"""Ids for tool calls of our own. Some upstreams take only ids of a fixed form, so ours copy the form of the client's."""
+"""Ids for tool calls of our own. Some upstreams take only ids of a fixed form, so ours look like the client's."""
 
 import hashlib
 import re

@@ -31,7 +31,7 @@ def stored(message: Message) -> StoredMessage:
 def read_back(
     dialect: Dialect, messages: Iterable[StoredMessage], read: dict[bytes, Block] | None = None
 ) -> list[Link]:
-    """The history that these stored messages make. `read` has blocks that need not be read again, and gains the rest."""
+    """The history that these stored messages make. `read` has the blocks read so far, and gains the others."""
     history: list[Link] = []
     read = {} if read is None else read
     for role, wires in messages:
