@@ -23,7 +23,7 @@ PURE = {
     *("math", "msgspec", "operator", "policies", "random", "re", "statistics", "typing"),
 }
 # And all that the engine may, besides the folders under it. tests/pager/engine/test_purity.py watches it run.
-ENGINES = (PURE - {"random"}) | {"base64", "fnmatch", "json", "operator", "pager", "sys"}
+ENGINES = (PURE - {"random"}) | {"contextlib", "difflib", "fnmatch", "hashlib", "json", "pager", "string", "sys"}
 
 
 @cache

@@ -34,7 +34,7 @@ class Checked(Agent):
     def send(self, reply=None, history=None, side=False):
         trip, before = super().send(reply, history, side), self.last
         switched_on = self.guarded and not self.calls_stay
-        assert trip.event.failures == []
+        assert [failure for failure in trip.event.failures if "rejected a request" not in failure] == []
         if trip.event.collection:
             assert switched_on or (self.proxy.policy.share and reply and not side)
         elif before and not side:
@@ -134,7 +134,7 @@ class Conversations(RuleBasedStateMachine):
         trip = Agent.send(self.agent, Rejected("messages.1: not like this"))
         self.policy.share = 0
         assert trip.retry or not trip.event.collection
-        if trip.retry and not trip.event.collection:  # our lifetimes are taken back, for one rewrite
+        if trip.retry:  # our markers are taken back too, for one rewrite
             self.agent.last.response = self.agent.last.response._replace(context=0)
         self.agent.use()
 

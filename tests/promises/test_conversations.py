@@ -5,6 +5,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from pager.home.config import Config
 from tests.promises.deferring import DeferringConversations
 from tests.promises.machine import Conversations
+from tests.promises.odd import OddConversations
 from tests.support.messages import Messages
 from tests.support.openai import Chat, Responses
 
@@ -32,3 +33,8 @@ def test_the_promises_hold_with_deferred_tools(stubs):
     run_state_machine_as_test(
         lambda: DeferringConversations(Messages(), stubs), settings=settings(QUICK, max_examples=6)
     )
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_conversations_survive_odd_upstreams_and_odd_histories(wire):
+    run_state_machine_as_test(lambda: OddConversations(wire()), settings=settings(QUICK, stateful_step_count=12))

@@ -66,12 +66,12 @@ class Proxy:
         self.trips = []
         self.numbers = itertools.count(1)
         self.on_leaving = lambda: None
-        self._start()
+        self.start()
 
     def restart(self, home=None):
         self.close()
         self.home = home or self.home
-        self._start()
+        self.start()
 
     def close(self):
         self.service.close()
@@ -90,7 +90,7 @@ class Proxy:
         self.trips.append(Trip(self.wire, body, forwarded, response, transit.event, retry))
         return self.trips[-1]
 
-    def _start(self):
+    def start(self):
         self.service = Service(self.home, lambda event: None, self.config, replay_clock=True, policy=self.policy)
 
 
@@ -113,6 +113,9 @@ class Agent:
     def say(self, words):
         self.history = self.history + self.wire.prompt(words)
 
+    def new_id(self):
+        return f"call_{next(self.proxy.numbers)}"
+
     def send(self, reply=None, history=None, side=False):
         """One request, which leaves the history as it is."""
         settings = self.settings | (self.wire.aside if side else {})
@@ -121,7 +124,7 @@ class Agent:
 
     def use(self, *uses, think=True, said=""):
         """The model makes these calls and the client answers them. With none, the turn ends. Returns their ids."""
-        calls = {f"call_{next(self.proxy.numbers)}": use for use in uses}
+        calls = {self.new_id(): use for use in uses}
         number = next(self.proxy.numbers)
         words = f"Step {number}." if uses else f"Answer {number}."
         self.last = self.send(self.wire.reply(f"Hmm/é {number}" * think, words, calls))

@@ -36,7 +36,7 @@ class _Direct(Proxy):
     def close(self):
         pass
 
-    def _start(self):
+    def start(self):
         self.service = None
 
 

@@ -3,7 +3,7 @@
 1. If the error points to something, the retry differs in just that: it fits a smaller window, leaves out thinking that
    is bound to another view, or does without deferred tools or our lifetimes.
 2. Otherwise, or if that is rejected too, the retry is the last accepted view under the client's own markers.
-3. If that is rejected too, the fault was not ours. The client gets the error, and nothing is held against any edit.
+3. If that is rejected too, the fault was not ours. The client gets the error, and our edits are put back.
 
 Only an accepted retry teaches us anything: see verdicts.py. A rejected request is not billed.
 """
@@ -23,11 +23,12 @@ from pager.engine.plan.plan import Change, Plan
 from pager.engine.plan.thinking import Thinking
 from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.state.lineage import load_plan
-from pager.engine.state.records import Conversation, Records, Unwritable
+from pager.engine.state.records import Conversation, Head, Records, Unwritable
 from pager.engine.state.trial import Trial
 from pager.engine.state.upstreams import Quirk
 
 REJECTIONS = (400, 413, 422)  # gateways use the last for a field that they don't know
+_AT_ONCE = frozenset([Quirk.REFUSES_DEFERRED, Quirk.REFUSES_LIFETIME])  # the retry itself can take their gentler form
 _THINKING_FAILED = "the API's thinking check failed, so the model's earlier thinking is left out from here on"
 _RECALL_AGAIN = (
     "The API rejected the request that brought this back. It is intact: recall it again. "
@@ -45,7 +46,7 @@ class Rejection:
     def __init__(self, dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> None:
         self._dialect, self._records, self._step, self._conversation = dialect, records, step, conversation
         newest = step.request.history[-1]
-        self._trial = step.trial or Trial(newest.head, newest.replies)  # as far as it has come
+        self._trial = step.trial or Trial(newest.head, newest.replies, step.record.plan.id)  # as far as it has come
 
     def answer(self, error: str) -> Outcome:
         """Whether the client should retry, and what the user must be told."""
@@ -62,10 +63,12 @@ class Rejection:
         if overflow := overflow_in(error, step):
             return self._smaller(overflow)
         if trial.is_last:
+            self._put_back()
             return None
-        if (named := named_in(error, step)) and not trial.suspects:
-            return replace(trial, suspects=(named,))
-        return None if traits.TOO_LONG.search(error) else self._as_last_accepted()
+        named = () if trial.suspects else named_in(error, step)
+        if named and _AT_ONCE.issuperset(named):
+            return replace(trial, suspects=named, named=named)
+        return None if traits.TOO_LONG.search(error) else self._as_last_accepted(named)
 
     def _without_bound_thinking(self) -> Trial | None:
         step, trial = self._step, self._trial
@@ -74,7 +77,7 @@ class Rejection:
         # We kept the thinking because a deferred tool is no edit. Where that fails, the upstream ignores deferral.
         if step.declares_deferred and not any(change.thinking or change.earlier for change in step.untried):
             self._take_back()
-            return replace(trial, suspects=(Quirk.BILLS_DEFERRED,))
+            return replace(trial, suspects=(Quirk.BILLS_DEFERRED,), named=(Quirk.BILLS_DEFERRED,))
         return replace(trial, drops_thinking=True)
 
     def _smaller(self, overflow: Overflow) -> Trial | None:
@@ -90,30 +93,44 @@ class Rejection:
         self._conversation = replace(self._conversation, scale=overflow.size / max(step.view_tokens, 1))
         return replace(trial, window=overflow.window, size=step.view_tokens)
 
-    def _as_last_accepted(self) -> Trial | None:
+    def _as_last_accepted(self, named: tuple[Quirk, ...]) -> Trial | None:
         """None if nothing of ours is left to take back. What a limit forces is done again, in its gentlest form."""
         suspects = tuple(risks(self._step))
         if not (self._take_back() or suspects):
             return None
-        return replace(self._trial, suspects=suspects, is_last=True)
+        return replace(self._trial, suspects=suspects, named=named, is_last=True)
 
     def _take_back(self, *, with_notices: bool = True) -> bool:
         """Record the last accepted plan for this history. Returns whether that is another than the rejected one."""
-        records, record = self._records, self._step.record
-        head = records.heads(record.keys[:1]).get(record.keys[0], record.head)
-        if head.plan == head.fallback:
-            return False
-        if not (accepted := load_plan(records, head.conversation, head.fallback, record.plan)):
+        head = self._head()
+        if head.plan == head.fallback or not (accepted := self._plan(head.fallback)):
             return False
         if with_notices:
             accepted = _with_notices(self._dialect, self._step, accepted)
-        back = replace(head, plan=accepted.id, fallback=accepted.id, revision=head.revision + 1)
-        record = dataclasses.replace(record, head=back, plan=accepted)
-        try:
-            records.commit(record)
-        except Unwritable:
-            records.note(record)
+        self._record(accepted, fallback=accepted.id)
         return True
+
+    def _put_back(self) -> None:
+        """So that the history gets its answers and edits when the real cause has passed."""
+        head, trial = self._head(), self._trial
+        if head.history == trial.head and head.plan != trial.plan and (plan := self._plan(trial.plan)):
+            self._record(plan, head.fallback)
+
+    def _head(self) -> Head:
+        record = self._step.record
+        return self._records.heads(record.keys[:1]).get(record.keys[0], record.head)
+
+    def _plan(self, plan_id: bytes) -> Plan | None:
+        return load_plan(self._records, self._conversation.id, plan_id, self._step.record.plan)
+
+    def _record(self, plan: Plan, fallback: bytes) -> None:
+        head = self._head()
+        head = replace(head, plan=plan.id, fallback=fallback, revision=head.revision + 1)
+        record = dataclasses.replace(self._step.record, head=head, plan=plan)
+        try:
+            self._records.commit(record)
+        except Unwritable:
+            self._records.note(record)
 
 
 def _with_notices(dialect: Dialect, step: Step, accepted: Plan) -> Plan:

@@ -5,14 +5,14 @@ from pager.engine.accounts.step import Step
 from pager.engine.plan.decisions import Decisions
 from pager.engine.plan.edits import Edit
 from pager.engine.plan.plan import Change
+from pager.engine.plan.thinking import Thinking
 from pager.engine.state.upstreams import Quirk
 
 
 def risks(step: Step) -> list[Quirk]:
     """Those of the plan's untried changes, and of our markers. The likeliest to be refused are first."""
-    changes, model = step.untried, step.model
-    # A model that is known to bind thinking would refuse it for certain if it were kept.
-    may_keep_thinking = model.assumed or not model.binds_thinking
+    changes = step.untried
+    may_keep_thinking = Thinking(step.model, step.request.history[-1].replies).might_be_unbound
     taken = {
         Quirk.REFUSES_DEFERRED: any(map(_defers, changes)),
         Quirk.REFUSES_OUR_CALLS: any(map(_has_our_calls, changes)),
@@ -23,14 +23,16 @@ def risks(step: Step) -> list[Quirk]:
     return [quirk for quirk, is_taken in taken.items() if is_taken]
 
 
-def named_in(error: str, step: Step) -> Quirk | None:
-    """The edit in force, new or old, that an error seems to be about. That says what to try first, and no more."""
+def named_in(error: str, step: Step) -> tuple[Quirk, ...]:
+    """The edits in force that an error seems to be about. That says what to suspect first, and no more."""
     plan = step.record.plan
     if traits.DEFERRAL_REJECTED.search(error) and (_defers(plan) or plan.listed):
-        return Quirk.REFUSES_DEFERRED
+        return (Quirk.REFUSES_DEFERRED,)
     if traits.LIFETIME_REJECTED.search(error) and Edit.LIFETIME in step.edits:
-        return Quirk.REFUSES_LIFETIME
-    return None
+        return (Quirk.REFUSES_LIFETIME,)
+    if traits.THINKING_WANTED.search(error):
+        return tuple([risk for risk in risks(step) if risk in (Quirk.REFUSES_OUR_CALLS, Quirk.WANTS_THINKING)])
+    return ()
 
 
 def _defers(decisions: Decisions) -> bool:

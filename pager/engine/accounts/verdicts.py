@@ -47,17 +47,17 @@ def verdict(step: Step, conversation: Conversation, upstream: Upstream) -> Verdi
 
 
 def _blame(trial: Trial, conversation: Conversation, upstream: Upstream, now: float) -> Verdict:
-    suspects = [Quirk(name) for name in trial.suspects if name in Quirk]
-    new = [quirk for quirk in suspects if not trial.is_last or quirk not in upstream.refuted]
-    if not new:  # the upstream has taken all of it before, so once may be chance
+    suspects, named = [[Quirk(name) for name in names if name in Quirk] for names in (trial.suspects, trial.named)]
+    new = [quirk for quirk in suspects if quirk not in upstream.refuted]
+    if not (blamed := named or new[:1]):  # the upstream has taken all of it before, so once may be chance
         return Verdict(_struck(conversation, now), upstream, dict.fromkeys(suspects[:1], Sign.FOR), _TAKEN_BACK)
-    signs = {new[0]: Sign.PROOF}
-    if conversation.guess in Quirk:
-        signs = {Quirk(conversation.guess): Sign.DOUBT} | signs
-    suspected = conversation.suspected | {new[0]: trial.head}
-    return Verdict(
-        replace(conversation, suspected=suspected, guess=new[0] if new[1:] else ""), upstream, signs, _TAKEN_BACK
+    signs = {Quirk(conversation.guess): Sign.DOUBT} if conversation.guess in Quirk else {}
+    conversation = replace(
+        conversation,
+        suspected=conversation.suspected | dict.fromkeys(blamed, trial.head),
+        guess=new[0] if len(new) > 1 and not named else "",
     )
+    return Verdict(conversation, upstream, signs | dict.fromkeys(blamed, Sign.PROOF), _TAKEN_BACK)
 
 
 def _struck(conversation: Conversation, now: float) -> Conversation:

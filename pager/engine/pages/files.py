@@ -8,7 +8,9 @@ from pager.core import traits
 from pager.engine.pages.entry import Entry
 
 _NUMBERED = re.compile(r"^ {0,8}(\d{1,9})(?:[\t→]|[:|] )", re.MULTILINE)
-_NAMES_OF_PAGE = ("page", "handle", "id", "path", "file_path", "file")  # a model may take any of these for it
+_READS = re.compile(r"(?i)(?:^|_)(?:read|view|cat|get_?file)")
+_NAMES_OF_PATH = ("path", "file_path", "filePath", "file")
+_NAMES_OF_PAGE = ("page", "handle", "id", *_NAMES_OF_PATH)  # a model may take any of these for it
 _OPENING = 400  # characters, in which a client may name the file before its first line
 
 
@@ -17,6 +19,9 @@ def file_of(entry: Entry) -> str:
     if entry.action == "run":
         printed = traits.PRINTED_FILE.search(entry.command)
         return plain_path(printed["file"]) if printed else ""
+    if entry.action == "other" and _READS.search(entry.tool):  # as the tool of some server does
+        paths = [entry.tool_call.arguments.get(name) for name in _NAMES_OF_PATH]
+        return plain_path(next((path for path in paths if isinstance(path, str)), ""))
     return plain_path(entry.file) if entry.action != "recall" else ""
 
 

@@ -24,7 +24,6 @@ PASSES: list[Pass] = [
     DeclareRecall(),
     # What has just arrived. Of two passes that would replace one result, the first gets it.
     AnswerFaults(),
-    ShortenLogs(),
     # Lazy tools.
     DeferTools(),
     PreferStubs(),
@@ -35,7 +34,8 @@ PASSES: list[Pass] = [
     # What this request's mode or model demands of earlier edits.
     RestoreCalls(),
     DropBoundThinking(),
-    # Collections come late, since they must know the size of the view.
+    # What takes text out comes late: it must know the size of the view, and is dropped if it can't be made durable.
+    ShortenLogs(),
     AskPolicy(),
     DeferBuiltIns(),  # which is cheapest where a collection has just spoilt the cache
     KeepCeiling(),

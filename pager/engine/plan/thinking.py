@@ -71,6 +71,11 @@ class Thinking:
         return bool(thoughts) and thoughts[-1].call >= reply_began
 
     @property
+    def might_be_unbound(self) -> bool:
+        """Whether it is worth a try to keep thinking through an edit. An unknown model is only taken to bind it."""
+        return self.model.assumed or not self.model.binds_thinking
+
+    @property
     def is_shed(self) -> bool:
         """Whether a collection takes thinking out of the replies that stay."""
         return self.model.sheds_thinking

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pager.engine.plan.decisions import Decisions
+from pager.engine.plan.edits import Edit
 from pager.engine.plan.plan import NO_PLAN, Change, Plan
 from pager.engine.planning.inheritance import from_donor, from_ended
 from pager.engine.planning.interface import MarkerPass, Pass, PlanPass
@@ -22,7 +23,7 @@ class Planner:
     def __init__(self, situation: Situation) -> None:
         self.situation = situation
         self.inherited = self._inherit()
-        self.fallback = self.inherited  # the last plan before any more pages left, which needs no durable store
+        self.fallback = self.inherited  # the last plan before any more text left, which needs no durable store
         self.uncollected: Forecast | None = None  # the view as it was before this request's collection
         situation.view.render(situation.request, self.inherited, situation.model)
 
@@ -103,8 +104,9 @@ class Planner:
             asked = client_markers(situation.view, situation.request)
             self.uncollected = situation.beliefs.forecast(situation.view, asked)
         change = Change.of(decisions, situation.table.anchor, decisions.first_changed(coming), proposal.reason)
+        has_lost_text = situation.plan is not self.fallback or edit == Edit.CUTS
         self.switch_to(situation.plan.then(change))
-        if len(situation.plan.out) == len(self.inherited.out):
+        if not has_lost_text and len(situation.plan.out) == len(self.inherited.out):
             self.fallback = situation.plan
 
     def _with_recall(self, decisions: Decisions, need: RecallNeed) -> Decisions:

@@ -8,7 +8,9 @@ class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
 
     head: bytes
     replies: int  # a person may try again in other words, so any request with as many is on trial
+    plan: bytes  # the one that was first rejected, which is put back if it was not at fault
     suspects: tuple[str, ...] = ()  # the quirks that the retry allows for
+    named: tuple[str, ...] = ()  # those of them that the error points to
     window: int = 0  # that the retry must fit, in reported tokens
     size: int = 0  # of the rejected view, in estimated ones
     drops_thinking: bool = False  # the API has refused it as bound to another view

@@ -81,6 +81,12 @@ def test_while_the_store_cannot_be_written_no_page_leaves_and_recall_answers_are
     only_grows(before, agent.last.view)
 
 
+def test_while_the_store_cannot_be_written_no_log_is_cut(agent, folded, configure, monkeypatch):
+    configure(paging={"log_tokens": 100})
+    monkeypatch.setattr(Database, "write", fail)
+    assert agent.shown(agent.wire.run("make", listing("log", 300))).text == listing("log", 300)
+
+
 @pytest.mark.parametrize("running", [True, False])
 def test_when_the_store_is_gone_pages_are_rebuilt_from_the_history(agent, folded, running):
     handle = agent.handle("b.py")
@@ -97,20 +103,20 @@ def test_when_the_store_is_gone_pages_are_rebuilt_from_the_history(agent, folded
 def test_a_rejection_of_a_new_plan_steps_back_and_asks_for_a_retry(agent, folded, status, restart):
     before = ready_to_collect(agent)
     rejected = agent.send(Rejected("messages.3: something new", status))
-    assert rejected.out > set(folded) and rejected.retry and rejected.event.failures
+    assert rejected.out > set(folded) and rejected.retry
     if restart:
         agent.proxy.restart()
     again = agent.send(Rejected("messages.3: something new"))
     only_grows(before, again.view)
-    assert not again.retry
+    assert not again.retry and not rejected.event.failures + again.event.failures
     agent.use()
+    assert agent.last.view == rejected.view
 
 
 def test_a_model_whose_page_was_in_a_rejected_request_is_told_to_ask_again(agent, folded):
     agent.say("Look again.")
     [call] = agent.use(agent.wire.recall(page=folded[0]))
     assert agent.send(Rejected("messages.9: something new")).retry
-    assert not agent.send(Rejected("messages.9: something new")).retry
     agent.proxy.restart()
     agent.use()
     notice = agent.last.view.results[call].text
@@ -118,11 +124,12 @@ def test_a_model_whose_page_was_in_a_rejected_request_is_told_to_ask_again(agent
     assert listing("a") in agent.recall(page=folded[0])
 
 
-def test_after_three_rejected_plans_the_conversation_is_frozen_and_recall_works(agent, folded):
+def test_when_no_gentler_form_is_accepted_the_conversation_pauses_and_recall_works(agent, folded):
     before = ready_to_collect(agent)
-    for _ in range(3):
+    for _ in range(5):  # two find a gentler form to try
         assert agent.send(Rejected("messages.3: something new")).retry
         agent.use()
+        assert "rejected" in agent.last.event.failures[0]
         agent.say("Next.")
     agent.use()
     assert listing("a") in agent.recall(page=folded[0])
@@ -133,13 +140,15 @@ def test_after_three_rejected_plans_the_conversation_is_frozen_and_recall_works(
     assert agent.send(Rejected("messages.9: could not process image")).retry
     agent.use()
     assert not any(listing("b") in result.text for result in agent.last.view.of("result"))
+    assert "rejected 3 of its new views" in agent.last.event.warnings[0]
+    agent.proxy.now += 3600
+    assert agent.collect().out > set(folded)
 
 
 @pytest.mark.parametrize(
     "error",
     [
         Rejected("prompt is too long: 1000001 tokens > 1000000 maximum"),
-        Rejected("Your credit balance is too low"),
         Rejected("Overloaded", 529),
         Rejected("invalid x-api-key", 401),
     ],
@@ -155,7 +164,7 @@ def test_an_error_that_is_not_about_the_view_keeps_the_new_plan(agent, folded, e
 def test_a_failed_thinking_check_is_relayed_counted_and_not_hidden(agent, folded):
     ready_to_collect(agent)
     first = agent.send(Rejected("Invalid `signature`. The block is bound to a different conversation."))
-    assert not first.retry and "thinking" in first.event.failures[0]
+    assert first.retry and "thinking" in first.event.failures[0]
     agent.history = agent.wire.without_thinking(agent.history)
     agent.use()
     assert agent.last.view == first.view and b"drop_block" not in agent.last.forwarded
@@ -164,6 +173,6 @@ def test_a_failed_thinking_check_is_relayed_counted_and_not_hidden(agent, folded
 def test_a_400_in_auto_mode_never_steps_back_to_a_view_without_the_calls(agent, folded):
     agent.guarded = True
     agent.say("Next.")
-    trips = [agent.send(Rejected("messages.3: something new")) for _ in range(5)] + [agent.send([text("OK.")])]
+    trips = [agent.send(Rejected("messages.3: something new")) for _ in range(4)] + [agent.send([text("OK.")])]
     assert all(trip.view.of("call") == trip.history.of("call") for trip in trips)
     assert not trips[-2].retry and trips[-1].response.status == 200

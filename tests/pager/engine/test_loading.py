@@ -187,8 +187,8 @@ def test_nothing_is_cut_while_recall_would_cost_the_whole_cache(agent, configure
     assert agent.last.forwarded == agent.last.body
 
 
-@pytest.mark.parametrize(("error", "rejections"), [("defer_loading: not permitted", 1), ("Bad request.", 2)])
-def test_an_upstream_that_rejects_a_deferred_recall_gets_it_plainly_from_then_on(agent, error, rejections):
+@pytest.mark.parametrize("error", ["defer_loading: not permitted", "Bad request."])
+def test_an_upstream_that_rejects_a_deferred_recall_gets_it_plainly_from_then_on(agent, error):
     answer = agent.wire.answer
     agent.wire.answer = lambda body, now, reply: answer(body, now, Rejected(error) if b"defer_load" in body else reply)
     agent.proxy.policy.share = 1
@@ -196,10 +196,10 @@ def test_an_upstream_that_rejects_a_deferred_recall_gets_it_plainly_from_then_on
         for _ in range(6):
             each.say("Go on.")
             if each.send(agent.wire.reply("", "A try.", {})).retry:
-                assert not each.send(agent.wire.reply("", "A try.", {})).view.offers_recall
+                assert each.send(agent.wire.reply("", "A try.", {})).response.status == 200
             each.use(agent.wire.read("/a", listing("a")))
             each.use()
         assert each.last.out and each.last.view.loaded_tools[1:] == each.last.history.loaded_tools
         agent.proxy.restart()
-    assert sum(trip.retry for trip in agent.proxy.trips) == rejections
+    assert sum(trip.retry for trip in agent.proxy.trips) == 1
     assert "rejects deferred tools" in " ".join(agent.last.event.warnings)

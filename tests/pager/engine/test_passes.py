@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from pager.doctor.standin import Rejected
 from pager.engine.passes.order import PASSES
 from pager.engine.plan import plan
 from pager.engine.plan.parts import Answer
@@ -49,15 +48,6 @@ def adding():
     before = PASSES.copy()
     yield PASSES.append
     PASSES[:] = before
-
-
-def strike_out(agent):
-    agent.turn(agent.wire.read("/d.py", listing("d")), agent.wire.run("true", "ok"))
-    agent.proxy.policy.share = 1
-    for _ in range(3):
-        agent.say("Next.")
-        assert agent.send(Rejected("messages.3: something new")).retry
-        agent.use()
 
 
 def switch_off(agent):
@@ -128,10 +118,9 @@ def test_a_marker_pass_that_goes_wrong_costs_neither_the_request_nor_the_view(ag
     assert reason in agent.last.event.failures[0] and "own" not in agent.last.event.edits
 
 
-@pytest.mark.parametrize("freeze", [strike_out, switch_off])
-def test_a_frozen_conversation_gets_no_optional_edit_and_every_required_one(agent, folded, configure, adding, freeze):
+def test_a_frozen_conversation_gets_no_optional_edit_and_every_required_one(agent, folded, configure, adding):
     configure(preset="frugal", paging={"retime": "none"})
-    freeze(agent)
+    switch_off(agent)
     adding(Shout())
     adding(Brief())
     log, echo = agent.turn(agent.wire.run("make", LOG), agent.wire.run("echo", "hello"))

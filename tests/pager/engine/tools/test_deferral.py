@@ -239,7 +239,7 @@ def test_a_search_whose_answer_was_rejected_is_answered_or_told_to_ask_again(eit
 
 def test_a_rejection_with_another_cause_does_not_end_deferral(agent):
     agent.say("Hello.")
-    assert not agent.send(Rejected("Your credit balance is too low.")).retry
+    assert [agent.send(Rejected("Your credit balance is too low.")).retry for _ in range(2)] == [True, False]
     agent.use()
     agent.say("Go on.")
     assert not agent.send(Rejected("max_tokens: too many")).retry
