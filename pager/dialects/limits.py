@@ -1,9 +1,11 @@
-"""What one request may hold. Past a limit it goes on as it came, before it has cost much time or memory."""
+"""What one request or response may hold. Past a limit it goes on as it came, before it has cost much."""
 
 from pager.dialects.base import Undecodable
 
 MAX_BODY = 128 << 20  # the API refuses more
 MAX_MESSAGES = 100_000  # likewise
+MAX_RESPONSE = 48 << 20  # a stream of 128,000 tokens, each in an event of its own, takes up to 40 MB
+MAX_ERROR = 1 << 20  # the body of any response that is not a success
 MAX_OBJECTS = 500_000
 MAX_VALUES = 2_000_000
 MAX_DEPTH = 100  # of a tool's input: one that is deeper stays in the view

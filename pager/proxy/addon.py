@@ -1,7 +1,8 @@
 """The mitmproxy addon: it sends API requests to the upstream, by way of the engine if the engine wants them.
 
 - A body too large for the API is not held in memory, but relayed for the API to refuse.
-- A response is relayed chunk by chunk, and the engine reads a copy. Only a rejection is held, for its retry header.
+- A response is relayed chunk by chunk, and the engine reads a copy. Only a rejection is held, for its retry header,
+  and `layers` sees to it that this is brief.
 - An agent that would rather use a WebSocket is told to use HTTP, where its requests hold their history.
 - Every API request ends in exactly one event, however it ends.
 """

@@ -4,12 +4,15 @@
   through the user's own proxy if there is one. Nothing is guessed from the first bytes.
 - A failed upstream never becomes mitmproxy's HTML page. If the `error` hook sets a response, the client gets that.
   Otherwise it sees its connection close, as it would with no proxy.
-- Neither endless headers nor the body of a refused request is kept.
+- Neither endless headers, from either end, nor the body of a refused request is kept.
+- A response that a hook wants whole is held only while it is small and prompt. Past that, or if it is cut, the
+  `response` hook is given what has come, and the rest is relayed as it arrives.
 """
 
 from collections.abc import Collection
 
 from mitmproxy import http
+from mitmproxy.connection import Connection
 from mitmproxy.net.server_spec import ServerSpec
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.context import Context
@@ -26,10 +29,12 @@ from mitmproxy.proxy.layers.http._events import (
     ResponseHeaders,
     ResponseProtocolError,
 )
-from mitmproxy.proxy.layers.http._http1 import Http1Server
+from mitmproxy.proxy.layers.http._hooks import HttpResponseHook
+from mitmproxy.proxy.layers.http._http1 import Http1Connection
 from mitmproxy.proxy.layers.http._upstream_proxy import HttpUpstreamProxy
 from mitmproxy.proxy.mode_specs import ProxyMode
 
+from pager.dialects.limits import MAX_ERROR
 from pager.home.settings import LOOPBACK
 from pager.proxy.failures import api_error
 from pager.proxy.routes import Routes, is_loopback
@@ -37,6 +42,7 @@ from pager.proxy.routes import Routes, is_loopback
 UNREACHABLE = "unreachable"  # in a flow's metadata: no connection was made, so nothing was sent
 STRANGER = "stranger"  # likewise: the client is another user's
 MAX_HEADERS = 1 << 20
+HOLD_SECONDS = 1.0
 BASE_URL_MODE, HTTPS_MODE = ProxyMode.parse("transparent"), ProxyMode.parse("regular")
 
 
@@ -60,9 +66,14 @@ class Http(HttpLayer):
 
     def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
         yield from super()._handle_event(event)
-        client = self.connections[self.context.client]
-        if isinstance(event, events.DataReceived) and isinstance(client, Http1Server) and len(client.buf) > MAX_HEADERS:
-            yield commands.CloseConnection(self.context.client)
+        if isinstance(event, events.DataReceived) and self._unparsed_bytes(event.connection) > MAX_HEADERS:
+            yield commands.CloseConnection(event.connection)
+
+    def _unparsed_bytes(self, connection: Connection) -> int:
+        """What has come of headers or of a chunk's framing that have not ended. A body's bytes don't wait there."""
+        handler = self.connections.get(connection)
+        parser = handler.context.layers[-1] if handler else None  # past any TLS and any tunnel
+        return len(parser.buf) if isinstance(parser, Http1Connection) else 0
 
     def make_stream(self, stream_id: int) -> CommandGenerator[None]:
         stream = self.streams[stream_id] = _Stream(self.context.fork(), stream_id, self._routes)
@@ -73,6 +84,12 @@ class _Stream(HttpStream):
     def __init__(self, context: Context, stream_id: int, routes: Routes) -> None:
         super().__init__(context, stream_id)
         self._routes = routes
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        if isinstance(event, events.Wakeup):
+            yield from self._stop_holding()
+        else:
+            yield from super()._handle_event(event)
 
     def state_wait_for_request_headers(self, event: RequestHeaders) -> CommandGenerator[None]:
         if self.mode is HTTPMode.regular and not event.request.authority:
@@ -89,6 +106,32 @@ class _Stream(HttpStream):
     def state_consume_request_body(self, event: events.Event) -> CommandGenerator[None]:
         if not (self.flow.response and isinstance(event, RequestData)):
             yield from super().state_consume_request_body(event)
+
+    def state_wait_for_response_headers(self, event: ResponseHeaders) -> CommandGenerator[None]:
+        yield from super().state_wait_for_response_headers(event)
+        if self._is_holding():
+            yield commands.RequestWakeup(HOLD_SECONDS)
+
+    def state_consume_response_body(self, event: events.Event) -> CommandGenerator[None]:
+        yield from super().state_consume_response_body(event)
+        if len(self.response_body_buf) > MAX_ERROR:
+            yield from self._stop_holding()
+
+    def _is_holding(self) -> bool:
+        return self.flow.live and self.server_state == self.state_consume_response_body
+
+    def _stop_holding(self) -> CommandGenerator[None]:
+        if not self._is_holding():
+            return
+        response, held = self.flow.response, bytes(self.response_body_buf)
+        assert response
+        self.response_body_buf.clear()  # type: ignore[no-untyped-call]
+        response.raw_content = held
+        yield HttpResponseHook(self.flow)
+        response.raw_content = None
+        yield from self.start_response_stream()
+        if held:  # an empty chunk would end the response
+            yield SendHttp(ResponseData(self.stream_id, held), self.context.client)
 
     def handle_connect_regular(self) -> CommandGenerator[None]:
         if not self.flow.response:
@@ -110,7 +153,7 @@ class _Stream(HttpStream):
         elif self.flow.metadata.get(STRANGER) and is_loopback((context.server.peername or (LOOPBACK,))[0]):
             # There the connection would pass for this user's own, at our other port for one.
             self.flow.response = api_error(403, "another user's proxy opens no tunnel to this machine.")
-            self._handle_event = self.state_errored
+            self._handle_event = self.state_errored  # type: ignore[method-assign, assignment]
             yield commands.CloseConnection(context.server)
         else:
             self.child_layer = TCPLayer(context, ignore=True)
@@ -119,6 +162,7 @@ class _Stream(HttpStream):
         if isinstance(event, RequestProtocolError):
             yield from super().handle_protocol_error(event)
             return
+        yield from self._stop_holding()
         unreachable = self.flow.metadata[UNREACHABLE] = event.code is ErrorCode.CONNECT_FAILED
         hang_up = ResponseProtocolError(self.stream_id, event.message, ErrorCode.KILL)
         client = self.context.client

@@ -1,12 +1,13 @@
 """What a proxy keeps of a request while the upstream answers it."""
 
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 
 from pager.core.events import Event
 from pager.core.quotas import is_subscription, quotas
 from pager.dialects.base import Dialect, Reply, Undecodable
 from pager.dialects.compression import decompress
-from pager.dialects.limits import MAX_BODY
+from pager.dialects.limits import MAX_ERROR, MAX_RESPONSE
 from pager.engine.accounts.rejections import REJECTIONS
 from pager.engine.accounts.step import Step
 
@@ -24,7 +25,8 @@ class Transit:
         self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
         self._settle = settle
         self.encoding = ""
-        self.response = bytearray()
+        self.response = bytearray()  # empty if it was too long to keep
+        self._received = 0
 
     def respond(self, status: int, headers: Mapping[str, str]) -> None:
         """Note the response's status and headers."""
@@ -33,27 +35,38 @@ class Transit:
         self.encoding = headers.get("content-encoding", "")
 
     def feed(self, chunk: bytes) -> None:
-        """Keep a copy of the next part of the response's body."""
-        if len(self.response) < MAX_BODY:
+        """Keep a copy of the next part of the response's body, unless that makes it longer than any real one."""
+        self._received += len(chunk)
+        if self._received <= self._limit:
             self.response += chunk
+        else:
+            self.response.clear()
 
     def finish(self) -> bool:
         """Settle the request, and return whether the client should be told to retry."""
+        if self._received > self._limit:
+            self.event.failures.append(f"a response of over {self._limit >> 20} MB was relayed, but not read")
         return self._settle(self)
 
     def answer(self) -> str:
         """The text of the response. Empty if it can't be read."""
         try:
-            return self.dialect.answer(decompress(bytes(self.response), self.encoding))
+            return self.dialect.answer(self._unpacked())
         except Undecodable:
             return ""
 
     def reply(self) -> Reply:
         """What the response says of its usage, its tool calls or its error."""
         try:
-            body = decompress(bytes(self.response), self.encoding)
             if self.event.status in REJECTIONS:  # gateways put the cause and its numbers in fields of their own
-                return Reply(error=body[:_ERROR].decode(errors="replace"))
-            return self.dialect.reply(body)
+                return Reply(error=self._unpacked()[:_ERROR].decode(errors="replace"))
+            return self.dialect.reply(self._unpacked())
         except Undecodable:
             return Reply()
+
+    @property
+    def _limit(self) -> int:
+        return MAX_ERROR if self.event.status >= HTTPStatus.BAD_REQUEST else MAX_RESPONSE
+
+    def _unpacked(self) -> bytes:
+        return decompress(bytes(self.response), self.encoding, self._limit)

@@ -5,7 +5,6 @@ import brotli
 import pytest
 import zstandard
 
-from pager.dialects import compression
 from pager.dialects.base import Undecodable
 from pager.dialects.compression import decompress
 
@@ -32,11 +31,10 @@ def test_a_body_is_unpacked_whole_or_as_far_as_it_goes(encoding, pack):
 
 
 @pytest.mark.parametrize(("encoding", "pack"), PACKERS)
-def test_a_body_is_refused_one_byte_past_the_limit(encoding, pack, monkeypatch):
-    monkeypatch.setattr(compression, "MAX_BODY", len(DATA))
-    assert decompress(pack(DATA), encoding) == DATA
+def test_a_body_is_refused_one_byte_past_the_limit(encoding, pack):
+    assert decompress(pack(DATA), encoding, len(DATA)) == DATA
     with pytest.raises(Undecodable, match="more than"):
-        decompress(pack(DATA + b"."), encoding)
+        decompress(pack(DATA + b"."), encoding, len(DATA))
 
 
 @pytest.mark.parametrize("encoding", ["gzip", "deflate", "br", "zstd", "compress", "identity, " * 9])
