@@ -158,8 +158,11 @@ class Engine:
         except Unwritable as error:
             situation.failures.append(str(error))
             planner.switch_to(planner.fallback)
-            records.note(record := _record(planner))
-            return record
+            # A commit that failed as it was synced may have landed all the same, so what is sent must outrank it.
+            sent = _record(planner)
+            sent = dataclasses.replace(sent, head=replace(sent.head, revision=record.head.revision + 1))
+            records.note(sent)
+            return sent
         if winner.plan != record.plan.id:  # another process was given the same request first
             planner.switch_to(load_plan(records, winner.conversation, winner.plan, planner.inherited) or record.plan)
             planner.decide_plan([RestoreCalls()])
