@@ -18,12 +18,13 @@ from pager.engine.state.records import Conversation
 from pager.memory import files, index, search
 from pager.memory.journal import Sighting, record
 from pager.memory.reading import DialectNamed, Reader
-from pager.store.failures import StoreFailure
-from pager.store.storage import PATIENCE, Storage
+from pager.store.failures import StoreBusy, StoreFailure
+from pager.store.storage import OPEN_AND_CLOSE_PATIENCE, PATIENCE, Storage
 from pager.store.transaction import Transaction
 from pager.store.turns import file_key
 
 _DELAY = 0.25  # seconds before what was seen is written
+_RETRY = 2.0  # before a store that could not be written is tried again
 _FRESH = 60.0  # for which lessons, and the knowledge that a project is indexed, are trusted
 _BATCH = 16  # parts indexed in one transaction, for which a collection might wait
 _MAX_WAITING = 64  # histories; one that is dropped is recorded at its conversation's next request
@@ -93,13 +94,13 @@ class ProjectMemory:
         except StoreFailure:
             return Recalled("The project's earlier conversations can't be read now.")
 
-    def flush(self) -> None:
+    def flush(self, patience: float = PATIENCE) -> None:
         with self._writing:
             with self._noting:
                 waiting, self._waiting = self._waiting, []
             for number, item in enumerate(waiting):
                 try:
-                    self._write(*item)
+                    self._write(*item, patience)
                 except StoreFailure:  # the store tells of these
                     with self._noting:
                         self._waiting = waiting[number:] + self._waiting
@@ -109,9 +110,9 @@ class ProjectMemory:
 
     def close(self) -> None:
         self._writer.close()
-        self.flush()
+        self.flush(OPEN_AND_CLOSE_PATIENCE)
 
-    def _write(self, sighting: Sighting, dialect: Dialect, answer: Callable[[], str] | None) -> None:
+    def _write(self, sighting: Sighting, dialect: Dialect, answer: Callable[[], str] | None, patience: float) -> None:
         about = sighting.conversation
         if answer and sighting.history[-1].message.role != "assistant" and (text := answer()):
             sighting.history = history = list(sighting.history)
@@ -121,7 +122,7 @@ class ProjectMemory:
             record(transaction, sighting)
             transaction.touch([about.id], time.time())
 
-        self._storage.write(write)
+        self._storage.write(write, patience=patience)
         if sighting.faults:
             self._lessons.pop(about.project, None)
         if self.recalls and about.project:
@@ -141,12 +142,14 @@ class ProjectMemory:
             try:
                 if self._backlog and not self._index(self._backlog[0]):
                     del self._backlog[0]
+            except StoreBusy:
+                return _RETRY
             except Exception:
                 log.exception("earlier conversations could not be indexed")
                 self._backlog = []
         if self._backlog:
             return index.PAUSE
-        return _FRESH if self._waiting else None
+        return _RETRY if self._waiting else None
 
 
 def _leads_to(earlier: Sighting, later: Sighting) -> bool:

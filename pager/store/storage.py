@@ -9,8 +9,9 @@ from pager.home.config import StoreLimits
 from pager.store.tables import Erasure
 from pager.store.transaction import Transaction
 
-PATIENCE = 5.0  # seconds that a proxy waits for the right to write
-COMMAND_PATIENCE = 60.0  # and that a command does: imports and rewrites take long
+PATIENCE = 0.15  # seconds that a proxy waits for another process to let it write
+OPEN_AND_CLOSE_PATIENCE = 5.0  # the same at its start and its end, when no request waits with it
+COMMAND_PATIENCE = 60.0  # and that a command waits: imports and rewrites take long
 
 
 class Report(msgspec.Struct):
@@ -52,8 +53,15 @@ class Storage(Protocol):
     def read[T](self, work: Callable[[Transaction], T]) -> T:
         """Run `work` on one unchanging state of the store. Readers wait neither for each other nor for writers."""
 
-    def write[T](self, work: Callable[[Transaction], T], *, durable: bool = False, patience: float = PATIENCE) -> T:
-        """Run `work`, and keep all that it wrote or none. If `durable`, that survives a power cut."""
+    def write[T](
+        self, work: Callable[[Transaction], T], *, durable: bool = False, patience: float = COMMAND_PATIENCE
+    ) -> T:
+        """Run `work`, and keep all that it wrote or none. If `durable`, that survives a power cut.
+
+        Once other processes have kept this one from writing for `patience` seconds, it raises `StoreBusy`, and
+        nothing is written, then or later. Those seconds count from the first write that had to wait, on any thread,
+        so that several writes don't each wait anew for a process that has stopped.
+        """
 
     def erase(self, choose: Callable[[Transaction], Erasure]) -> None:
         """Apply what `choose` returns, with no write in between. What it removes can't be found again."""

@@ -1,8 +1,8 @@
 """The engine's records, in a store.
 
-Only a commit waits for the disk. Everything else goes to a backlog, which readers see at once and a thread writes a
-moment later, when the request has left. A commit writes the backlog too, so nothing durable depends on what is not.
-The same thread keeps the store within its limits and the page index up to date.
+Only a commit waits for the disk, and for another process hardly at all. Everything else goes to a backlog, which
+readers see at once and a thread writes a moment later, when the request has left. A commit writes the backlog too, so
+nothing durable depends on what is not. The same thread keeps the store within its limits and the page index up to date.
 """
 
 import math
@@ -38,7 +38,7 @@ from pager.store.backlog import Backlog
 from pager.store.edited import Edited
 from pager.store.failures import StoreBusy, StoreFailure, StoreTooNew
 from pager.store.opening import open_storage
-from pager.store.storage import PATIENCE
+from pager.store.storage import OPEN_AND_CLOSE_PATIENCE, PATIENCE
 from pager.store.transaction import Transaction
 
 _DELAY = 0.05  # seconds before the backlog is written, and between two shelves of the page index
@@ -167,7 +167,7 @@ class Store(Records):
         self._writer.close()
         with suppress(Unwritable, StoreFailure):
             if self._backlogs[-1]:
-                self._flush()
+                self._flush(patience=OPEN_AND_CLOSE_PATIENCE)
             if self._index_due < math.inf:
                 self._unindexed = self._shelvers()
             until = time.monotonic() + _INDEX_AT_END
@@ -186,7 +186,7 @@ class Store(Records):
             self.trouble = f"the store can't be read ({error.reason})"
             return None
 
-    def _flush(self, durable: Backlog | None = None) -> None:
+    def _flush(self, durable: Backlog | None = None, patience: float = PATIENCE) -> None:
         def write(transaction: Transaction) -> None:
             backlog.write(transaction, time.time())
             if durable:
@@ -198,7 +198,7 @@ class Store(Records):
                 self._backlogs.append(Backlog())
             written = False
             try:
-                self.storage.write(write, durable=bool(durable), patience=PATIENCE)
+                self.storage.write(write, durable=bool(durable), patience=patience)
                 written, self.trouble = True, ""
                 self._index_due = min(self._index_due, time.monotonic() + _INDEX_EVERY)
             except StoreFailure as error:
@@ -232,7 +232,7 @@ class Store(Records):
         return [page_index.Shelver(conversation, DIALECTS) for conversation in self.storage.read(page_index.behind)]
 
     def _index(self, until: float = 0.0) -> None:
-        """It never waits for the right to write: the index can be made later, and requests can't."""
+        """It never waits for another process: the index can be made later, and requests can't."""
         try:
             is_done = self._unindexed[0].advance(self.storage, patience=0, until=until)
         except StoreBusy:

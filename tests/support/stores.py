@@ -1,7 +1,9 @@
 """Records for a store, and generated conversations for a service."""
 
+import subprocess
+import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from random import Random
 
 import zstandard
@@ -13,7 +15,7 @@ from pager.doctor.standin.client import USER_AGENT, request_body
 from pager.doctor.standin.reading import encode
 from pager.engine.plan.parts import Out
 from pager.engine.plan.plan import NO_PLAN, RENDERING, Change
-from pager.engine.state.records import Head, Record
+from pager.engine.state.records import Head, Record, Unwritable
 from tests.support.programs import PATIENCE
 
 DIALECT = Messages(bundled_models())
@@ -49,6 +51,32 @@ def holds(store, record):
         and store.history(conversation, record.history[-1].head) == sent
         and store.changes(conversation).items() >= record.plan.changes.items()
     )
+
+
+def commit_when_free(store, record):
+    """As a conversation does, which tries again at its next request."""
+    while True:
+        try:
+            return store.commit(record)
+        except Unwritable as error:
+            assert "is holding it" in str(error)
+
+
+# The first is what a stopped ctxpager holds. The second is what one that was killed leaves held, on macOS.
+HOLDERS = {
+    "folder": "import fcntl, os; fcntl.flock(os.open(os.path.dirname(path), os.O_RDONLY), fcntl.LOCK_EX)",
+    "lmdb": "import lmdb; transaction = lmdb.open(path, subdir=False).begin(write=True)",
+}
+
+
+@contextmanager
+def held(home, lock):
+    """Another process has one of the store's two locks for writing."""
+    script = f"import sys; path = sys.argv[1]; {HOLDERS[lock]}; print(flush=True); sys.stdin.read()"
+    command = [sys.executable, "-c", script, data_file(home)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        yield
 
 
 def data_file(home):

@@ -7,6 +7,7 @@ Locks are taken in this order: the folder's, `_writing`, `_gate`. Readers share 
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,8 @@ from pager.store.lmdb.folder import File, Folder
 from pager.store.lmdb.frames import Row
 from pager.store.lmdb.gate import Gate
 from pager.store.lmdb.rows import LmdbTables
-from pager.store.storage import PATIENCE
+from pager.store.lmdb.writer import LockStuck, Writer
+from pager.store.storage import OPEN_AND_CLOSE_PATIENCE, PATIENCE
 
 FAILURES = (lmdb.Error, OSError, Damaged, StoreFailure)
 DAMAGE = (
@@ -36,6 +38,8 @@ DAMAGE = (
 _FIRST_MAP = 32 << 20
 _BATCH = 4 << 20  # bytes copied in one transaction, which LMDB keeps in RAM
 _READERS = 512
+_LOST_LOCK = 60.0  # seconds after which LMDB's own lock is taken to be held by the dead
+_POLL = 0.01
 _LOCK_FILE = 64 * (_READERS + 8)
 
 
@@ -49,6 +53,7 @@ class _Generation:
         self.number = number
         # Without `metasync`, a power cut can undo the last transaction but not damage the file.
         self.env = _open(self.path, metasync=False, max_readers=_READERS)
+        self.writer = Writer(self.env)
         self.env.reader_check()  # a killed process's reader would keep old pages from being reused
         self._size = (self.env.info()["last_pgno"] + 1) * self.env.stat()["psize"]
 
@@ -100,11 +105,21 @@ class Database:
 
         `work` may be called more than once. With `sync`, what it wrote survives a power cut.
         """
+        while True:
+            try:
+                return self._write(work, sync=sync, patience=patience)
+            except LockStuck as stuck:
+                if stuck.seconds >= _LOST_LOCK:
+                    self.rewrite(LmdbTables.rows, patience)  # a new file has a new lock
+                elif stuck.seconds >= patience:
+                    raise
+                time.sleep(_POLL)
+
+    def _write[T](self, work: Callable[[LmdbTables], T], *, sync: bool, patience: float) -> T:
         with self._exclusive(patience) as generation:
             while True:
                 try:
-                    with generation.env.begin(write=True) as transaction:
-                        result = work(generation.tables(transaction))
+                    result = generation.writer.run(lambda transaction: work(generation.tables(transaction)))
                 except lmdb.MapFullError:
                     with self._gate.shut():
                         _grow(generation.env)
@@ -132,7 +147,8 @@ class Database:
     def close(self) -> None:
         """Close the file. The next transaction opens it again."""
         with self._writing, self._gate.shut():
-            if self._generation:
+            # One that a thread is waiting for would never close. It does so when that thread drops it.
+            if self._generation and not self._generation.writer.is_stuck:
                 self._generation.env.close()
             self._generation = None
 
@@ -152,12 +168,13 @@ class Database:
         """Map all of a file that another process has grown."""
         with self._writing, self._gate.shut():
             if generation := self._current():
+                generation.writer.wait_until_free()
                 generation.env.set_mapsize(0)
 
     def _catch_up(self) -> None:
         """Open the file in use, if ours has been replaced or deleted. Only then are readers waited for."""
         if not self.folder.newest():
-            with self.folder.locked(PATIENCE):
+            with self.folder.locked(PATIENCE if self.number else OPEN_AND_CLOSE_PATIENCE):
                 if not self.folder.newest():
                     if self.number:  # we had a file, even if `let_go` has since closed it
                         self.losses += 1

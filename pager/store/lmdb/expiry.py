@@ -34,8 +34,8 @@ class Upkeep:
         size = folder.size()
         if 0 <= time.time() - self._last < ONE_HOUR and size <= self._next_size:
             return
-        self._last, self._next_size = time.time(), _GROWTH * size  # also if it fails: a full disk would fail again
         with folder.locked(PATIENCE):  # throughout, or every other proxy would pack it too
+            self._last, self._next_size = time.time(), _GROWTH * size  # also if it fails: a full disk would fail again
             before = folder.newest()
             self._database.rewrite(self._survivors)
             if folder.newest() != before:

@@ -4,13 +4,14 @@ The generation in use is the one with the highest number. So a new one takes ove
 into place, for every process at once, and there is no pointer that could be lost or torn.
 """
 
+import math
 import os
 import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ DAMAGED = "damaged"  # the last file that was salvaged, kept until the store is 
 _DRAFT = "draft"
 _NAME = re.compile(r"(\d+)\.v(\d+)\.mdb(-lock)?")
 _POLL = 0.001
+_OWN_PATIENCE = 5.0  # seconds for another thread of this process, which is at work: it may be rewriting the file
+_SAME_HOLDING = 5.0  # a lock that is found held again within so many seconds counts as held all along
 
 
 class File(NamedTuple):
@@ -44,6 +47,7 @@ class Folder:
         self.path = path
         self._threads = threading.RLock()
         self._is_locked = False
+        self._first_refused = self._last_refused = -math.inf  # since this process last had the lock
 
     def path_of(self, number: int) -> Path:
         """The file of a generation."""
@@ -62,20 +66,20 @@ class Folder:
 
     @contextmanager
     def locked(self, patience: float) -> Iterator[None]:
-        """The right to write. LMDB has a lock of its own, but it has no time limit and needs a sound file."""
-        deadline = time.monotonic() + patience
-        if not self._threads.acquire(timeout=patience):
-            raise _busy()
-        nested, self._is_locked = self._is_locked, True
-        try:
-            if nested:
-                yield
-            else:
-                with _flock(private_directory(self.path), deadline):
-                    yield
-        finally:
-            self._is_locked = nested
-            self._threads.release()
+        """The right to write. LMDB has a lock of its own, but it has no time limit and needs a sound file.
+
+        It raises `TimeoutError` once other processes have kept this one waiting for `patience` seconds on end.
+        """
+        with ExitStack() as held:
+            while True:
+                try:
+                    held.enter_context(self._locked_if_free())
+                    break
+                except BlockingIOError:
+                    if self._seconds_refused() >= patience:
+                        raise TimeoutError(0, "Another ctxpager is holding it") from None
+                    time.sleep(_POLL)
+            yield
 
     @contextmanager
     def successor(self) -> Iterator[Path]:
@@ -103,6 +107,31 @@ class Folder:
                 with suppress(PermissionError):  # Windows keeps a file that is open
                     path.unlink(missing_ok=True)
 
+    @contextmanager
+    def _locked_if_free(self) -> Iterator[None]:
+        """It never waits for another process, so a patient thread holds up no impatient one."""
+        if not self._threads.acquire(timeout=_OWN_PATIENCE):
+            raise TimeoutError(0, "It is being rewritten")
+        nested, self._is_locked = self._is_locked, True
+        try:
+            if nested:
+                yield
+            else:
+                with _flock(private_directory(self.path)):
+                    self._last_refused = -math.inf
+                    yield
+        finally:
+            self._is_locked = nested
+            self._threads.release()
+
+    def _seconds_refused(self) -> float:
+        """Note that the lock was refused just now, and return for how long it has been."""
+        now = time.monotonic()
+        if now - self._last_refused > _SAME_HOLDING:
+            self._first_refused = now
+        self._last_refused = now
+        return now - self._first_refused
+
     def _inodes(self) -> dict[tuple[int, bool], int]:
         inodes = {}
         with suppress(FileNotFoundError), os.scandir(self.path) as entries:
@@ -117,27 +146,22 @@ class Folder:
 
 
 @contextmanager
-def _flock(folder: Path, deadline: float) -> Iterator[None]:
+def _flock(folder: Path) -> Iterator[None]:
+    """Raises `BlockingIOError` if another process has it."""
     if sys.platform == "win32":
         import filelock  # Windows can't lock a folder
 
         try:
-            lock = filelock.FileLock(folder / "lock").acquire(max(deadline - time.monotonic(), 0), _POLL)
+            lock = filelock.FileLock(folder / "lock").acquire(0)
         except filelock.Timeout as error:
-            raise _busy() from error
+            raise BlockingIOError from error
         with lock:
             yield
         return
     import fcntl
 
     with _opened(folder) as descriptor:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            if time.monotonic() > deadline:
-                raise _busy()
-            time.sleep(_POLL)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
 
 
@@ -148,7 +172,3 @@ def _opened(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _busy() -> TimeoutError:
-    return TimeoutError(0, "Another ctxpager is holding it")

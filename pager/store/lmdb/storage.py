@@ -16,7 +16,7 @@ from pager.store.lmdb.expiry import Upkeep
 from pager.store.lmdb.folder import store_path
 from pager.store.lmdb.frames import Row
 from pager.store.lmdb.rows import LETTERS, LmdbTables, new_row, scope_of, without
-from pager.store.storage import COMMAND_PATIENCE, PATIENCE, Report, Storage
+from pager.store.storage import COMMAND_PATIENCE, Report, Storage
 from pager.store.tables import Erasure
 from pager.store.transaction import Transaction
 
@@ -66,7 +66,9 @@ class LmdbStorage(Storage):
     def read[T](self, work: Callable[[Transaction], T]) -> T:
         return self._run("read", lambda: self.database.read(lambda tables: work(self._transaction(tables))))
 
-    def write[T](self, work: Callable[[Transaction], T], *, durable: bool = False, patience: float = PATIENCE) -> T:
+    def write[T](
+        self, work: Callable[[Transaction], T], *, durable: bool = False, patience: float = COMMAND_PATIENCE
+    ) -> T:
         def write() -> T:
             return self.database.write(lambda tables: work(self._transaction(tables)), sync=durable, patience=patience)
 

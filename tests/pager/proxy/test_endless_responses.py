@@ -1,4 +1,4 @@
-"""Responses that don't end, or that unpack to far more than they seem. The client gets them, and the proxy stays small."""
+"""Responses that don't end, or that unpack to far more than they seem: the client gets them, and we stay small."""
 
 import gzip
 import re

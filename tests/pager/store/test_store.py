@@ -31,13 +31,13 @@ import sys
 from pathlib import Path
 from pager.store.store import Store
 from pager.store.removal import forget_conversations
-from tests.support.stores import holds, noise, record
+from tests.support.stores import commit_when_free, holds, noise, record
 
 home, first, count, size, rewrite = Path(sys.argv[1]), *map(int, sys.argv[2:])
 store = Store(home)
 for number in range(first, first + count):
     made = record(number, noise(number, size))
-    store.commit(made)
+    commit_when_free(store, made)
     print(number, flush=True)
     if rewrite and number % rewrite == 0:
         forget_conversations(store.storage, [])
@@ -154,8 +154,7 @@ def test_a_killed_writer_loses_nothing_that_it_acknowledged(store, tmp_path):
     assert all(holds(store, record(number, noise(number, 5000))) for number in map(int, acknowledged))
 
 
-def test_a_process_that_is_stopped_with_the_lock_does_not_hang_the_others(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("pager.store.store.PATIENCE", 0.05)
+def test_while_it_is_held_a_commit_fails_and_what_is_noted_waits(store, tmp_path):
     store.commit(before := record(1, "a"))
     with Folder(tmp_path / "store").locked(1):
         with pytest.raises(Unwritable, match="Another ctxpager"):
