@@ -9,7 +9,6 @@ import os
 import re
 import sys
 import traceback
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +17,7 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from pager.core.events import Event
+from pager.home import unwritable
 from pager.home.folder import private_directory, private_opener
 
 MAX_BYTES = 5_000_000  # of the log, and of the one older file that is kept
@@ -41,7 +41,7 @@ def configure(home: Path, *, echo: Literal["text", "json"] | None = None) -> Non
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             _exception_without_message,
-            _LogFile(log_path(home)),
+            _LogFile(home),
             renderers[echo],
         ],
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
@@ -69,18 +69,22 @@ def _without_identifiers(path: str) -> str:
 class _LogFile:
     """Opens the file for each line, because another process may have rotated it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, home: Path) -> None:
+        self._home, self._path = home, log_path(home)
 
     def __call__(self, _logger: WrappedLogger, _method: str, entry: EventDict) -> EventDict:
         line = structlog.processors.JSONRenderer()(None, "", entry)
-        with suppress(OSError):  # a full disk must not fail a request
+        try:
             private_directory(self._path.parent)
             with open(self._path, "a", encoding="ascii", opener=private_opener) as file:
                 print(line, file=file)
                 full = file.tell() > MAX_BYTES
             if full:
                 self._path.replace(self._path.with_suffix(".log.1"))
+        except FileNotFoundError:  # another process has just rotated it
+            pass
+        except OSError as error:  # a full disk must not fail a request
+            unwritable.note(self._home, error.strerror or "")
         return entry
 
 

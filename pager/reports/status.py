@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from pager.core.quotas import Quota
 from pager.core.totals import Figures, Totals
+from pager.home import unwritable
 from pager.home.running import running, sessions
 from pager.home.switch import switched_off
 from pager.reports.inventory import Inventory, Listed
@@ -58,8 +60,8 @@ def status_of(inventory: Inventory, listed: Sequence[Listed], now: float) -> Sta
     projects.sort(key=lambda project: (-project.last_30_days.requests, -project.total.requests))
     quoted = max(summaries.values(), key=lambda summary: summary.quoted)
     shadow = Totals.sum(_apart(inventory, "shadow").days.values())
-    failures = _notes(summaries, lambda summary: summary.failures, now)
-    # A proxy whose store can't be written has no other way to say so.
+    failures = _failures_to_write(inventory.home, now) + _notes(summaries, lambda summary: summary.failures, now)
+    # What a proxy has not been able to store yet, because another process holds the store for one.
     live = {text: session["time"] for _, session in sessions(inventory.home) for text in session["failures"]}
     failures += [Note(text, 1, live[text], "") for text in live.keys() - {note.text for note in failures}]
     return Status(
@@ -83,6 +85,15 @@ def by_day(summaries: Iterable[Summary]) -> dict[int, Totals]:
         for day, totals in summary.days.items():
             days[day].append(totals)
     return {day: Totals.sum(days[day]) for day in sorted(days)}
+
+
+def _failures_to_write(home: Path, now: float) -> list[Note]:
+    """They come first: while they last, no other failure can be recorded."""
+    causes = unwritable.noted(home)
+    if present := unwritable.cause_now(home):
+        causes[present] = now
+    recent = {cause: last for cause, last in causes.items() if now - last < RECENT}
+    return [Note(unwritable.in_words(home, cause), 1, last, "") for cause, last in recent.items()]
 
 
 def _apart(inventory: Inventory, kind: Apart) -> Summary:

@@ -32,6 +32,7 @@ from pager.engine.state.records import (
     stored,
 )
 from pager.engine.state.tool_usage import ToolUsage
+from pager.home import unwritable
 from pager.home.config import StoreLimits
 from pager.store import page_index
 from pager.store.backlog import Backlog
@@ -55,6 +56,7 @@ class Store(Records):
     def __init__(self, home: Path, limits: StoreLimits | None = None, user: str = "") -> None:
         self.storage = open_storage(home, mends=True).for_user(user)
         self.trouble = ""  # why the last read or write failed, until a write succeeds
+        self._home = home
         self._limits = limits or StoreLimits()
         self._edited = Edited(home, user)
         self._losses_told = 0
@@ -203,7 +205,10 @@ class Store(Records):
                 self._index_due = min(self._index_due, time.monotonic() + _INDEX_EVERY)
             except StoreFailure as error:
                 trouble = f"the store can't be written ({error.reason})"
-                if durable or not isinstance(error, StoreBusy):  # for the backlog, that is only a delay
+                if not isinstance(error, StoreBusy):
+                    unwritable.note(self._home, error.reason)
+                    self.trouble = trouble
+                elif durable:  # for the backlog, a busy store is only a delay
                     self.trouble = trouble
                 raise Unwritable(trouble) from error
             finally:

@@ -1,6 +1,8 @@
 """The storage interface, on an LMDB file in the home."""
 
+import errno
 import heapq
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from pager.home import unwritable
 from pager.home.config import StoreLimits
 from pager.store.failures import StoreBusy, StoreFailure
 from pager.store.lmdb import salvage
@@ -134,6 +137,9 @@ class LmdbStorage(Storage):
             raise
         except FAILURES as error:
             usual = "Run `ctxpager check` to salvage it" if isinstance(error, DAMAGE) else "Mend that and try again"
-            message = f"Can't {verb} the store in {self.location}: {reason(error)}. {remedy or usual}."
+            cause = reason(error)
+            if cause == os.strerror(errno.EIO):  # LMDB says so too of a write that a full disk has cut short
+                cause = unwritable.cause_now(self.database.folder.path) or cause
+            message = f"Can't {verb} the store in {self.location}: {cause}. {remedy or usual}."
             kind = StoreBusy if isinstance(error, TimeoutError) else StoreFailure
-            raise kind(message, reason(error)) from error
+            raise kind(message, cause) from error
