@@ -1,7 +1,7 @@
 """The proxy's process under `run`, and what it tells its supervisor.
 
 Its arguments are descriptors: a pipe that ends when nobody needs the proxy any more, and the listening sockets.
-Its settings come on stdin, because a command line is public. Its messages go to stdout, one a line.
+Its settings come on stdin. Its messages go to stdout, one a line.
 """
 
 import os

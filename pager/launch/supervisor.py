@@ -1,7 +1,7 @@
-"""Keeps a proxy running for as long as the agent does.
+"""Keeps the proxy of `run` going for as long as the agent does, and sums its events.
 
 The listening sockets stay here, so while a dead proxy is being replaced the agent's connections wait and none is
-refused. The proxy has a session of its own, out of reach of the terminal's signals.
+refused.
 """
 
 import os
@@ -14,9 +14,9 @@ from typing import Self
 import msgspec
 
 from pager.core.errors import UserError
-from pager.core.processes import python_command
 from pager.home.settings import Settings
 from pager.launch.child import Message
+from pager.launch.spawning import spawn
 from pager.launch.tally import Tally
 from pager.proxy.listeners import Listeners
 
@@ -59,18 +59,7 @@ class Supervisor:
 
     def _spawn(self) -> None:
         descriptors = (self._lifeline, *[listener.fileno() for listener in self._listeners.sockets])
-        self._process = subprocess.Popen(
-            # -P: a package named `pager` in the user's working directory must not stand in for ours.
-            [*python_command("pager.launch.child"), *map(str, descriptors)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # the screen is the agent's
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
-        assert self._process.stdin
-        with suppress(BrokenPipeError), self._process.stdin as pipe:
-            pipe.write(self._settings.to_json())
+        self._process = spawn("pager.launch.child", self._settings, descriptors, stdout=subprocess.PIPE)
 
     def _messages(self) -> Iterator[Message]:
         assert self._process.stdout

@@ -8,19 +8,18 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
 from pager.doctor.standin import StandIn
 from pager.home.running import running
-from pager.launch.shared import wait_until_unused
 from tests.promises.checks import only_grows
 from tests.support.claude_code import CLAUDE, call
 from tests.support.messages import Messages
 from tests.support.network import REQUEST, PrivateCA
 from tests.support.programs import CTXPAGER, PATIENCE, environment, log_of
+from tests.support.shared import end_pairs, keepers
 
 STREAMS = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
 
@@ -67,17 +66,6 @@ def in_terminal(user, *arguments):
     return user.type("bash", "-c", '. ~/.bashrc && "$@"', "bash", *arguments, PATH=path)
 
 
-def keepers(user):
-    return [int(path.read_text().split()[1]) for path in user.home.glob("shared/*/keeper")]
-
-
-def end_keepers(user):
-    for pid in keepers(user):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: not running(user.home))
-
-
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
@@ -99,7 +87,7 @@ def user(user):
     editor_settings(user).parent.mkdir(parents=True)
     assert user.type(*CTXPAGER, "install", "--yes", "--home", user.home, SHELL="/bin/bash").returncode == 0
     yield user
-    end_keepers(user)
+    end_pairs(user.home)
 
 
 def test_a_conversation_begun_in_the_terminal_resumes_from_an_editor_with_the_same_view(user):
@@ -117,7 +105,7 @@ def test_a_conversation_begun_in_the_terminal_resumes_from_an_editor_with_the_sa
     assert user.standin.rejections == []  # the stand-in binds the last thinking to the whole view
     assert "value_0_699" not in user.results()["toolu_read0"] and user.seen("thinking", "signature")
     only_grows(Messages().see(before.raw), Messages().see(after.raw))
-    assert len(keepers(user)) == len(running(user.home)) == 1
+    assert len(keepers(user.home)) == len(running(user.home)) == 1
 
 
 def test_closing_the_first_window_leaves_the_second_working_and_so_does_a_dead_proxy(user):
@@ -132,7 +120,7 @@ def test_closing_the_first_window_leaves_the_second_working_and_so_does_a_dead_p
         os.kill(proxy.pid, signal.SIGKILL)
         assert second.ask() == "OK."
 
-        end_keepers(user)
+        end_pairs(user.home)
         assert in_terminal(user, "claude", "-p", "Hello.").stdout == "OK.\n"
         assert second.ask() == "OK."
     assert len([entry for entry in log_of(user.home) if entry.get("usage")]) >= 5
@@ -154,22 +142,11 @@ def test_the_agent_starts_whatever_is_broken_and_is_told(user, broken):
 def test_an_agent_within_an_agent_shares_its_proxy_and_run_needs_none(user):
     launch = json.loads(json.loads((user.folder / ".claude" / "settings.json").read_text())["processWrapper"])
     done = in_terminal(user, *CTXPAGER, "run", "--home", user.home, "--", *launch, "true")
-    assert done.returncode == 0 and keepers(user) == []
+    assert done.returncode == 0 and keepers(user.home) == []
     show = 'echo "$HTTPS_PROXY $1"; shift; exec "$@"'
     inner = [*launch, shutil.which("sh"), "-c", show, "sh", "it's $x"]
     outer, nested = user.type(*inner, *inner).stdout.splitlines()
     assert outer == nested == f"{next(iter(running(user.home).values())).https_url} it's $x"
-
-
-def test_the_proxy_is_kept_until_its_last_agent_has_ended(tmp_path):
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as agent, ThreadPoolExecutor() as pool:
-        (tmp_path / f"agent-{agent.pid}").touch()
-        waiting = pool.submit(wait_until_unused, tmp_path, set(), os.open(os.devnull, os.O_RDONLY), 0.01)
-        time.sleep(0.2)
-        kept = not waiting.done()
-        agent.communicate()
-        waiting.result(PATIENCE)
-    assert kept and not list(tmp_path.glob("agent-*"))
 
 
 def test_a_background_agent_is_paged_after_its_terminal_has_gone(user):
