@@ -16,6 +16,8 @@ FORMAT = 1
 
 
 class Running(NamedTuple):
+    """A proxy. Of one that started on a full disk only `pid` and `started` are known, and the rest is empty."""
+
     pid: int
     started: float
     version: str
@@ -32,8 +34,7 @@ def running(home: Path) -> dict[Path, Running]:
     for entry in _entries(home):
         with suppress(OSError, ValueError, KeyError, TypeError):  # it has just ended, or is of another format
             if _is_locked(entry):
-                fields = json.loads(entry.read_bytes())
-                found[entry] = Running(*[fields[name] for name in Running._fields])
+                found[entry] = _read(entry)
     return dict(sorted(found.items(), key=lambda item: item[1].started))
 
 
@@ -65,7 +66,8 @@ def registered(home: Path, proxy: Running) -> Iterator[Path]:
             import fcntl
 
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        os.write(descriptor, json.dumps({"format": FORMAT, **proxy._asdict()}).encode())
+        with suppress(OSError):  # on a full disk, an empty entry still says that it runs
+            os.write(descriptor, json.dumps({"format": FORMAT, **proxy._asdict()}).encode())
         if draft != entry:
             draft.rename(entry)
     try:
@@ -75,6 +77,13 @@ def registered(home: Path, proxy: Running) -> Iterator[Path]:
             os.close(descriptor)
         with suppress(OSError):
             _remove(entry)
+
+
+def _read(entry: Path) -> Running:
+    if not (content := entry.read_bytes()):
+        return Running(int(entry.name.partition("-")[0]), entry.stat().st_mtime, "", "", "", "", "", "")
+    fields = json.loads(content)
+    return Running(*[fields[name] for name in Running._fields])
 
 
 def _entries(home: Path) -> list[Path]:

@@ -33,6 +33,9 @@ def lines(status: Status, emptiness: str) -> Iterator[str]:
 
 def proxy_lines(status: Status) -> Iterator[str]:
     for proxy in status.proxies:
+        if not proxy["command"]:
+            yield f"Running: process {proxy['pid']}, since {moment(proxy['started'])}, when it could not write its port"
+            continue
         where = " and ".join(filter(None, (proxy["url"], proxy["https_url"] and f"{proxy['https_url']} (HTTPS)")))
         yield (
             f"Running: `{proxy['command']}` on {where} to {proxy['upstream']}, {proxy['policy']}, "

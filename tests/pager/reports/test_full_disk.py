@@ -9,11 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from pager.cli.main import main
 from pager.home import unwritable
 from tests.support.commands import ctxpager
 from tests.support.network import BODY, ask
-from tests.support.programs import CTXPAGER, Serving, execute
+from tests.support.programs import Serving
 from tests.support.stores import eventually
 
 
@@ -28,8 +30,14 @@ def small_disk(tmp_path):
         yield Path(f"/proc/{owner.pid}/root{tmp_path}")
 
 
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
+        for _ in range(2000):
+            filler.write(bytes(4096))
+
+
 def status(home):
-    return execute(*CTXPAGER, "status", "--home", home, folder="/").stdout
+    return CliRunner().invoke(main, ["status", "--home", str(home)], catch_exceptions=False).stdout
 
 
 def test_a_full_disk_is_named_with_its_remedy_while_it_lasts_and_afterwards(small_disk, standin):
@@ -39,11 +47,12 @@ def test_a_full_disk_is_named_with_its_remedy_while_it_lasts_and_afterwards(smal
     with Serving(small_disk, standin.url) as proxy:
         ask(proxy.connect())
         eventually(lambda: "Nothing has failed" in status(proxy.home))
-        with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
-            for _ in range(2000):
-                filler.write(bytes(4096))
+        fill(small_disk)
         assert tells(status(proxy.home))  # before any proxy has met it
         assert ask(proxy.connect(), BODY.replace(b"Hello.", os.urandom(50_000).hex().encode()))[0] == 200
+    fill(small_disk)
+    with Serving(small_disk, standin.url) as proxy:
+        assert f"Running: process {proxy.process.pid}" in status(proxy.home)
     (small_disk / "filler").unlink()
     screen = status(proxy.home)
     assert tells(screen) and "Input/output" not in screen
