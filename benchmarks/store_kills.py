@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
-from itertools import count, pairwise
+from itertools import count, pairwise, zip_longest
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -71,7 +71,7 @@ class Retrying(Client):
         super().__init__(victim.proxy.url, trace.calls[0].model, trace.calls[0].preamble, trace.session)
         self.victim = victim
         self.view = []
-        self.out = set()
+        self.out, self.folded = set(), set()
 
     def post(self, body, now):
         sent, views, reply = blocks_of(json.loads(body)), [], None
@@ -96,13 +96,15 @@ class Retrying(Client):
 
     def compare(self, results, view):
         shown = results_in(view)
-        out = {call for call in results if call not in shown}
-        assert out >= self.out, "a collection was undone"
+        out = {call for call in results if shown.get(call) != results[call]}
+        folded = out - shown.keys()  # the others are masked or cut, and may be folded later
+        assert out >= self.out and folded >= self.folded, "a collection was undone"
         if view[: len(self.view)] != self.view:
-            assert out > self.out, "a view changed without a collection"
+            change = next((old, new) for old, new in zip_longest(self.view, view) if old != new)
+            assert out > self.out or folded > self.folded, f"a view changed without a collection: {change}"
             self.victim.tally["collections"] += 1
         self.victim.left |= {call: results[call] for call in out}
-        self.view, self.out = view, out
+        self.view, self.out, self.folded = view, out, folded
 
 
 def run(folder, kills, seed=0):
