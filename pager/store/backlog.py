@@ -51,6 +51,14 @@ class Backlog:
             self._add_plan(item.head.conversation, item.plan)
             self._add_history(item.head.conversation, item.history)
 
+    def history(self, conversation: str, head: bytes) -> Sequence[Link]:
+        """The history with this head, if it or one that goes on from it is here."""
+        for (name, _), history in self.histories.items():
+            for index in reversed(range(len(history) if name == conversation else 0)):
+                if history[index].head == head:
+                    return history[: index + 1]
+        return ()
+
     def absorb(self, newer: "Backlog") -> None:
         """Take in what was noted while this could not be written."""
         for key, head in newer.heads.items():

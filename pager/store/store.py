@@ -130,7 +130,7 @@ class Store(Records):
         return sorted(conversations.values(), key=lambda conversation: conversation.started)[-most:]
 
     def history(self, conversation: str, head: bytes) -> list[StoredMessage]:
-        if noted := self._noted(lambda backlog: backlog.histories.get((conversation, head))):
+        if noted := self._noted(lambda backlog: backlog.history(conversation, head)):
             return [stored(link.message) for link in noted]
         return self._read(lambda transaction: transaction.history(conversation, head)) or []
 

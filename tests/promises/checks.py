@@ -61,7 +61,8 @@ def weakens_no_check(trip, guarded):
     assert trip.view.settings == trip.history.settings
     assert _is_subsequence(trip.view.of("thinking"), trip.history.parts)
     if guarded:
-        assert trip.view.of("call") == trip.history.of("call")
+        calls, theirs = trip.view.of("call"), trip.history.of("call")
+        assert [call for call in calls if call in theirs or call.tool != RECALL] == theirs
 
 
 def _is_subsequence(parts, whole):

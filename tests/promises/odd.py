@@ -29,11 +29,9 @@ class OddConversations(RuleBasedStateMachine):
         super().__init__()
         self.wire, self.policy, self.proxy = wire, Told(), None
         self.folder = Path(tempfile.mkdtemp(prefix="ctxpager-promises-"))
-        self.requests = 0
 
     def teardown(self):
         if self.proxy:
-            self.requests = len(self.proxy.trips)
             self.proxy.close()
         shutil.rmtree(self.folder)
 

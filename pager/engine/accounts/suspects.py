@@ -12,9 +12,10 @@ from pager.engine.state.upstreams import Quirk
 def risks(step: Step) -> list[Quirk]:
     """Those of the plan's untried changes, and of our markers. The likeliest to be refused are first."""
     changes = step.untried
+    accepted = step.record.plan.after(b"")[len(changes) :]
     may_keep_thinking = Thinking(step.model, step.request.history[-1].replies).might_be_unbound
     taken = {
-        Quirk.REFUSES_DEFERRED: any(map(_defers, changes)),
+        Quirk.REFUSES_DEFERRED: any(map(_defers, changes)) and not any(map(_defers, accepted)),
         Quirk.REFUSES_OUR_CALLS: any(map(_has_our_calls, changes)),
         Quirk.WANTS_THINKING: may_keep_thinking and step.has_thought and any(change.thinking for change in changes),
         Quirk.REFUSES_LIFETIME: Edit.LIFETIME in step.edits,

@@ -155,6 +155,7 @@ def test_the_window_follows_the_requests_betas(start, beta, monkeypatch):
 @pytest.mark.parametrize("ids", ["constant", "counted"])
 def test_repeated_ids_keep_their_lines_through_a_prune_and_their_handles_through_a_compaction(start, ids):
     agent = start(Chat(), ids)
+    agent.say("A long specification. " * 4000)  # beside which our small edits don't open the breaker
     names = agent.read(3)
     before = agent.collect().view.ledger
     handles = [agent.handle(f"{name}.py") for name in names]
@@ -162,9 +163,9 @@ def test_repeated_ids_keep_their_lines_through_a_prune_and_their_handles_through
     agent.turn()
     assert agent.last.view.ledger == before
     for _ in range(2):
-        agent.compact()
+        agent.ask_for_summary("A long summary. " * 4000)
+        agent.use()
         names += agent.read(2)
-        agent.proxy.now += 7200  # such small pages don't pay, and may have opened the breaker
         agent.collect()
         handles += [agent.handle(f"{name}.py") for name in names[-2:]]
     assert all(listing(name) in agent.recall(page=handle) for name, handle in zip(names, handles, strict=True))
