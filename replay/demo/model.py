@@ -15,7 +15,7 @@ from pager.doctor.standin.shape import blocks, inner_blocks
 RECALL = "mcp__ctxpager__recall"
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
 _LEDGER_LINE = re.compile(r"\W*(?P<handle>\w+)\W+(?P<tool>Read|Edit|Write)\b")
-_PLACEHOLDER = re.compile(r"(?P<tool>\w+) .*Recall page (?P<handle>\w+)\]$")
+_PLACEHOLDER = re.compile(r"\[Paged out.*?\b(?P<handle>[a-z2-7]{7})\W*\]$")
 
 
 @dataclass(slots=True)
@@ -70,20 +70,20 @@ class ScriptedModel:
         ledger = list(self._lines(seen))
         lines = [line for line in reversed(ledger) if file in line]
         named = [found for line in lines if (found := _PLACEHOLDER.match(line) or _LEDGER_LINE.match(line))]
-        for found in sorted(named, key=lambda found: found["tool"] != "Read"):
+        for found in sorted(named, key=lambda found: found.groupdict().get("tool", "Read") != "Read"):
             yield Fault(self._call, file, ledger, found.string, {"page": found["handle"]})
         yield Fault(self._call, file, ledger, "", {"query": edit["old_string"].partition("\n")[0]})
 
     def _lines(self, seen: list[Json]) -> Iterator[str]:
-        """Those of the ledgers, and for each placeholder of a file, one with the tool call that it answers."""
+        """Those of the ledgers, and the placeholder of each reading."""
         tool_calls = {block["id"]: block for block in seen if "id" in block and block["id"] not in self._asked}
         for block in seen:
             if not (tool_call := tool_calls.get(block.get("tool_use_id"))):
                 continue
             if tool_call["name"] == RECALL:
                 yield from _text(block).splitlines()
-            elif (path := tool_call["input"].get("file_path")) and _text(block).startswith("[Paged out"):
-                yield f"{tool_call['name']} {PurePosixPath(path).name}: {_text(block)}"
+            elif tool_call["name"] == "Read" and _PLACEHOLDER.match(_text(block)):
+                yield _text(block)
 
 
 def _text(block: Json) -> str:

@@ -5,7 +5,7 @@ from pager.engine.accounts.step import Step
 from pager.engine.plan.decisions import Decisions
 from pager.engine.plan.edits import Edit
 from pager.engine.plan.plan import Change
-from pager.engine.plan.thinking import Thinking
+from pager.engine.plan.thinking import might_be_unbound
 from pager.engine.state.upstreams import Quirk
 
 
@@ -13,7 +13,7 @@ def risks(step: Step) -> list[Quirk]:
     """Those of the plan's untried changes, and of our markers. The likeliest to be refused are first."""
     changes = step.untried
     accepted = step.record.plan.after(b"")[len(changes) :]
-    may_keep_thinking = Thinking(step.model, step.request.history[-1].replies).might_be_unbound
+    may_keep_thinking = might_be_unbound(step.model)
     taken = {
         Quirk.REFUSES_DEFERRED: any(map(_defers, changes)) and not any(map(_defers, accepted)),
         Quirk.REFUSES_OUR_CALLS: any(map(_has_our_calls, changes)),

@@ -48,8 +48,10 @@ def verdict(step: Step, conversation: Conversation, upstream: Upstream) -> Verdi
 
 def _blame(trial: Trial, conversation: Conversation, upstream: Upstream, now: float) -> Verdict:
     suspects, named = [[Quirk(name) for name in names if name in Quirk] for names in (trial.suspects, trial.named)]
-    new = [quirk for quirk in suspects if quirk not in upstream.refuted]
-    if not (blamed := named or new[:1]):  # the upstream has taken all of it before, so once may be chance
+    new = [quirk for quirk in suspects if quirk not in upstream.refuted and quirk not in conversation.suspected]
+    if not (
+        blamed := [quirk for quirk in named if quirk not in conversation.suspected] or new[:1]
+    ):  # the upstream has taken all of it before, so once may be chance
         return Verdict(_struck(conversation, now), upstream, dict.fromkeys(suspects[:1], Sign.FOR), _TAKEN_BACK)
     signs = {Quirk(conversation.guess): Sign.DOUBT} if conversation.guess in Quirk else {}
     conversation = replace(

@@ -24,6 +24,11 @@ class Thought(NamedTuple):
     tokens: int
 
 
+def might_be_unbound(model: Model) -> bool:
+    """Whether it is worth a try to keep its thinking through an edit. An unknown model is only taken to bind it."""
+    return model.assumed or not model.binds_thinking
+
+
 @dataclass(frozen=True, slots=True)
 class Thinking:
     """The rules, as they apply to one request."""
@@ -69,11 +74,6 @@ class Thinking:
         if self._is_turn_start or not self.model.binds_thinking:
             return False
         return bool(thoughts) and thoughts[-1].call >= reply_began
-
-    @property
-    def might_be_unbound(self) -> bool:
-        """Whether it is worth a try to keep thinking through an edit. An unknown model is only taken to bind it."""
-        return self.model.assumed or not self.model.binds_thinking
 
     @property
     def is_shed(self) -> bool:

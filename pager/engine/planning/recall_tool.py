@@ -30,8 +30,10 @@ class RecallTool:
 
     def spoils_prefix(self, plan: Plan) -> bool:
         """Whether to offer it now would change the very start of the prompt."""
+        if not (self.may_load or plan.offers_recall):
+            return True
         # A server that clears old results might clear the one that loads the tool.
-        return not plan.wording and (not (self.may_defer and self.may_load) or self.request.pruned)
+        return not plan.wording and (not self.may_defer or self.request.pruned)
 
     def declared(self, plan: Plan, decisions: Decisions) -> Decisions:
         """The decisions with the tool declared, so that a tool call or a reference is valid."""
@@ -59,6 +61,8 @@ class RecallTool:
         A history that starts afresh has no cache to lose, so there a tool that was declared plainly is deferred.
         """
         is_afresh = not self.request.history[-1].replies
+        if decisions.loading and not self.may_load and is_afresh:
+            return self.declared_plainly(NO_PLAN, decisions)
         if decisions.loading and decisions.loading.before:
             return self._loaded(NO_PLAN, decisions, decisions.loading.before, turn_began)
         if decisions.wording and not decisions.loading and is_afresh and not self.spoils_prefix(NO_PLAN):

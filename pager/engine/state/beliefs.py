@@ -9,6 +9,7 @@ from pager.core.cache import FIVE_MINUTES, Markers, PromptCache, Timed
 from pager.core.history import Caller
 from pager.core.models import Model
 from pager.engine.plan.edits import Edit
+from pager.engine.plan.thinking import might_be_unbound
 from pager.engine.render.baseline import Baseline
 from pager.engine.render.view import View
 from pager.engine.state.forecast import Forecast, Forecasts, forecast
@@ -50,7 +51,8 @@ class Beliefs:
         found = (self.trial.window if self.trial else 0) or self.upstream.window_for(self.caller, self.now)
         if 0 < found < model.window:
             model = replace(model, window=found)
-        if Quirk.WANTS_THINKING in self.quirks and not (self.trial and self.trial.drops_thinking):
+        is_bound = not might_be_unbound(model) or (self.trial and self.trial.drops_thinking)
+        if Quirk.WANTS_THINKING in self.quirks and not is_bound:
             model = replace(model, binds_thinking=False, sheds_thinking=False)
         return model
 
