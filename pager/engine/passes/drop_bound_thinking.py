@@ -29,5 +29,5 @@ class DropBoundThinking(PlanPass):
 
 def _has_lost_its_plan(situation: Situation) -> bool:
     """Whether we once edited this history, and its records have since expired, or were forgotten or deleted."""
-    first = situation.request.history[0].head
-    return not situation.lineage.conversation and situation.setup.records.was_edited(first)
+    is_new = not situation.lineage.conversation or (situation.trial and not situation.conversation.pauses.calls)
+    return bool(is_new) and situation.setup.records.was_edited(situation.request.history[0].head)
