@@ -135,7 +135,7 @@ class Conversations(RuleBasedStateMachine):
         self.policy.share = 0
         assert trip.retry or not trip.event.collection
         if trip.retry:  # our markers are taken back too, for one rewrite
-            self.agent.last.response = self.agent.last.response._replace(context=0)
+            self._expect_no_hits()
         self.agent.use()
 
     @rule(kinds=st.lists(KINDS, min_size=1, max_size=2), share=SHARES)
@@ -183,9 +183,8 @@ class Conversations(RuleBasedStateMachine):
     def restart(self, hours):
         self.proxy.restart()
         self.proxy.now += 3600 * hours
-        for agent in self.agents if hours else ():
-            agent.turns = ()
-            agent.last.response = agent.last.response._replace(context=0)
+        if hours:
+            self._expect_no_hits()
 
     @rule()
     def crash_as_a_collection_leaves(self):
@@ -246,6 +245,11 @@ class Conversations(RuleBasedStateMachine):
         self.agent.guarded = not self.agent.guarded
         self._exchange(*exchanges[-1])
         self.agent.use()
+
+    def _expect_no_hits(self):
+        for agent in self.agents:
+            agent.turns = ()
+            agent.last.response = agent.last.response._replace(context=0)
 
     def _meet(self, agent, root=None):
         agent.root = root or agent

@@ -46,6 +46,8 @@ class OddConversations(RuleBasedStateMachine):
         if wire.has_auto_mode:  # the Messages API, which takes no id twice, and can defer tools
             ids = "counted" if ids == "constant" else ids
             wire.tools = [*wire.tools, tool("ToolSearch"), tool("Artifact", "Publishes a page. " * 700)]
+        if strictness == "reasoning":  # all calls and all thinking must stay, and would soon fill so small a window
+            words = None
         odd(wire, strictness, WINDOW if words else 0, words)
         self.proxy = Proxy(self.folder / "home", wire, self.policy, Config.of({"paging": _PAGING | {"fold": fold}}))
         self.agent = Program(self.proxy, "nine characters" if strictness == "nine characters" else ids)

@@ -5,6 +5,7 @@ The summary is written from the view, and may call no tool. Afterwards the histo
 
 from collections.abc import Iterable
 
+from pager.core import traits
 from pager.core.history import Purpose
 from pager.engine.pages import files, ledger
 from pager.engine.pages.entry import Entry
@@ -71,7 +72,8 @@ def _may_call(situation: Situation) -> bool:
 
 def _likeliest(entries: Iterable[Entry]) -> list[Entry]:
     """Reports and tickets, then one page of each file, then the rest. The newest are first among each."""
-    pages = [entry for entry in entries if entry.action not in ("recall", "edit") and not entry.unchanged][::-1]
+    whole = [entry for entry in entries if not (entry.unchanged or traits.CLEARED.fullmatch(entry.result.text))]
+    pages = [entry for entry in reversed(whole) if entry.action not in ("recall", "edit")]
     by_subject = {files.file_of(entry) or entry.handle: entry for entry in reversed(pages)}
     chosen = set(by_subject.values())
     newest = [entry for entry in pages if entry in chosen]

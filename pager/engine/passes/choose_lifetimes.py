@@ -24,7 +24,8 @@ class ChooseLifetimes(MarkerPass):
     def mark(self, situation: Situation, markers: dict[int, int]) -> dict[int, int]:
         view, beliefs = situation.view, situation.beliefs
         is_ours = retiming(situation) != "none"
-        if not (is_ours or beliefs.keeps_short_lifetime) or not _may_retime(situation):
+        may_be_short = beliefs.keeps_short_lifetime or (situation.is_paused and situation.options.retime != "none")
+        if not (is_ours or may_be_short) or not _may_retime(situation):
             return markers
         cache, last = beliefs.cache(view), max(markers)
         warm = cache.find(view.prompt, last, 1, beliefs.now)
