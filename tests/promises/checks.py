@@ -1,6 +1,9 @@
 """The promises that can be read off a request, in no particular wire format."""
 
+from pager.engine.plan.wording import WORDING
 from tests.support.wire import FIND_TOOLS, RECALL
+
+_AFTER_SUMMARY = f"[{WORDING.after_summary}]"
 
 
 def only_grows(before, after):
@@ -44,10 +47,11 @@ def keeps_the_newest_exchange(trip, may_lose_thinking):
 
 
 def keeps_trust_levels(trip):
-    """All that we add is calls to the recall tool, and results. Whenever a page is out, the model can see the tool."""
+    """All that we add is recalls, results and one fixed notice. Whenever a page is out, the model can see the tool."""
     said = {(part.role, part.text) for part in trip.history.of("text")}  # before a ledger, it may be spelt anew
     added = [part for part in set(trip.view.parts) - set(trip.history.parts) if (part.role, part.text) not in said]
-    assert all(part.kind == "result" or (part.tool == RECALL and "OUTPUT" not in part.text) for part in added)
+    ours = [part for part in added if part.kind != "result"]
+    assert all((part.tool == RECALL or part.text == _AFTER_SUMMARY) and "OUTPUT" not in part.text for part in ours)
     assert not trip.out or trip.view.offers_recall
 
 

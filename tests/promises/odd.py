@@ -22,6 +22,11 @@ WINDOW = 24_576  # tokens
 _PAGING = {"log_tokens": 200, "retime": "all", "defer": "seldom"}
 
 
+def _lines(agent):
+    """The handle and the file's name in each line of the last view's ledgers."""
+    return re.findall(r"(?m)^([a-z2-7]{7}) \w+ /src/(\w+)", agent.last.view.ledger)
+
+
 class OddConversations(RuleBasedStateMachine):
     """Between rules every agent has finished its turn."""
 
@@ -51,6 +56,7 @@ class OddConversations(RuleBasedStateMachine):
         odd(wire, strictness, WINDOW if words else 0, words)
         self.proxy = Proxy(self.folder / "home", wire, self.policy, Config.of({"paging": _PAGING | {"fold": fold}}))
         self.agent = Program(self.proxy, "nine characters" if strictness == "nine characters" else ids)
+        self.agent.thinks_last = wire.has_auto_mode or not words  # elsewhere that can't leave, and fills the window
         self.may_strip = strictness != "reasoning"
         if not self.may_strip:
             self.agent.model = wire.models[1]  # thinking that is bound can't be passed back after an edit
@@ -63,8 +69,8 @@ class OddConversations(RuleBasedStateMachine):
         self.agent.read(count, lines=300 if self.has_window else 60)
         self.agent.turn(self.wire.run("make", listing("log", 200)))
         self.policy.share = 0
-        lines = re.findall(r"(?m)^([a-z2-7]{7}) \w+ /src/(\w+)", self.agent.last.view.ledger)
-        assert len({handle for handle, _ in lines}) == len({(handle, name) for handle, name in lines})
+        lines = _lines(self.agent)
+        assert len({handle for handle, _ in lines}) == len(set(lines))
 
     @precondition(lambda self: self.agent.files)
     @rule(which=ANY)
@@ -72,7 +78,7 @@ class OddConversations(RuleBasedStateMachine):
         agent = self.agent
         name = agent.files[which % len(agent.files)]
         assert agent.reaches(name), agent.last.view.of("result")[-1].text[:300]
-        if listed := re.findall(r"(?m)^([a-z2-7]{7}) \w+ /src/(\w+)", agent.last.view.ledger):
+        if listed := [(handle, name) for handle, name in _lines(agent) if name in agent.files]:
             handle, name = listed[which % len(listed)]
             assert f"OUTPUT {name} " in agent.recall(page=handle)
 

@@ -63,6 +63,10 @@ class Program(Agent):
     def __init__(self, proxy, ids="random", session="session"):
         super().__init__(proxy, session)
         self.ids, self.files, self.calls = ids, (), 0
+        self.thinks_last = True  # before the answer that ends a turn
+
+    def use(self, *uses):
+        return super().use(*uses, think=bool(uses) or self.thinks_last)
 
     def new_id(self):
         self.calls += 1
