@@ -8,11 +8,11 @@ from typing import Annotated
 from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
-_STAY = 60  # calls for which a pinned page usually stays, since later collections seldom reach back to it
-_BRIEF_TOKENS = 4000
+_STAY = 45  # calls for which a pinned page usually stays, since later collections seldom reach back to it
+_BRIEF_TOKENS = 3000  # of reports and tickets that stay
 _MANY = 64  # names. A page with more is missed no more often
 _USUAL_RETURNS, _USUAL_PAGES = 0.3, 10  # the share of pages that a model goes back to, and its weight
-_IN_USE = 1.5  # a page of the running turn is so much likelier to be missed
+_IN_USE = 1.2  # a page of the running turn is so much likelier to be missed
 _HABIT = 0.05  # the chance of missing a name in constant use, for each unit of the parameter `habit`
 _GOES_ON = 0.3  # calls that a tool loop is taken to go on for, for each call of its pages' mean age
 _RECALL = 400  # the price of a recall's own call, besides that of reading the context once more
@@ -32,8 +32,8 @@ class Priced:
     horizon: Annotated[Count, Search(10, 200)] = 15  # calls in which a collection must repay its price
     least_gain: Annotated[Count, Search(1000, 20_000)] = 2000  # tokens; thinking is not given up for less
     loop_gain: Annotated[Count, Search(20_000, 150_000)] = 25_000  # the same, inside a tool loop
-    pin_calls: Annotated[Count, Search(3, 20)] = 3  # for so long a fault pins its page and its file
-    need: Annotated[Amount, Search(0.0, 0.6)] = 0.23  # the chance that a fresh page with ten names would be missed
+    pin_calls: Annotated[Count, Search(2, 20)] = 2  # for so long a fault pins its page and its file
+    need: Annotated[Amount, Search(0.0, 0.6)] = 0.21  # the chance that a fresh page with ten names would be missed
     habit: Annotated[Amount, Search(0.0, 8.0)] = 3.0  # how much a name in constant use adds to that
     fault_price: Annotated[Count, Search(0, 50_000)] = 0  # what a fault is worth avoiding, beyond its own cost
 

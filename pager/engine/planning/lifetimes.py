@@ -17,9 +17,9 @@ from pager.engine.state.upstreams import Quirk
 
 _USUALLY_SURVIVES = 0.4  # of the messages, in a collection
 _USUAL_WEIGHT = 60_000  # tokens of history at which a conversation's own share counts as much
-# How many times the hour must repay its premium, before a conversation has paused.
-_TO_KEEP, _TO_LENGTHEN = 1.2, 2.0
-_TO_KEEP_UNPAGED = 0.25
+# How many times the hour must repay its premium. Before the first pause it may yet be a short conversation.
+_AT_FIRST = 1.2
+_TO_KEEP_UNPAGED, _AT_FIRST_UNPAGED = 0.25, 2.0
 _MOSTLY = 0.75  # of the pauses. Where fewer end amid reasoning, the collections after the others make up for them
 _TELLING = 10  # replies
 
@@ -52,8 +52,8 @@ def _cheaper(situation: Situation, asked: int, lost: float) -> int:
     premium = prices.write_1h - prices.write_5m
     if situation.options.markers_only and asked >= ONE_HOUR:  # no collection would make up for a pause
         premium *= _TO_KEEP_UNPAGED
-    elif not pauses.count:  # it may yet be a short conversation
-        premium *= _TO_KEEP if asked >= ONE_HOUR else _TO_LENGTHEN
+    elif not pauses.count:
+        premium *= _AT_FIRST_UNPAGED if situation.options.markers_only else _AT_FIRST
     spared = situation.conversation.outlook.chance_of_pause(pauses) * lost * (prices.write_1h - prices.read)
     return ONE_HOUR if spared >= premium else FIVE_MINUTES
 
