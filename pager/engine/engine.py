@@ -30,6 +30,7 @@ from pager.engine.planning.tool_notes import note_tools
 from pager.engine.render.markers import client_markers
 from pager.engine.render.view import View
 from pager.engine.sending import make_step
+from pager.engine.state import summaries
 from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import last_requests_entries
@@ -37,7 +38,6 @@ from pager.engine.state.lineage import (
     find_lineage,
     head_keys,
     lane_key,
-    lane_of_summary,
     load_plan,
     record_keys,
     record_lane,
@@ -121,7 +121,7 @@ class Engine:
 
     def note_summary(self, step: Step, summary: str) -> None:
         """Keep what the history that goes on from this summary will be known by, in whichever session it comes."""
-        if lane := lane_of_summary(summary):
+        for lane in summaries.lanes_for(summary, lane_key(step.request)):
             self._setup.records.note(dataclasses.replace(step.record, lane=lane))
 
     def _begin(self, branch: Branch, request: Request, now: float, off: Container[str] = ()) -> Planner:
@@ -182,8 +182,9 @@ def _with_purpose(request: Request) -> Request:
 
 def _trial_of(conversation: Conversation, request: Request) -> Trial | None:
     trial, newest = conversation.trial, request.history[-1]
-    is_on = trial and (trial.head == newest.head or (request.is_main and trial.replies == newest.replies))
-    return trial if is_on else None
+    if not trial or not (trial.head == newest.head or (request.is_main and trial.replies == newest.replies)):
+        return None
+    return trial if trial.is_in(request.history) else replace(trial, window=0)  # what was too large may be gone
 
 
 def _new_conversation(records: Records, name: str, request: Request, now: float) -> Conversation:
@@ -203,7 +204,7 @@ def _has_moved(record: Record, latest: Latest | None) -> bool:
 def _record(planner: Planner) -> Record:
     situation = planner.situation
     request, lineage, plan = situation.request, situation.lineage, situation.plan
-    revision = lineage.head.revision if lineage.head else 0
+    revision = lineage.head.revision if lineage.head else lineage.revision
     if lineage.head and plan is not lineage.plan:
         revision += 1
     accepted = planner.inherited.id if lineage.donor or lineage.plan.ended else lineage.fallback

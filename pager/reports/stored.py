@@ -102,7 +102,7 @@ class Stored:
         times = {bytes.fromhex(event.head): (event.call > 1 and event.main, event.time) for event in self.events}
         tips = links.keys() - {link.parent for link in links.values()}
         latest = [head for head in sorted(times, key=times.__getitem__)[-1:] if head in links]
-        pages: dict[str | bytes, StoredPage] = {}
+        pages: dict[bytes, StoredPage] = {}
         for index, tip in enumerate([*latest, *sorted(tips, key=lambda tip: times.get(tip, ()), reverse=True)]):
             head, has_results = tip, False
             while link := links.pop(head, None):  # most side branches add no page, and need no table

@@ -65,8 +65,8 @@ class Program(Agent):
         self.ids, self.files, self.calls = ids, (), 0
         self.thinks_last = True  # before the answer that ends a turn
 
-    def use(self, *uses):
-        return super().use(*uses, think=bool(uses) or self.thinks_last)
+    def use(self, *uses, think=True):
+        return super().use(*uses, think=think and (bool(uses) or self.thinks_last))
 
     def new_id(self):
         self.calls += 1

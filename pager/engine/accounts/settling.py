@@ -53,7 +53,7 @@ def settle(dialect: Dialect, records: Records, step: Step, status: int, reply: R
     records.note(lesson.conversation)
     breaker = lesson.conversation.breaker
     tripped = breaker.reason if breaker.trips > conversation.breaker.trips else ""
-    window = step.model.window if step.trial and step.trial.window else 0
+    window = step.model.window if found.upstream.windows != upstream.windows else 0
     return dataclasses.replace(outcome, learnt=lesson.quirks, failure=found.failure, tripped=tripped, window=window)
 
 

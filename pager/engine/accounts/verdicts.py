@@ -34,14 +34,14 @@ def verdict(step: Step, conversation: Conversation, upstream: Upstream) -> Verdi
     if not (trial := step.trial):
         return Verdict(conversation, upstream, taken)
     conversation = replace(conversation, trial=None)
-    if trial.window:
+    if trial.window and not trial.is_last:
         upstream = upstream.with_window(trial.window, step.request.caller, step.time)
     if trial.drops_thinking and Quirk.WANTS_THINKING in step.quirks:  # it binds thinking after all
         suspected = {name: head for name, head in conversation.suspected.items() if name != Quirk.WANTS_THINKING}
         return Verdict(replace(conversation, suspected=suspected), upstream, {Quirk.WANTS_THINKING: Sign.AGAINST})
     if not (trial.suspects or trial.is_last):
         return Verdict(conversation, upstream, taken)
-    if trial.head not in [link.head for link in step.request.history if link.replies == trial.replies]:
+    if not trial.is_in(step.request.history):
         return Verdict(_struck(conversation, step.time), upstream, taken)  # the person may have mended the request
     return _blame(trial, conversation, upstream, step.time)
 

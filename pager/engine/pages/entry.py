@@ -5,7 +5,7 @@ from typing import Self
 
 from pager.core import traits
 from pager.core.history import Block, is_unique_id
-from pager.engine.pages import scripts
+from pager.engine.pages import commands, scripts
 from pager.engine.plan.parts import PageKey
 from pager.engine.plan.wording import RECALL
 from policies import Page
@@ -78,9 +78,9 @@ class Entry(Page):
         return self.target if self.action in ("read", "edit", "write", "recall") else ""
 
     @property
-    def identity(self) -> str | bytes:
+    def identity(self) -> bytes:
         """What tells it from the other pages of all its conversation's histories."""
-        return self.key[1] if is_unique_id(self.key[1]) else self.tool_call.digest + self.result.digest
+        return self.tool_call.digest + (b"" if is_unique_id(self.key[1]) else self.result.digest)
 
     @property
     def command(self) -> str:
@@ -93,6 +93,11 @@ class Entry(Page):
         return self.action == "read" and bool(traits.UNCHANGED.match(self.result.text))
 
     @property
+    def is_cleared(self) -> bool:
+        """Whether the client has taken its result out of its own history."""
+        return bool(traits.CLEARED.fullmatch(self.result.text))
+
+    @property
     def whole(self) -> bool:
         """Whether it shows all of its file."""
         return not self.error and self.action in ("read", "write") and is_whole(self.tool_call, self.result)
@@ -102,6 +107,6 @@ def _is_brief(tool: str, target: str, result: Block) -> bool:
     action = traits.tool(tool).action
     if action == "delegate":
         return not traits.IN_BACKGROUND.search(result.text, 0, _OPENING)
-    if action == "run" and not traits.PRINTED_FILE.match(target) and " view" not in target:
+    if action == "run" and not commands.only_prints(target) and " view" not in target:
         return False
     return action not in ("edit", "write") and bool(traits.BRIEF.search(f"{tool} {target[:_OPENING]}"))

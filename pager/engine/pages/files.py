@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pager.core import traits
+from pager.engine.pages import commands, scripts
 from pager.engine.pages.entry import Entry
 
 _NUMBERED = re.compile(r"^ {0,8}(\d{1,9})(?:[\t→]|[:|] )", re.MULTILINE)
@@ -14,15 +14,24 @@ _NAMES_OF_PAGE = ("page", "handle", "id", *_NAMES_OF_PATH)  # a model may take a
 _OPENING = 400  # characters, in which a client may name the file before its first line
 
 
-def file_of(entry: Entry) -> str:
-    """The file that a page read or changed, or that its command printed, in one spelling. Empty if there is none."""
+def files_of(entry: Entry) -> list[str]:
+    """The files that a page read or changed, or that its command printed, in one spelling."""
     if entry.action == "run":
-        printed = traits.PRINTED_FILE.search(entry.command)
-        return plain_path(printed["file"]) if printed else ""
-    if entry.action == "other" and _READS.search(entry.tool):  # as the tool of some server does
-        paths = [entry.tool_call.arguments.get(name) for name in _NAMES_OF_PATH]
-        return plain_path(next((path for path in paths if isinstance(path, str)), ""))
-    return plain_path(entry.file) if entry.action != "recall" else ""
+        return [plain_path(path) for path in commands.printed_files(entry.command)]
+    if entry.action == "read" or (entry.action == "other" and _READS.search(entry.tool)):  # as a server's tool may
+        return [plain_path(path)] if (path := entry.file or path_given(entry)) else []
+    return [plain_path(entry.file)] if entry.file and entry.action != "recall" else []
+
+
+def file_of(entry: Entry) -> str:
+    """The first of them. Empty if there is none."""
+    return "".join(files_of(entry)[:1])
+
+
+def path_given(entry: Entry) -> str:
+    """The argument of its tool call that is named like a path, if there is one."""
+    paths = [entry.tool_call.arguments.get(name) for name in _NAMES_OF_PATH]
+    return next((path for path in paths if isinstance(path, str)), "")
 
 
 def name_in(arguments: Mapping[str, Any]) -> str:
@@ -45,7 +54,7 @@ def pages_by_file(path: str, entries: Sequence[Entry]) -> dict[str, list[Entry]]
     """The pages of each file that this path could mean, in the order given. A closer match excludes the looser."""
     files: dict[str, list[Entry]] = {}
     for entry in entries:
-        if not entry.error and (file := file_of(entry)):
+        for file in () if entry.error else files_of(entry):
             files.setdefault(file, []).append(entry)
     path = plain_path(path)
     exact = [file for file in files if file == path]
@@ -55,20 +64,25 @@ def pages_by_file(path: str, entries: Sequence[Entry]) -> dict[str, list[Entry]]
 
 
 def best_page(pages: Sequence[Entry], line: int = 0) -> Entry:
-    """Of one file's pages, newest first: the newest that has this line, or else the newest that shows the most."""
+    """Of one file's pages, newest first: the newest that has this line, or else the newest that shows much of it."""
     readings = [page for page in pages if page.action != "edit" and not page.unchanged]
     with_line = [page for page in readings if line and line in numbers_of(page)]
-    return (with_line or [page for page in readings if page.whole] or readings or pages)[0]
+    most = max([page.size for page in readings], default=0)
+    large = [page for page in readings if page.whole or 2 * page.size >= most]
+    return (with_line or large or pages)[0]
 
 
 def numbers_of(entry: Entry) -> range:
     """The numbers of a result's lines: the file's own in a reading that shows them, and else counted from 1."""
     text = entry.result.text
     count = text.count("\n") + 1
-    if entry.action == "read" and (first := _NUMBERED.search(text, 0, _OPENING)):
+    if not files_of(entry) or entry.action in ("edit", "write"):
+        start = 1
+    elif first := _NUMBERED.search(text, 0, _OPENING):
         start = int(first[1]) - text.count("\n", 0, first.start())
-        return range(start, start + count)
-    return range(1, count + 1)
+    else:
+        start = commands.first_line_printed(entry.command) - scripts.header_lines(text) if entry.action == "run" else 1
+    return range(start, start + count)
 
 
 def lines_read(entry: Entry) -> tuple[int, int] | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pager.core import traits
-from pager.engine.pages import scripts
+from pager.engine.pages import commands, scripts
 from pager.engine.pages.entry import Entry
 from pager.engine.pages.files import file_of, lines_read
 from pager.engine.pages.handles import HANDLE_LENGTH
@@ -18,7 +18,7 @@ _LEAST_HOOK = 16
 _HOOK_LENGTH, _BRIEFS_HOOK_LENGTH = 44, 100
 _SCANNED = 4000  # characters at either end of a result
 _ID_SCANNED = 400
-_SUMMARY_LINES = 8
+_SUMMARY_LINES = 80
 
 _LINE_NUMBER = r"^(?: {0,8}\d+[\t→])?"
 _DEFINITION = re.compile(
@@ -27,7 +27,8 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _HEADING = re.compile(_LINE_NUMBER + r"(#+ \S.*)", re.MULTILINE)
-_ANY_LINE = re.compile(_LINE_NUMBER + r"(.*?[^\W\d_]{3}.*)", re.MULTILINE)
+# Not a comment, which at the top of a file is mostly a licence or a shebang.
+_ANY_LINE = re.compile(_LINE_NUMBER + r"(?!\d+[\t→]|\s*(?:#|//|/?\*))(.*?[^\W\d_]{3}.*)", re.MULTILINE)
 TROUBLE = re.compile(r"(?:Error|Exception)\b|\b(?i:errors?|err|fail(?:ed|ure|ing)?|fatal|panic|traceback|critical)\b")
 _ONLY_MARKS = re.compile(_LINE_NUMBER + r"[#>*= -]*", re.MULTILINE)
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)")
@@ -52,7 +53,11 @@ def placeholder(entry: Entry) -> str:
     if entry.error or entry.forgotten or entry.is_brief or _failures(entry) or _task_id(entry):
         return outcome(entry)
     size = _size(entry, entry.shown.text)
-    return f"{_clip(_file_name(entry.file), _HOOK_LENGTH)}, {size}" if entry.action == "read" and entry.file else size
+    return (
+        f"{_clip(_file_name(entry.file), _HOOK_LENGTH)}, {size}"
+        if entry.action in ("read", "recall") and entry.file
+        else size
+    )
 
 
 def heading(entry: Entry) -> str:
@@ -83,6 +88,8 @@ def summary(entries: Sequence[Entry]) -> str:
 def _verdict(entry: Entry) -> str:
     if entry.error:
         return "failed"
+    if entry.action == "run" and traits.RUNNING.search(entry.shown.text, 0, _ID_SCANNED):
+        return "still running"
     if _failures(entry):
         return "shows failures"
     is_untold = traits.tool(entry.tool).script and not traits.EXIT_CODE.search(entry.shown.text)
@@ -96,7 +103,7 @@ def _last_lines(entry: Entry) -> list[str]:
 
 def _failures(entry: Entry) -> str:
     """The line in which a command sums up failed tests, if it ends with one."""
-    if entry.action != "run" or file_of(entry):
+    if entry.action != "run" or commands.only_prints(entry.command):
         return ""
     lines = [_MARKUP.sub("", line) for line in _last_lines(entry)[-_SUMMARY_LINES:]]
     return next((line.strip("= ") for line in reversed(lines) if traits.FAILURES.search(line)), "")
@@ -125,7 +132,7 @@ def _target(entry: Entry, room: int) -> str:
     if entry.file:
         # Whole, so that it can be read again. Else its end, which recall takes.
         ends = entry.file, "…/" + "/".join(_SEPARATOR.split(entry.file)[-2:]), _file_name(entry.file)
-        return _clip(next((path for path in ends if len(path) <= _TARGET_LENGTH), ends[-1]), room)
+        return _clip(next((path for path in ends if len(path) <= room), ends[-1]), room)
     if traits.tool(entry.tool).holds == "newest":  # a later call has replaced all that it said
         return ""
     if entry.action == "run":
@@ -140,15 +147,19 @@ def _file_name(path: str) -> str:
 def _hook(entry: Entry) -> str:
     argument = entry.tool_call.arguments.get(traits.tool(entry.tool).hook)
     text = argument if isinstance(argument, str) and not entry.error else entry.shown.text
-    if entry.action == "run" and not entry.is_brief:
+    if entry.action == "recall":
+        return ""
+    is_printed = entry.action == "run" and not entry.error and commands.only_prints(entry.command)
+    if entry.action == "run" and not (entry.is_brief or is_printed):
         lines = _last_lines(entry)
         troubles = list(filter(TROUBLE.search, lines)) if entry.error else []
         return _failures(entry) or (troubles or lines)[-1]
     if entry.is_brief:
         return _ONLY_MARKS.sub("", scripts.printed(text)[:_SCANNED])
     # In code, a line that looks like a heading is a comment, and the first definition may follow many imports.
-    telling = _HEADING if entry.file.lower().endswith((".md", ".mdx")) else _DEFINITION
-    match = (telling.search(text, 0, 4 * _SCANNED) if entry.file else None) or _ANY_LINE.search(text, 0, _SCANNED)
+    text, file = scripts.printed(text[: 4 * _SCANNED]), file_of(entry)
+    telling = _HEADING if file.lower().endswith((".md", ".mdx")) else _DEFINITION
+    match = (telling.search(text) if file else None) or _ANY_LINE.search(text, 0, _SCANNED)
     return match[1] if match else ""
 
 

@@ -2,7 +2,9 @@
 
 from pager.core import traits
 from pager.core.history import Message
+from pager.engine.pages import commands
 from pager.engine.pages.entry import Entry
+from pager.engine.pages.files import file_of
 
 
 def is_ordinary(reply: Message, results: Message) -> bool:
@@ -38,20 +40,32 @@ class NeverEvict:
         rule = traits.tool(entry.tool).holds
         if entry.held or rule == "always" or carries_instructions(entry.result.text):
             entry.held = True
+        elif rule == "instructions":
+            self._note_command(entry)
         elif entry.error:
             return
         elif rule == "newest":
             self._outdate(("tool", entry.tool), entry)
-        elif rule == "instructions":
-            for subject in traits.INSTRUCTION_COMMAND.findall(entry.tool_call.text)[:1]:
-                self._outdate(("command", subject), entry)
         elif rule == "task":
             self._note_task(entry)
-        elif entry.action == "read" and traits.INSTRUCTION_FILE.search(entry.target):
+        elif entry.action not in ("edit", "write") and traits.INSTRUCTION_FILE.search(file := file_of(entry)):
             if entry.whole:
-                self._outdate(("file", entry.target), entry)
+                self._outdate(("file", file), entry)
             else:
-                self._hold(("file", entry.target), entry)
+                self._hold(("file", file), entry)
+
+    def _note_command(self, entry: Entry) -> None:
+        """One that fails may have printed instructions all the same, as when one of two files is missing."""
+        if commands.shows_instructions(entry.command):
+            subject = ("command", entry.tool_call.text)
+        elif (script := traits.INSTRUCTION_SCRIPT.search(entry.tool_call.text)) and not entry.error:
+            subject = ("script", script[0])
+        else:
+            return
+        if entry.error:
+            self._hold(subject, entry)
+        else:
+            self._outdate(subject, entry)
 
     def _note_task(self, entry: Entry) -> None:
         number = traits.TASK_NUMBER.search(entry.result.text)

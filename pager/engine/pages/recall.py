@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pager.core import traits
 from pager.core.history import Block
 from pager.core.tool_names import OUR_TOOLS
 from pager.engine.pages import files, ledger
@@ -102,9 +101,12 @@ class Recall:
         named = self._named(page, offset) if page else self._named_by_path(query, offset)
         if len(named) > 1 and not query:
             return Recalled("\n".join(["Several files have that name. Give one of these handles:", *_lines(named)]))
-        if len(named) == 1 and not (page and query and _is_long(named[0]) and not offset):
-            return self.page(named[0], offset, limit if offset or not query else 0)
-        if query and (matches := search(query, [each for each in named or self._entries if not each.forgotten])):
+        others = self._other_parts(named[0]) if len(named) == 1 and not self._find(page) else []
+        if len(named) == 1 and not (page and query and (others or _is_long(named[0])) and offset <= 1):
+            found = self.page(named[0], offset, limit if offset or not query else 0)
+            more = ["", "Other parts of that file:", *_lines(others[:_NEAREST])] if others else []
+            return Recalled("\n".join([found.text, *more]), found.media)
+        if query and (matches := search(query, [e for e in [*named, *others] or self._entries if not e.forgotten])):
             return self._found(matches)
         if len(named) == 1:
             whole = self.page(named[0])
@@ -134,18 +136,31 @@ class Recall:
         yield from self._earlier()
 
     def _visible(self, table: PageTable, entry: Entry) -> bool:
-        return (table is not self._table or entry.born < self._call) and not traits.CLEARED.fullmatch(entry.result.text)
+        return (table is not self._table or entry.born < self._call) and not entry.is_cleared
 
     def _find(self, name: str) -> Entry | None:
+        """By its handle or its id. A page that the client has cleared is found as it was before."""
         for table in self._tables() if name else ():
-            if (entry := table.by_name.get(name) or table.by_name.get(name.lower())) and self._visible(table, entry):
-                return entry
+            entry = table.by_name.get(name) or table.by_name.get(name.lower())
+            if entry and entry.is_cleared and (before := self._before_clearing(entry)):
+                return before
+            if entry and self._visible(table, entry):
+                return self._namesake(entry) if entry in self._resident and name.lower() == entry.handle else entry
         return None
+
+    def _before_clearing(self, cleared: Entry) -> Entry | None:
+        same = [entry for entry in self._entries if entry.tool_call.digest == cleared.tool_call.digest]
+        return min(same, key=lambda entry: abs(entry.born - cleared.born), default=None)
+
+    def _namesake(self, resident: Entry) -> Entry:
+        """No ledger has shown its handle. So if another page had that before a compaction, the model means that one."""
+        earlier = (table.by_name.get(resident.handle) for table in self._earlier())
+        return next((entry for entry in earlier if entry and entry.identity != resident.identity), resident)
 
     @cached_property
     def _entries(self) -> list[Entry]:
         """Newest first, and without the recalls themselves."""
-        pages: dict[str | bytes, Entry] = {}
+        pages: dict[bytes, Entry] = {}
         for table in self._tables():
             for entry in reversed(table.entries):
                 if entry.action != "recall" and self._visible(table, entry):
@@ -159,9 +174,8 @@ class Recall:
     def _named(self, name: str, line: int) -> list[Entry]:
         """The page that a name means, or one for each of the files that it could mean."""
         entry = self._find(name)
-        # A recall's own answer may have gone with a replaced history.
-        if entry and entry.action == "recall" and entry.shown is entry.result:
-            name = str(entry.tool_call.arguments.get("page")).strip()
+        if entry and entry.action == "recall" and (asked := files.name_in(entry.tool_call.arguments)):
+            name = asked  # answered anew, since the file may have changed meanwhile
             entry = self._find(name)
         if entry:
             return [entry]
@@ -172,6 +186,13 @@ class Recall:
     def _named_by_path(self, path: str, line: int) -> list[Entry]:
         known = [entry for entry in self._entries if not entry.forgotten]
         return [files.best_page(pages, line) for pages in files.pages_by_file(path, known).values()][:_LISTED]
+
+    def _other_parts(self, page: Entry) -> list[Entry]:
+        """The other readings of its file, unless it has all of that."""
+        if page.whole or not (file := files.file_of(page)):
+            return []
+        same = [entry for entry in self._entries if entry is not page and file in files.files_of(entry)]
+        return [each for each in same if each.action != "edit" and not (each.error or each.unchanged or each.forgotten)]
 
     def _range(self, name: str) -> list[Entry]:
         """The pages from one handle to another, newest first."""
@@ -213,7 +234,7 @@ class Recall:
         return "\n".join([f"{opening} {_USAGE} {advice}", *(["The nearest:", *_lines(nearest)] if nearest else [])])
 
     def _staleness(self, entry: Entry) -> str:
-        return staleness(entry, self._entries, among_agents=self._among_agents) if files.file_of(entry) else ""
+        return staleness(entry, self._entries, among_agents=self._among_agents)
 
 
 def _lines(entries: Sequence[Entry]) -> list[str]:

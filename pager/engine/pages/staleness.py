@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from pager.core import traits
-from pager.engine.pages import ledger
+from pager.engine.pages import commands, ledger
 from pager.engine.pages.entry import Entry
-from pager.engine.pages.files import file_of, is_same_file
+from pager.engine.pages.files import files_of, is_same_file, path_given, plain_path
 
 _READ_AGAIN = "Read it again before you rely on this or edit it."
 
@@ -15,15 +15,16 @@ def staleness(entry: Entry, entries: Sequence[Entry], *, among_agents: bool) -> 
 
     `entries` are all the pages, newest first. `among_agents` says that other agents may be at work unseen.
     """
-    if entry.error or not (file := file_of(entry)):
+    searched = [plain_path(path_given(entry))] if entry.action == "search" and "." in path_given(entry)[1:] else []
+    if entry.error or not (files := files_of(entry) or searched):
         return ""
     place = next((index for index, other in enumerate(entries) if other.identity == entry.identity), 0)
     later = [other for other in entries[:place] if not other.forgotten]
     for other in later:
-        if _has_changed(entry, file, other):
+        if any(_has_changed(entry, file, other) for file in files):
             return f"Its file has changed since: see {other.handle}. {_READ_AGAIN}"
     for other in later:
-        if other.action == "delegate" or (other.action == "run" and _may_change(file, other.command)):
+        if any(_may_change(file, other) for file in files):
             return f"Its file may have changed since, by {other.handle} ({ledger.heading(other)}). {_READ_AGAIN}"
     if among_agents or any(_runs_in_background(other) for other in entries):
         return f"Another agent of this session may have changed its file since. {_READ_AGAIN}"
@@ -44,12 +45,11 @@ def _files_changed(edit: Entry) -> list[str]:
     return [path.replace("\\", "/") for path in traits.tool(edit.tool).targets_in(edit.tool_call.arguments)]
 
 
-def _may_change(file: str, command: str) -> bool:
-    """A command that changes many files, or one that names this file and is not known only to read."""
-    if traits.CHANGES_FILES.search(command):
-        return True
-    name = file.rpartition("/")[2]
-    return any(name in part and not traits.ONLY_READS.fullmatch(part) for part in traits.COMMAND_END.split(command))
+def _may_change(file: str, later: Entry) -> bool:
+    if later.action == "run":
+        return commands.may_change(file, later.command)
+    is_unknown_tool = later.action == "other" and not traits.is_known_tool(later.tool) and not files_of(later)
+    return later.action == "delegate" or (is_unknown_tool and file.rpartition("/")[2] in later.tool_call.text)
 
 
 def _runs_in_background(entry: Entry) -> bool:

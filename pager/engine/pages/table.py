@@ -115,7 +115,7 @@ class PageTable:
         self.faults.see(exchange, self._plan)
 
     def _add(self, exchange: Exchange, tool_call: Block, result: Block, *, held: bool) -> Entry:
-        handle = self._handle(exchange, tool_call)
+        handle = self._handle(exchange, tool_call, result)
         entry = Entry.of(exchange, tool_call, result, handle, self.turn)
         entry.held, entry.forgotten = held, self.forgotten.covers(tool_call, result)
         self._show_answer(entry)
@@ -126,18 +126,18 @@ class PageTable:
             self.faults.repeats.add(entry.key)
         self.entries.append(entry)
         self.by_key[entry.key] = self.by_name[handle] = self.by_name[tool_call.call_id] = entry
-        if not is_unique_id(tool_call.call_id):  # a later history, which may have cleared the page, calls it so
-            self.by_name.setdefault(_by_content(tool_call), entry)
         if entry.key not in self._plan.out:
             self.resident.append(entry)
         return entry
 
-    def _handle(self, exchange: Exchange, tool_call: Block) -> str:
+    def _handle(self, exchange: Exchange, tool_call: Block, result: Block) -> str:
         """A page keeps the one under which it left. Else its id gives one, unless another page may have that id."""
         call_id = tool_call.call_id
         if out := self._plan.out.get((exchange.call, call_id)):
             return out.handle
-        handle = _by_content(tool_call) if self._plan.earlier else handle_of(call_id)
+        handle = handle_of(call_id)
+        if self._plan.earlier and not is_unique_id(call_id):
+            handle = handle_of(call_id, tool_call.digest.hex(), result.digest.hex())
         if handle not in self.by_name:
             return handle
         return handle_of(handle if self._plan.earlier else call_id, str(len(self.entries)))
@@ -170,12 +170,6 @@ class PageTable:
             entry.shown, _ = answered(self._dialect, entry.result, answer)
             entry.error = answer.error
             entry.held |= entry.shown.opaque
-
-
-def _by_content(tool_call: Block) -> str:
-    """A handle that no other tool call with the same id has, unless it is the same in all else."""
-    call_id = tool_call.call_id
-    return handle_of(call_id) if is_unique_id(call_id) else handle_of(call_id, tool_call.digest.hex())
 
 
 def _is_reply(history: Sequence[Link], index: int) -> bool:

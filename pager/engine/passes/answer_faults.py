@@ -15,6 +15,7 @@ from pager.engine.planning.collector import Collector
 from pager.engine.planning.interface import PlanPass
 from pager.engine.planning.proposal import Proposal
 from pager.engine.planning.situation import Situation
+from pager.engine.state.tool_usage import RECENT
 
 MAX_ANSWERS = 128  # in one request
 _WINDOW_SHARE = 0.5  # for the answers to one reply: they are the newest exchange, which no collection can shrink
@@ -69,7 +70,7 @@ def _fitting(situation: Situation, fault: _Unanswered, room: float) -> list[Bloc
             situation.earlier_tables,
             fault.entry.born,
             situation.project_recall,
-            among_agents=bool(situation.request.caller.agent),
+            among_agents=_is_among_agents(situation),
             most=most,
         )
         found = recall.page(fault.referent) if fault.referent else recall.answer(fault.entry.tool_call.arguments)
@@ -80,6 +81,15 @@ def _fitting(situation: Situation, fault: _Unanswered, room: float) -> list[Bloc
         if most < _LEAST_ROOM:
             break
     return []
+
+
+def _is_among_agents(situation: Situation) -> bool:
+    """Whether agents may have worked in this session of which its own history tells nothing."""
+    caller = situation.request.caller
+    if caller.agent or not caller.session:
+        return bool(caller.agent)
+    others = {each.agent for each in situation.setup.records.recent(RECENT) if each.session == caller.session} - {""}
+    return len(others) > len([entry for entry in situation.table.entries if entry.action == "delegate"])
 
 
 def trapped(entry: Entry) -> str | None:

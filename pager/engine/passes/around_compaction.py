@@ -5,7 +5,6 @@ The summary is written from the view, and may call no tool. Afterwards the histo
 
 from collections.abc import Iterable
 
-from pager.core import traits
 from pager.core.history import Purpose
 from pager.engine.pages import files, ledger
 from pager.engine.pages.entry import Entry
@@ -16,7 +15,9 @@ from pager.engine.planning.proposal import Proposal
 from pager.engine.planning.situation import Situation
 
 _BRIEFED = 8000  # tokens of pages that come back for the summary, at most
+_LEAST_PART = 1000  # tokens
 _LISTED = 20  # pages
+_KEPT = 20  # replies; a history with more was reshaped, and not compacted
 
 
 class BriefSummary(PlanPass):
@@ -35,8 +36,11 @@ class BriefSummary(PlanPass):
         pages = {}
         for entry in reversed(situation.table.entries):
             is_wanted = (entry.is_brief or entry.hint == "keep") and not (entry.superseded or entry.forgotten)
-            if is_wanted and entry.key in plan.out and entry.shown.tokens <= room:
-                pages[entry.key] = f"Page {entry.handle}, {ledger.heading(entry)}:\n{entry.shown.text}"
+            if is_wanted and entry.key in plan.out and room >= min(entry.shown.tokens, _LEAST_PART):
+                text = entry.shown.text
+                if entry.shown.tokens > room:
+                    text = f"{text[: int(len(text) * room / entry.shown.tokens)]}\n[The rest does not fit here.]"
+                pages[entry.key] = f"Page {entry.handle}, {ledger.heading(entry)}:\n{text}"
                 room -= entry.shown.tokens
         notice = Notice("Brought back for the summary:", pages, plan.wording.before_summary)
         return Proposal(notices={situation.replies + 1: notice})
@@ -52,8 +56,9 @@ class ListReplaced(PlanPass):
         plan, table = situation.plan, situation.table
         if not (situation.lineage.donor and plan.offers_recall and plan.wording and plan.wording.after_summary):
             return None
-        if plan.notices or not situation.request.is_main or not (replaced := next(situation.earlier_tables(), None)):
+        if plan.notices or not situation.request.is_main or situation.replies > _KEPT:
             return None
+        replaced = next(situation.earlier_tables())
         kept = {entry.tool_call.digest for entry in table.entries}
         gone = [entry for entry in replaced.entries if entry.tool_call.digest not in kept and not entry.forgotten]
         if not gone:
@@ -72,7 +77,7 @@ def _may_call(situation: Situation) -> bool:
 
 def _likeliest(entries: Iterable[Entry]) -> list[Entry]:
     """Reports and tickets, then one page of each file, then the rest. The newest are first among each."""
-    whole = [entry for entry in entries if not (entry.unchanged or traits.CLEARED.fullmatch(entry.result.text))]
+    whole = [entry for entry in entries if not (entry.unchanged or entry.is_cleared)]
     pages = [entry for entry in reversed(whole) if entry.action not in ("recall", "edit")]
     by_subject = {files.file_of(entry) or entry.handle: entry for entry in reversed(pages)}
     chosen = set(by_subject.values())

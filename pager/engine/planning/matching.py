@@ -19,7 +19,10 @@ def matching(keys: Collection[PageKey], replaced: Callable[[], PageTable], table
     old_table = replaced()
     before, after = old_table.entries, table.entries
     old_calls, new_calls = [[entry.tool_call.digest for entry in entries] for entries in (before, after)]
-    runs = SequenceMatcher(None, old_calls, new_calls, autojunk=False).get_matching_blocks()
+    same = next((n for n, (old, new) in enumerate(zip(old_calls, new_calls, strict=False)) if old != new), None)
+    same = min(len(before), len(after)) if same is None else same  # the matcher is slow, so it gets only the rest
+    rest = SequenceMatcher(None, old_calls[same:], new_calls[same:], autojunk=False).get_matching_blocks()
+    runs = [(0, 0, same), *[(same + old, same + new, size) for old, new, size in rest]]
     # Of a page that was erased nothing is left but its id.
     erased = {key: new for key, new in by_id.items() if key not in old_table.by_key and table.by_key[new].forgotten}
     return erased | {before[old + n].key: after[new + n].key for old, new, size in runs for n in range(size)}

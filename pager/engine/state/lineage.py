@@ -7,23 +7,20 @@ retries, forks, rewinds, subagents and resumes need no special case. Two things 
   under its tools for a fork, which comes with a new session and one more reply.
 - A client that reshapes or compacts its history breaks the chain. The plan of the history that it replaced is then the
   donor, from which folds and answers carry over. A reshaped history is known by its tool calls. A compacted one is
-  known by the text of its summary, or else as the one for which this session and agent last asked for a summary, or
+  known by the end of its summary, or else as the one for which this session and agent last asked for a summary, or
   else as their latest.
 """
 
-import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from pager.core import traits
-from pager.core.history import Kind, Link, Purpose, Request, digest, is_unique_id
+from pager.core.history import Link, Purpose, Request, digest, is_unique_id
 from pager.engine.plan.plan import NO_PLAN, Change, Plan
+from pager.engine.state import summaries
 from pager.engine.state.records import Changes, Head, Latest, Records
 
 _NEAREST = 4  # keys in the first lookup, among which is the last request of a conversation that is going on
-_TELLING_LINE = 120  # characters: no other summary has so long a line of this one's
-_LINES_TRIED = 16
 
 
 class NewerPlan(Exception):
@@ -41,6 +38,7 @@ class Lineage:
     head: Head | None = None  # for a retry: the record of this very history
     donor: Plan | None = None
     replaced: bytes = b""  # the head of the donor's history
+    revision: int = 0  # with which its record outranks one that an earlier, identical history has left
 
 
 def lane_key(request: Request) -> bytes:
@@ -72,29 +70,24 @@ def record_lane(request: Request, latest: Latest | None) -> bytes:
     return lane if request.is_main or not latest else b""  # a fork may begin with a side request
 
 
-def lane_of_summary(summary: str) -> bytes:
-    """The lane in which a history is found by the text of its summary. Empty if that has no telling line.
-
-    Clients drop what the model wrote before the summary proper, so the line is taken from the second half.
-    """
-    lines = summary.split("\n")
-    longest = max(lines[len(lines) // 2 :], key=len).strip()
-    return digest("summary", longest) if len(longest) >= _TELLING_LINE else b""
-
-
 def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     """What a request goes on from. `known` is any plan at hand, which saves reading its changes again."""
     last = request.history[-1]
     lineage = _by_chain(records, request, known)
-    # One reply past the recorded prefix is a conversation going on, or a fork of it.
-    if lineage.conversation and last.replies - lineage.recorded <= 1:
+    summary = summaries.summary_in(request.history) if request.is_main and not last.tool_calls else ""
+    named = _first(records, summaries.lanes_in(summary, lane_key(request)))
+    if named and named.head not in lineage.plan.earlier:  # so it is no retry, even if an earlier summary was the same
+        replaced: Latest | None = named
+    elif lineage.conversation and last.replies - lineage.recorded <= 1:  # a conversation going on, or a fork of it
         return lineage
-    replaced = _by_calls(records, request, lineage.recorded)
+    else:
+        replaced = _by_calls(records, request, lineage.recorded)
     if not replaced and not lineage.conversation and request.is_main:
         replaced = _compacted(records, request, known)
     if not replaced or not (donor := load_plan(records, replaced.conversation, replaced.plan, known)):
         return lineage
-    return Lineage(replaced.conversation, recorded=lineage.recorded, donor=donor, replaced=replaced.head)
+    revision = lineage.head.revision + 1 if lineage.head else 0
+    return Lineage(replaced.conversation, NO_PLAN, b"", lineage.recorded, None, donor, replaced.head, revision)
 
 
 def load_plan(records: Changes, conversation: str, plan_id: bytes, known: Plan) -> Plan | None:
@@ -173,19 +166,16 @@ def _by_calls(records: Records, request: Request, recorded: int) -> Latest | Non
 
 def _compacted(records: Records, request: Request, known: Plan) -> Latest | None:
     """The history that was summed up, for a new one that has nothing else of it."""
-    texts = [block.text for link in request.history[:3] for block in link.message.blocks if block.kind is Kind.TEXT]
-    summaries = list(filter(traits.SUMMARY.search, texts))
-    lines = [line.strip() for summary in summaries for line in summary.split("\n") if len(line) >= _TELLING_LINE]
-    for line in heapq.nlargest(_LINES_TRIED, lines, key=len):
-        if named := records.latest(digest("summary", line)):
-            return named
-    if not (lane := lane_key(request)):
-        return None
-    latest, asked = records.latest(lane), records.latest(_summaries_lane(lane))
-    if not (latest and asked and summaries):
-        return latest or asked
+    summary, lane = summaries.summary_in(request.history), lane_key(request)
+    latest, asked = (records.latest(lane), records.latest(_summaries_lane(lane))) if lane else (None, None)
+    if not (latest and asked and summary):
+        return latest or asked or _first(records, summaries.lanes_in(summary, summaries.ANYONES))
     plan = load_plan(records, latest.conversation, latest.plan, known)
     return latest if plan and asked.head in plan.earlier else asked  # that summary may have been used already
+
+
+def _first(records: Records, lanes: Iterable[bytes]) -> Latest | None:
+    return next(filter(None, map(records.latest, lanes)), None)
 
 
 def _summaries_lane(lane: bytes) -> bytes:

@@ -1,6 +1,10 @@
 """A trial: finding out whether a rejection was our doing, by what becomes of the client's retry."""
 
+from collections.abc import Sequence
+
 import msgspec
+
+from pager.core.history import Link
 
 
 class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -15,3 +19,7 @@ class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
     size: int = 0  # of the rejected view, in estimated ones
     drops_thinking: bool = False  # the API has refused it as bound to another view
     is_last: bool = False  # the retry is the last accepted view, under the client's own markers
+
+    def is_in(self, history: Sequence[Link]) -> bool:
+        """Whether this history still has all that was rejected."""
+        return any(link.head == self.head for link in reversed(history))

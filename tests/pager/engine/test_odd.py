@@ -7,12 +7,13 @@ from itertools import takewhile
 
 import pytest
 
+from pager.doctor.standin import Rejected
 from pager.engine.render.ids import id_like
 from tests.support.commands import ctxpager
 from tests.support.messages import Messages, text
 from tests.support.odd import TOO_LONG, Program, odd
 from tests.support.openai import Chat, Responses
-from tests.support.paging import Proxy, Told, folding, listing
+from tests.support.paging import Agent, Proxy, Told, folding, listing
 from tests.support.wire import RECALL
 
 WIRES = pytest.mark.parametrize("wire", [Messages, Responses, Chat])
@@ -187,11 +188,42 @@ def test_a_summary_is_known_by_its_text_in_whichever_session_it_goes_on(start):
     one.read()
     other = one.fork(one.session)
     [own], [anothers] = one.read(), other.read()
-    one.ask_for_summary("We read the first file and found it sound. " * 4)
-    other.ask_for_summary("We read the second file and found a bug. " * 4)
+    one.ask_for_summary("We read the first file and found it sound. " * 6)
+    other.ask_for_summary("We read the second file and found a bug. " * 6)
     one = one.fork()
     one.use()
     assert [one.reaches(name) for name in (own, anothers)] == [True, False]
+
+
+def test_a_summary_that_is_the_same_as_the_last_is_no_retry(start):
+    agent = start(Messages())
+    for _ in range(3):
+        agent.read()
+        agent.ask_for_summary()
+        agent.history = agent.wire.prompt(
+            "This session is being continued from a previous conversation. All went well."
+        )
+        agent.turn()
+        assert all(agent.reaches(name) for name in agent.files)
+
+
+def test_two_sessions_whose_summaries_are_alike_keep_their_own_pages(start):
+    one = start(Messages())
+    other = Program(one.proxy, session="another")
+    [own], [anothers] = one.read(), other.read()
+    for each in (one, other):
+        each.ask_for_summary("The user asked for the same thing, at some length. " * 20)
+    one.use()
+    assert [one.reaches(name) for name in (own, anothers)] == [True, False]
+
+
+@pytest.mark.parametrize("error", ["The input is too large.", "The image is 24000 pixels wide; the limit is 8000."])
+def test_what_the_user_withdraws_teaches_no_window(start, error):
+    agent = start(Chat())
+    agent.read(9, lines=300)
+    Agent.send(agent, Rejected(error), agent.history + agent.wire.prompt("See this."))
+    agent.read()
+    assert not agent.last.out and not agent.last.event.warnings
 
 
 def test_pages_from_before_a_compaction_outlast_many_clearings(start):

@@ -70,6 +70,36 @@ def test_offset_counts_as_the_reading_did(agent, out):
     assert "[line 1398]" in agent.recall(query="línea/1400")
 
 
+def test_a_commands_lines_are_counted_as_the_files(agent, out):
+    header = "Chunk ID: 1a\nWall time: 0.1 seconds\nProcess exited with code 0\nOutput:\n"
+    unnumbered = "\n".join(f"OUTPUT line {number}" for number in range(101, 400))
+    out(
+        agent.wire.run("sed -n '101,399p' Makefile", header + unnumbered),
+        agent.wire.run("tail -1 Makefile", "end " * 50),
+    )
+    assert "\nOUTPUT line 127\nOUTPUT line 128\n" in agent.recall(page="Makefile", offset=127, limit=2)
+    assert re.search("(?s)line 399.*Other parts.*tail -1", agent.recall(page="Makefile"))
+
+
+def test_a_query_searches_every_part_of_its_file(agent, out):
+    out(read_part("/src/core.py", 1, 200), read_part("/src/core.py", 1201, 1400))
+    assert "línea/77\n" in agent.recall(page="core.py", query="línea/77")
+
+
+def test_a_recall_of_a_recall_tells_of_a_change_and_so_does_an_unknown_tool(agent, folded):
+    [recall] = agent.turn(agent.wire.recall(page=folded[0]))
+    agent.turn(Use("mcp__files__write_file", {"path": "/src/a.py"}, "Done."))
+    assert "may have changed" in agent.recall(page=recall) and "changed" not in agent.recall(page=folded[1])
+
+
+def test_instructions_stay_though_their_command_failed_or_others_were_read_since(agent):
+    uses = [agent.wire.run(f"cd {name} && cat CLAUDE.md AGENTS.md", listing(name), error=name == "a") for name in "abc"]
+    calls = agent.turn(*uses, Use("mcp__files__read_text_file", {"path": "/CLAUDE.md"}, listing("d")))
+    assert all(
+        listing(name) in agent.collect().view.results[call].text for name, call in zip("abcd", calls, strict=True)
+    )
+
+
 def test_a_placeholder_names_its_file_and_range(agent, configure, out):
     configure(preset="balanced")
     [call] = out(read_part("/src/core.py", 1201, 1599))
@@ -122,6 +152,11 @@ CHANGES = {
     "git -C /src stash pop": True,
     "ruff format .": True,
     "npx eslint --fix src": True,
+    "git checkout -b fix origin/main": True,
+    "rm -rf /src": True,
+    "npm run lint:fix": True,
+    "sed -i 's/a/b/;s/c/d/' src/*.py": True,
+    "cd /src && uv run pytest -q | tail -5": False,
     "grep -n limit /src/a.py 2>&1 | head": False,
     "git diff a.py && git checkout -b mine": False,
     "ruff format --check .": False,
@@ -179,6 +214,9 @@ def test_a_file_that_is_out_is_not_said_to_be_current_in_the_context(agent, fold
         ("cat CLAUDE.md", True),
         ("cd /repo && head -50 docs/AGENTS.md", True),
         ("sed -n '1,80p' .claude/skills/x/SKILL.md 2>/dev/null", True),
+        ("grep -n '' .claude/rules/tests.md", True),
+        ("find . -name AGENTS.md -exec cat {} +", True),
+        ("rg --files -g AGENTS.md && cat notes.md", False),
         ("sed -i s/a/b/ CLAUDE.md && make", False),
         ("cat notes.md", False),
     ],
