@@ -49,7 +49,7 @@ class OddConversations(RuleBasedStateMachine):
     def begin(self, ids, strictness, words, fold):
         wire = self.wire
         if wire.has_auto_mode:  # the Messages API, which takes no id twice, and can defer tools
-            ids = "counted" if ids == "constant" else ids
+            ids = "counted" if "constant" in ids else ids
             wire.tools = [*wire.tools, tool("ToolSearch"), tool("Artifact", "Publishes a page. " * 700)]
         if strictness == "reasoning":  # all calls and all thinking must stay, and would soon fill so small a window
             words = None

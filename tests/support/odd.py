@@ -36,6 +36,7 @@ IDS = {  # from the number of tool calls ever, and of those in this history
     "nine characters": lambda ever, here: hashlib.sha256(b"%d" % ever).hexdigest()[:9],
     "counted": lambda ever, here: f"functions_read_file_{here}",
     "constant": lambda ever, here: "call_0",
+    "long constant": lambda ever, here: "call_abc123XYZ789defGHI456jkl",
 }
 
 

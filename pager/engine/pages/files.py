@@ -36,7 +36,7 @@ def path_given(entry: Entry) -> str:
 
 def name_in(arguments: Mapping[str, Any]) -> str:
     """The handle or path among a recall's arguments, without any quotes around it."""
-    return next((str(arguments[name]).strip(" \n\t\"'`") for name in _NAMES_OF_PAGE if arguments.get(name)), "")
+    return next((str(arguments[name]).strip(" \n\t\"'`[]") for name in _NAMES_OF_PAGE if arguments.get(name)), "")
 
 
 def plain_path(path: str) -> str:

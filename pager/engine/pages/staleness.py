@@ -42,7 +42,9 @@ def _has_changed(entry: Entry, file: str, later: Entry) -> bool:
 
 
 def _files_changed(edit: Entry) -> list[str]:
-    return [path.replace("\\", "/") for path in traits.tool(edit.tool).targets_in(edit.tool_call.arguments)]
+    return [
+        plain_path(path) for path in traits.tool(edit.tool).targets_in(edit.tool_call.arguments) or [path_given(edit)]
+    ]
 
 
 def _may_change(file: str, later: Entry) -> bool:

@@ -115,6 +115,8 @@ class PageTable:
         self.faults.see(exchange, self._plan)
 
     def _add(self, exchange: Exchange, tool_call: Block, result: Block, *, held: bool) -> Entry:
+        if (namesake := self.by_name.get(tool_call.call_id)) and self._plan.earlier:
+            self._rename(namesake)
         handle = self._handle(exchange, tool_call, result)
         entry = Entry.of(exchange, tool_call, result, handle, self.turn)
         entry.held, entry.forgotten = held, self.forgotten.covers(tool_call, result)
@@ -136,11 +138,18 @@ class PageTable:
         if out := self._plan.out.get((exchange.call, call_id)):
             return out.handle
         handle = handle_of(call_id)
-        if self._plan.earlier and not is_unique_id(call_id):
-            handle = handle_of(call_id, tool_call.digest.hex(), result.digest.hex())
+        if self._plan.earlier and (call_id in self.by_name or not is_unique_id(call_id)):
+            handle = _by_content(tool_call, result)
         if handle not in self.by_name:
             return handle
         return handle_of(handle if self._plan.earlier else call_id, str(len(self.entries)))
+
+    def _rename(self, entry: Entry) -> None:
+        """Its id only looked unique. Unless a ledger has shown its handle, it gives that up to earlier histories."""
+        if entry.handle == handle_of(entry.key[1]) and entry.key not in self._plan.out:
+            del self.by_name[entry.handle]
+            entry.handle = _by_content(entry.tool_call, entry.result)
+            self.by_name[entry.handle] = entry
 
     def _follow_recall(self, recall: Entry) -> None:
         """Note which page it named, and pass its hint to the copies of that page which were in view."""
@@ -170,6 +179,10 @@ class PageTable:
             entry.shown, _ = answered(self._dialect, entry.result, answer)
             entry.error = answer.error
             entry.held |= entry.shown.opaque
+
+
+def _by_content(tool_call: Block, result: Block) -> str:
+    return handle_of(tool_call.call_id, tool_call.digest.hex(), result.digest.hex())
 
 
 def _is_reply(history: Sequence[Link], index: int) -> bool:

@@ -149,12 +149,11 @@ def _call_keys(request: Request, after: int = 0) -> Iterator[bytes]:
 
 def _call_name(request: Request, index: int) -> bytes:
     """An id that may repeat counts only in its lane, and together with the tool call before. Empty with no lane."""
-    newest = request.history[index].message.tool_calls[-1]
-    if is_unique_id(newest.call_id):
-        return newest.digest
     links = request.history[max(index - 8, 0) : index + 1]
-    tool_calls = [tool_call.digest for link in links for tool_call in link.message.tool_calls]
-    return digest(lane, *tool_calls[-2:]) if (lane := lane_key(request)) else b""
+    *before, newest = [tool_call for link in links for tool_call in link.message.tool_calls][-2:]
+    if is_unique_id(newest.call_id) and all(other.call_id != newest.call_id for other in before):
+        return newest.digest
+    return digest(lane, *[other.digest for other in before], newest.digest) if (lane := lane_key(request)) else b""
 
 
 def _by_calls(records: Records, request: Request, recorded: int) -> Latest | None:

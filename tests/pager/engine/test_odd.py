@@ -153,7 +153,7 @@ def test_the_window_follows_the_requests_betas(start, beta, monkeypatch):
     assert any(trip.event.collection == "window" for trip in trips) == (not beta)
 
 
-@pytest.mark.parametrize("ids", ["constant", "counted"])
+@pytest.mark.parametrize("ids", ["constant", "long constant", "counted"])
 def test_repeated_ids_keep_their_lines_through_a_prune_and_their_handles_through_a_compaction(start, ids):
     agent = start(Chat(), ids)
     agent.say("A long specification. " * 4000)  # beside which our small edits don't open the breaker
