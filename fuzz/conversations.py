@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from functools import partial
+from itertools import cycle, product
 
 from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -37,8 +38,9 @@ def odd(wire):
 if __name__ == "__main__":
     Proxy.send = counting(Proxy.send)
     end = time.monotonic() + float(sys.argv[1] if sys.argv[1:] else 600)
-    while time.monotonic() < end:
-        for wire in WIRES:
-            for machine in (odd, partial(ordinary, fold="all"), odd, partial(ordinary, fold="large")):
-                run_state_machine_as_test(partial(machine, wire), settings=LONG)
+    machines = (odd, partial(ordinary, fold="all"), odd, partial(ordinary, fold="large"))
+    for machine, wire in cycle(product(machines, WIRES)):
+        if time.monotonic() > end:
+            break
+        run_state_machine_as_test(partial(machine, wire), settings=LONG)
     print(f"{calls.total():,} calls kept the promises:", dict(calls))
