@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from pager.core.errors import UserError
 
-_MODULES = {"api": ("anthropic",), "cluster": ("distributed",), "tune": ("optuna", "tomlkit")}
+_MODULES = {"api": ("anthropic",), "aws": ("boto3",), "cluster": ("distributed",), "tune": ("optuna", "tomlkit")}
 
 
 def require(extra: str, user: str) -> None:

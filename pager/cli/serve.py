@@ -1,6 +1,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -41,6 +42,8 @@ def serve(
     from pager.home.folder import prepare_home
     from pager.home.settings import LOOPBACK, MOUNT, OPENAI_MOUNT, TOKEN_USER, TOKEN_VARIABLE, Settings
     from pager.launch import environment
+    from pager.launch.agent_settings import AgentSettings
+    from pager.launch.providers import ChosenProviders
     from pager.launch.tally import Tally
     from pager.proxy.listeners import Listeners, authority_of
     from pager.proxy.routes import Endpoint
@@ -63,14 +66,15 @@ def serve(
         https_port=https_port,
         replay_clock=replay_clock,
     )
+    providers = ChosenProviders(AgentSettings(None, (), os.environ), (port, https_port))
+    settings = providers.all_added_to(settings)
     listeners = Listeners.open(settings)
     lines = [f"# Relaying to {Endpoint.parse(settings.upstream, '--upstream')}. In the agent's shell:"]
     prefix, login = (f"/{TOKEN}", f"{TOKEN_USER}:{TOKEN}@") if settings.token else ("", "")
     if listeners.base_url:
         url = f"http://{authority_of(listeners.base_url)}{prefix}"
-        lines += _exports(
-            environment.for_base_url(url, os.environ) | {"OPENAI_BASE_URL": url + MOUNT.format(OPENAI_MOUNT)}
-        )
+        variables = environment.for_base_url(url, os.environ, providers.names)
+        lines += _exports(variables | {"OPENAI_BASE_URL": url + MOUNT.format(OPENAI_MOUNT)})
         lines += ["# Behind a base URL, Claude Code may lose Remote Control and a subscription's 1M window."]
     if listeners.https:
         lines += ["# Or instead, for HTTPS mode:"]
@@ -87,5 +91,8 @@ def serve(
         say(tally.closing_line())
 
 
-def _exports(variables: dict[str, str]) -> list[str]:
-    return [f"export {name}={TOKEN.join(map(shlex.quote, value.split(TOKEN)))}" for name, value in variables.items()]
+def _exports(variables: Mapping[str, str | None]) -> list[str]:
+    return [
+        f"unset {name}" if value is None else f"export {name}={TOKEN.join(map(shlex.quote, value.split(TOKEN)))}"
+        for name, value in variables.items()
+    ]

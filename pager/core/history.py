@@ -150,7 +150,7 @@ class Purpose(enum.StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """What the headers say about who is asking."""
+    """What the headers and the path say about who is asking."""
 
     session: str = ""
     agent: str = ""
@@ -158,6 +158,8 @@ class Caller:
     folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
     upstream: str = field(default="", kw_only=True)  # the scheme, host and port to which it goes
     long_window: bool = field(default=False, kw_only=True)  # it asks for a window of a million tokens
+    model: str = field(default="", kw_only=True)  # if the path names it, and not the body
+    model_prefix: str = field(default="", kw_only=True)  # goes before the model's name, to say where it is served
     dialect: str = ""  # unless it is the first. A plan holds wire blocks, so none may pass to another dialect
 
 

@@ -1,7 +1,7 @@
 """One spelling for each model, out of the many that clouds, gateways and clients give it.
 
-Only what is known to leave the price alone is taken off. A name with any other word at its end stays unknown, since it
-may be another model: `gpt-5-pro`, or a small one that was distilled from Opus.
+Only what is known to leave the list price alone is taken off. A name with any other word at its end stays unknown,
+since it may be another model: `gpt-5-pro`, or a small one that was distilled from Opus.
 """
 
 import re
@@ -19,6 +19,8 @@ _MODES = re.compile(
 _FAMILY = "(?P<family>opus|sonnet|haiku|fable|mythos)"
 _VERSION = r"(?P<major>\d)(?:-?(?P<minor>\d))?"
 _CLAUDE = [re.compile(rf"(?:^|-|claude){_FAMILY}-?{_VERSION}$"), re.compile(rf"(?:^|claude-?){_VERSION}-{_FAMILY}$")]
+# Bedrock's profiles for one part of the world, and our name for a model in one of Vertex's regions.
+_REGIONAL = re.compile(r"(?:^|/)(?:[a-z]{2}|apac|us-gov)\.anthropic\.|^vertex/(?!global/)[^/]+/")
 _GPT = re.compile(r"(?:^|-)gpt-?(?P<rest>\d.*)")
 
 
@@ -30,6 +32,12 @@ def plain_name(name: str) -> str:
     words = re.findall(r"[^\W_]+", _FAST_WORD.sub("", _TAIL.sub("", last_part)))
     plain = _in_vendors_order(_MODES.sub("", "-".join(words)))
     return plain + FAST if _FAST_WORD.search(lowered) else plain
+
+
+@lru_cache(1 << 10)
+def is_regional(name: str) -> bool:
+    """Whether the name asks a cloud to keep the request in one region, which costs more."""
+    return bool(_REGIONAL.search(name))
 
 
 def in_fast_mode(name: str) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 
 from pager.core.cache import Caching, Usage
 from pager.core.errors import UserError
-from pager.core.model_names import FAST, plain_name
+from pager.core.model_names import FAST, is_regional, plain_name
 from pager.core.text_files import read_toml
 
 FORMAT = 1
@@ -40,6 +40,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     long_prompt: int = 0
     long_prices: Prices | None = None  # for a prompt of more than `long_prompt` tokens
     fast_factor: float = 0  # fast mode multiplies every price by this; 0 if that is not known
+    regional_factor: float = 1.1  # and a cloud's regional endpoint by this
     window: int = 1_000_000
     cache_minimum: int = 1024
     caching: Caching = "marked"
@@ -63,7 +64,9 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def sped_up(self) -> "Model":
         """The same in fast mode. If its prices for that are not known, it keeps the standard ones."""
-        factor = self.fast_factor or 1
+        return self.dearer_by(self.fast_factor or 1)
+
+    def dearer_by(self, factor: float) -> "Model":
         long_prices = self.long_prices.times(factor) if self.long_prices else None
         return replace(self, prices=self.prices.times(factor), long_prices=long_prices)
 
@@ -87,10 +90,14 @@ class Models:
         self._assumed = own.assumed or bundled.assumed
         self._assumed_of = bundled.assumed_of | own.assumed_of
         self._provider = ""
+        self.aliases: dict[str, str] = {}  # names that tell nothing, and the known names that they stand for
         self._by_name = {name: model for model in bundled.models + own.models for name in model.names}
         # A price for one gateway's spelling of a model doesn't hold for the others, so the first spelling wins.
         self._by_plain_name = {plain_name(name): model for name, model in reversed(self._by_name.items())}
         self._fast = {name + FAST: model.sped_up() for name, model in self._by_plain_name.items()}
+        self._regional = {
+            name: model.dearer_by(model.regional_factor) for name, model in (self._fast | self._by_plain_name).items()
+        }
 
     @property
     def names(self) -> list[str]:
@@ -98,7 +105,11 @@ class Models:
 
     def __getitem__(self, name: str) -> Model:
         plain = plain_name(name)
-        if known := self._by_name.get(name) or self._by_plain_name.get(plain) or self._fast.get(plain):
+        if known := self._by_name.get(name):
+            return known
+        if known := self._by_plain_name.get(plain) or self._fast.get(plain):
+            return self._regional[plain] if is_regional(name) else known
+        if known := self._by_name.get(self.aliases.get(name, "")):
             return known
         return self._assumed if "claude" in plain else self._assumed_of.get(self._provider, self._assumed)
 
@@ -111,6 +122,12 @@ class Models:
         """The same table, in which an unknown model is taken for one of this provider's."""
         models = copy.copy(self)
         models._provider = provider
+        return models
+
+    def with_aliases(self, aliases: dict[str, str]) -> "Models":
+        """The same table, with these aliases. Its copies share them, and so see any that is added."""
+        models = copy.copy(self)
+        models.aliases = aliases
         return models
 
 

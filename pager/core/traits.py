@@ -127,9 +127,14 @@ def before_reminder(text: str) -> str:
     return text[: reminder.start()] if reminder else text
 
 
+def asks_long_window(betas: str) -> bool:
+    """Whether a list of betas, in any spelling, has the one for a window of a million tokens."""
+    return _LONG_WINDOW in betas
+
+
 def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Caller | None:
     """None for a client that might not survive a call to the recall tool. `purpose` is that of the endpoint."""
-    long_window = _LONG_WINDOW in headers.get("anthropic-beta", "")
+    long_window = asks_long_window(headers.get("anthropic-beta", ""))
     if client := client_of(headers):
         kind = headers.get(client.class_header, "")
         if purpose is Purpose.MAIN and kind in client.side_classes:

@@ -4,6 +4,7 @@ from pager.core.models import Models, bundled_models
 from pager.dialects.base import Dialect
 from pager.dialects.messages import Messages
 from pager.dialects.openai import Chat, Responses
+from pager.dialects.providers.envelopes import envelope_of
 
 
 class Dialects:
@@ -12,7 +13,8 @@ class Dialects:
 
     def serving(self, path: str) -> tuple[Dialect, str] | None:
         """With the end of the path that names the endpoint. Gateways put their own beginnings before it."""
-        path = path.partition("?")[0]
+        envelope = envelope_of(path)
+        path = envelope.endpoint if envelope else path.partition("?")[0]
         return next(((dialect, end) for dialect in self.all for end in dialect.paths if path.endswith(end)), None)
 
     def at(self, path: str) -> Dialect:

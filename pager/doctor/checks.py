@@ -1,4 +1,4 @@
-"""The checks of this machine's set-up. None sends a credential or costs money."""
+"""The checks of this machine's set-up. None sends a credential to a model's API, or costs money."""
 
 import os
 import re
@@ -12,15 +12,17 @@ from urllib.parse import urlsplit
 
 from pager.core.errors import UserError
 from pager.doctor.finding import Finding
-from pager.doctor.scratch import scratch_proxy
+from pager.doctor.scratch import Cloud, scratch_proxy
 from pager.home.folder import prepare_home
-from pager.home.settings import config_for_proxy
+from pager.home.settings import PROVIDER_MOUNT, config_for_proxy
 from pager.home.switch import ALL, switched_off
 from pager.install import edits, places, scripts
 from pager.launch.agents import CLAUDE_CODE
 from pager.launch.launcher import UNDER_RUN, can_use_https
 from pager.launch.obstacles import obstacles
+from pager.launch.providers import ChosenProviders
 from pager.proxy.authority import ensure_authority
+from pager.proxy.keyring import CannotSign, check_credentials
 from pager.proxy.routes import Endpoint
 from pager.store.failures import StoreFailure
 from pager.store.opening import open_storage
@@ -62,12 +64,20 @@ def agent() -> str:
     return version
 
 
-def settings() -> str:
-    if found := [
-        each.reason for each in obstacles(CLAUDE_CODE, (), os.environ, https=can_use_https(CLAUDE_CODE, os.environ))
-    ]:
+def settings(providers: ChosenProviders) -> str:
+    https = can_use_https(CLAUDE_CODE, os.environ, providers)
+    if found := [each.reason for each in obstacles(CLAUDE_CODE, (), os.environ, https=https)]:
         raise UserError(f"The agent would bypass the proxy: {'; '.join(found)}. Remove that to get paging.")
-    return "nothing keeps the agent from the proxy"
+    titles = " and ".join(provider.title for provider in providers.providers)
+    return "nothing keeps the agent from the proxy" + (f" on its way to {titles}" if titles else "")
+
+
+def aws_credentials(providers: ChosenProviders) -> str:
+    os.environ.update(providers.aws_variables)  # botocore reads them nowhere else
+    try:
+        return f"botocore finds credentials to sign with ({check_credentials()})"
+    except CannotSign as reason:
+        raise UserError(f"Nothing would be paged, because {reason}.") from None
 
 
 def installation() -> str:
@@ -109,14 +119,18 @@ def store(home: Path) -> str:
     return f"sound (conversations: {report.conversations:,}, {report.bytes / 1e6:,.1f} MB)"
 
 
-def upstream(url: str) -> str:
+def upstream(url: str, cloud: Cloud | None = None) -> str:
     """By way of the proxy, so with its trust and through the user's own proxy. Being asked for a key is an answer."""
-    name = Endpoint.parse(url, "The upstream")
-    remedy = "Check the network, --upstream, ANTHROPIC_BASE_URL, HTTPS_PROXY and NODE_EXTRA_CA_CERTS."
-    with scratch_proxy(url) as proxy:
+    name, mount, variables = str(Endpoint.parse(url, "The upstream")), "", "ANTHROPIC_BASE_URL"
+    if cloud:
+        provider = cloud.providers.providers[0]
+        name, mount = provider.title, PROVIDER_MOUNT.format(provider.name)
+        variables = f"{provider.region_variables[0]}, {provider.url_variable}"
+    remedy = f"Check the network, --upstream, {variables}, HTTPS_PROXY and NODE_EXTRA_CA_CERTS."
+    with scratch_proxy(url, cloud=cloud) as proxy:
         connection = HTTPConnection(urlsplit(proxy.url).netloc, timeout=_TIMEOUT)
         try:
-            connection.request("GET", "/v1/models", headers={"anthropic-version": "2023-06-01"})
+            connection.request("GET", f"{mount}/v1/models", headers={"anthropic-version": "2023-06-01"})
             response = connection.getresponse()
             ours = re.search(r"can't reach the upstream [^\"]*", response.read(4096).decode(errors="replace"))
         except (OSError, HTTPException) as error:

@@ -14,11 +14,12 @@ from pager.core.plain import Json
 from pager.core.traits import OPT_IN_HEADER
 from pager.doctor.canary import QUESTION, Canary, Replies
 from pager.doctor.finding import Finding
-from pager.doctor.scratch import scratch_proxy
+from pager.doctor.scratch import Cloud, scratch_proxy
 from pager.home.prices import users_models
 from pager.launch import environment
 from pager.launch.agents import CLAUDE_CODE
 from pager.launch.launcher import UNDER_RUN, can_use_https
+from pager.launch.providers import ChosenProviders
 
 _TIMEOUT = 180  # seconds
 _MAX_TOKENS = 2000
@@ -54,17 +55,20 @@ def through_sdk(upstream: str, model: str) -> Iterator[Finding]:
     return canary.judge(replies, proxy.events, error)
 
 
-def through_claude(program: str, upstream: str, model: str) -> Iterator[Finding]:
+def through_claude(program: str, upstream: str, model: str, cloud: Cloud | None = None) -> Iterator[Finding]:
     canary, replies, error, session = Canary(), [], "", str(uuid.uuid4())
-    https = can_use_https(CLAUDE_CODE, os.environ)
-    with scratch_proxy(upstream, https=https) as proxy:
+    providers = cloud.providers if cloud else ChosenProviders.of(CLAUDE_CODE, (), os.environ)
+    https = can_use_https(CLAUDE_CODE, os.environ, providers)
+    with scratch_proxy(upstream, https=https, cloud=cloud) as proxy:
         (folder := proxy.settings.home / "project").mkdir()
         for name, text in canary.files.items():
             (folder / name).write_text(text)
-        variables = {**os.environ, UNDER_RUN: "1", **environment.leading_to(proxy.url, proxy.settings, os.environ)}
+        changes = environment.leading_to(proxy.url, proxy.settings, os.environ)
+        variables = environment.changed(os.environ, changes | {UNDER_RUN: "1"})
         command = CLAUDE_CODE.with_recall(
             [program, "--model", model, "--tools=Read", "--strict-mcp-config", "--max-turns=8"]
         )
+        command = CLAUDE_CODE.with_settings(command, "" if https else providers.settings_over(proxy.url))
         reading = f"Read {', '.join(canary.files)}, with one call in each reply. Then say only: done."
         try:
             _turn([*command, "--session-id", session, "-p", reading], folder, variables)

@@ -6,6 +6,7 @@ from typing import Self
 import msgspec
 
 from pager.core.errors import UserError
+from pager.dialects.providers.table import Provider
 from pager.home.config import FILE_NAME, Config, read_config
 from pager.home.prices import users_models
 from policies.interface import is_replay_only
@@ -16,8 +17,19 @@ OPENAI_HOST, CHATGPT_HOST = "api.openai.com", "chatgpt.com"
 PUBLIC_OPENAI = f"https://{OPENAI_HOST}/v1"
 ALL_HOSTS = (API_HOST, OPENAI_HOST, CHATGPT_HOST, "openrouter.ai")
 MOUNT, OPENAI_MOUNT = "/{}/v1", "openai"
+PROVIDER_MOUNT = "/provider/{}"
 LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE, TOKEN_USER = "CTXPAGER_TOKEN", "ctxpager"
+
+
+class ProviderAddress(msgspec.Struct, frozen=True):
+    """Where the user reaches a provider: at a base URL of their own, or at its usual ones in some regions."""
+
+    base_url: str = ""  # may hold a credential
+    regions: tuple[str, ...] = ()  # the first is for a request that names none
+
+    def urls(self, provider: Provider) -> list[str]:
+        return [self.base_url] if self.base_url else [provider.url_in(region) for region in self.regions]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,6 +37,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     upstream: str = PUBLIC_API  # may hold a credential: keep it out of logs, messages and command lines
     mounts: dict[str, str] = {}  # more base URLs, by the name in `MOUNT` that leads to each. As secret as `upstream`
     one_upstream: bool = False  # the user named it, so it gets the requests for every API
+    providers: dict[str, ProviderAddress] = {}  # those that it serves, by name
+    aws_variables: dict[str, str] = {}  # the agent's, by which to find its credentials. They may be credentials
     hosts: tuple[str, ...] = (API_HOST,)  # those that HTTPS mode decrypts
     host: str = LOOPBACK
     token: str = ""  # a credential too. With one, every client must present it

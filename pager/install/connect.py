@@ -18,6 +18,7 @@ from pager.launch import environment, shared
 from pager.launch.agents import CLAUDE_CODE, recognise
 from pager.launch.launcher import can_use_https
 from pager.launch.obstacles import obstacles
+from pager.launch.providers import ChosenProviders
 from pager.proxy.upstream import choose_upstream
 
 REPLACED = "CTXPAGER_REPLACED"  # each variable that we set, with its value before and after
@@ -26,21 +27,25 @@ REPLACED = "CTXPAGER_REPLACED"  # each variable that we set, with its value befo
 def main(home: str, mode: str, pid: str, how: str, *command: str) -> list[str]:
     inherited, lines = dict(os.environ), []
     restore_variables()
-    variables: dict[str, str] = {}
-    arguments = list(command[1:])
+    variables: environment.Changes = {}
+    arguments, own_settings = list(command[1:]), ""
+    agent = recognise(command[0]) if how != "--as-is" else None  # if its command may be changed
     # What such a command leaves running comes through the script by itself.
     if not CLAUDE_CODE.detached_by(arguments):
         try:
-            variables = _connect(Path(home), int(pid), arguments, base_url=mode == "base-url")
+            variables, own_settings = _connect(
+                Path(home), int(pid), arguments, base_url=mode == "base-url", may_add_flags=agent is not None
+            )
         except (UserError, OSError) as error:
             line = printable(f"ctxpager: nothing will be paged. {error}")
             if how != "--as-is":
                 lines.append(f"printf '%s\\n' {shlex.quote(line)} >&2")
     if variables:
         variables[REPLACED] = json.dumps({name: (os.environ.get(name), value) for name, value in variables.items()})
-        if how != "--as-is" and (agent := recognise(command[0])) and not set(agent.recall_flags) <= set(arguments):
-            lines.append(f"set -- {shlex.join(agent.with_recall(command))}")
-    wanted = {**os.environ, **variables}
+        if agent:
+            flagged = command if set(agent.recall_flags) <= set(arguments) else agent.with_recall(command)
+            lines.append(f"set -- {shlex.join(agent.with_settings(flagged, own_settings))}")
+    wanted = environment.changed(os.environ, variables)
     lines += [f"unset {name}" for name in inherited.keys() - wanted.keys()]
     return lines + [f"export {name}={shlex.quote(value)}" for name, value in wanted.items() - inherited.items()]
 
@@ -50,20 +55,24 @@ def restore_variables() -> None:
     with suppress(ValueError, TypeError, AttributeError):
         for name, (before, after) in json.loads(os.environ.pop(REPLACED, "{}")).items():
             if name.isidentifier() and os.environ.get(name) == after:
-                del os.environ[name]
+                os.environ.pop(name, None)
                 os.environ.update({} if before is None else {name: before})
 
 
-def _connect(home: Path, pid: int, arguments: list[str], *, base_url: bool) -> dict[str, str]:
+def _connect(
+    home: Path, pid: int, arguments: list[str], *, base_url: bool, may_add_flags: bool
+) -> tuple[environment.Changes, str]:
+    """The variables that lead to the shared proxy, and any settings that the agent must be given besides."""
     environ = os.environ
-    https = not base_url and can_use_https(CLAUDE_CODE, environ)
-    if obstacle := next(obstacles(CLAUDE_CODE, arguments, environ, https=https), None):
+    providers = ChosenProviders.of(CLAUDE_CODE, arguments, environ)
+    https = not base_url and can_use_https(CLAUDE_CODE, environ, providers)
+    if obstacle := next(obstacles(CLAUDE_CODE, arguments, environ, https=https, may_add_flags=may_add_flags), None):
         raise UserError(f"The reason: {obstacle.reason}.")
     home = prepare_home(home)
     settings = Settings(home=home, upstream=choose_upstream(None), config=config_for_proxy(home), command="install")
-    settings = settings.on_one_port(https=https)
+    settings = providers.added_to(settings.on_one_port(https=https))
     url = f"http://{LOOPBACK}:{shared.join(settings, pid, environ)}"
-    return environment.leading_to(url, settings, environ)
+    return environment.leading_to(url, settings, environ), "" if https else providers.settings_over(url)
 
 
 if __name__ == "__main__":

@@ -21,24 +21,35 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     variables: dict[str, str] = {}  # set in both modes
     recall_flags: tuple[str, ...] = ()  # they go first, and start the recall server
     recall_forbidden_by: tuple[str, ...] = ()  # where one of these files exists, the agent would refuse those flags
-    providers: dict[str, str] = {}  # a variable that takes the agent's requests elsewhere, and where
+    uses_providers: bool = False  # it obeys the switches in data/providers.toml
+    bypasses: dict[str, str] = {}  # a variable that takes the agent's requests where we can't follow, and where
     client_certificate: str = ""  # the variable that names one
     detaching: tuple[str, ...] = ()  # flags and subcommands that leave the agent running after it returns
     background: tuple[str, ...] = ()  # what starts the arguments of the processes that it leaves running
     folder: tuple[str, str] = ("", "")  # the variable that names the folder of its settings, and the default
-    settings: tuple[str, ...] = ()  # JSON files whose "env" overrides the agent's environment, weakest first
+    # JSON files whose "env" overrides the agent's environment, weakest first.
+    user_settings: tuple[str, ...] = ()
+    project_settings: tuple[str, ...] = ()
+    managed_settings: tuple[str, ...] = ()
     settings_flag: str = ""  # gives one more, as a path or as JSON
 
     def detached_by(self, arguments: Sequence[str]) -> list[str]:
         words = (*arguments[:1], *(argument for argument in arguments[1:] if argument.startswith("-")))
         return [word for word in words if word in self.detaching]
 
+    def takes_flags(self, arguments: Sequence[str]) -> bool:
+        """Behind any flag some subcommands are taken for a prompt, and each version brings new ones."""
+        return not (arguments and re.fullmatch(r"[a-z][a-z-]*", arguments[0]))
+
+    def with_settings(self, command: Sequence[str], settings: str) -> list[str]:
+        """`settings` is JSON, or empty for none."""
+        program, *arguments = command
+        return [program, f"{self.settings_flag}={settings}", *arguments] if settings else list(command)
+
     def with_recall(self, command: Sequence[str]) -> list[str]:
         """Without the flags a recall still works, and only looks like a failed call. So in doubt they are left out."""
         program, *arguments = command
-        # Behind any flag some subcommands are taken for a prompt, and each version brings new ones.
-        may_be_subcommand = arguments and re.fullmatch(r"[a-z][a-z-]*", arguments[0])
-        if may_be_subcommand or any(Path(path).exists() for path in self.recall_forbidden_by):
+        if not self.takes_flags(arguments) or any(Path(path).exists() for path in self.recall_forbidden_by):
             return list(command)
         return [program, *self.recall_flags, *arguments]
 
@@ -59,25 +70,18 @@ CLAUDE_CODE = Agent(
         "--allowedTools=mcp__ctxpager__recall,mcp__ctxpager__find_tools",
     ),
     recall_forbidden_by=(f"{_MANAGED}/managed-mcp.json",),
-    providers={
-        "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
-        "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock",
-        "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS",
-        "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
+    uses_providers=True,
+    bypasses={
         "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Google Cloud",
-        "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
         "ANTHROPIC_UNIX_SOCKET": "a Unix socket",
     },
     client_certificate="CLAUDE_CODE_CLIENT_CERT",
     detaching=("--bg", "--background", "--desktop", "agents", "attach", "respawn"),
     background=("daemon run", "bg-pty-host"),
     folder=("CLAUDE_CONFIG_DIR", "~/.claude"),
-    settings=(
-        "{folder}/settings.json",
-        ".claude/settings.json",
-        ".claude/settings.local.json",
-        f"{_MANAGED}/managed-settings.json",
-    ),
+    user_settings=("{folder}/settings.json",),
+    project_settings=(".claude/settings.json", ".claude/settings.local.json"),
+    managed_settings=(f"{_MANAGED}/managed-settings.json",),
     settings_flag="--settings",
 )
 CODEX = Agent(

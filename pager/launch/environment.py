@@ -1,9 +1,10 @@
 """The variables that lead an agent through the proxy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
-from pager.home.settings import Settings
+from pager.dialects.providers.table import PROVIDERS
+from pager.home.settings import PROVIDER_MOUNT, Settings
 from pager.launch.agents import AGENTS
 from pager.proxy.authority import ensure_authority
 from pager.proxy.routes import proxy_variable
@@ -13,18 +14,39 @@ from pager.proxy.trust import trusting
 FOR_AGENTS = {name: value for agent in AGENTS for name, value in agent.variables.items()}
 
 
-def leading_to(url: str, settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
+type Changes = dict[str, str | None]
+"""To an environment. None unsets a variable."""
+
+
+def changed(environ: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**environ, **changes}.items() if value is not None}
+
+
+def leading_to(url: str, settings: Settings, environ: Mapping[str, str]) -> Changes:
     """For a proxy with one port."""
-    return for_base_url(url, environ) if settings.https_port is None else for_https(url, settings, environ)
+    if settings.https_port is None:
+        return for_base_url(url, environ, settings.providers)
+    return {**for_https(url, settings, environ)}
 
 
-def for_base_url(url: str, environ: Mapping[str, str]) -> dict[str, str]:
-    variables = {"ANTHROPIC_BASE_URL": url, **FOR_AGENTS}
+def for_base_url(url: str, environ: Mapping[str, str], providers: Iterable[str] = ()) -> Changes:
+    mounts = for_providers(url, providers)
+    variables: Changes = {"ANTHROPIC_BASE_URL": url, **FOR_AGENTS, **mounts}
     # Behind any base URL, older versions turn tool search off. Behind the user's own it was off already, and their
-    # gateway may not know it.
-    if not environ.get("ANTHROPIC_BASE_URL") and "ENABLE_TOOL_SEARCH" not in environ:
+    # gateway may not know it. On a provider, the agent knows best which models have it.
+    if not mounts and not environ.get("ANTHROPIC_BASE_URL") and "ENABLE_TOOL_SEARCH" not in environ:
         variables["ENABLE_TOOL_SEARCH"] = "true"
     return variables | exempting(url, environ)
+
+
+def for_providers(url: str, providers: Iterable[str]) -> Changes:
+    """Those that lead the clients of these providers to the base-URL port."""
+    variables: Changes = {}
+    for provider in (PROVIDERS[name] for name in providers):
+        variables[provider.url_variable] = url + PROVIDER_MOUNT.format(provider.name)
+        if provider.region_excludes_url:
+            variables |= dict.fromkeys(provider.region_variables)
+    return variables
 
 
 def exempting(url: str, environ: Mapping[str, str]) -> dict[str, str]:

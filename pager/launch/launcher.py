@@ -15,6 +15,7 @@ from pager.launch import environment, foreground, shared
 from pager.launch.agents import CLAUDE_CODE, Agent, recognise
 from pager.launch.background import left_running
 from pager.launch.obstacles import obstacles
+from pager.launch.providers import ChosenProviders
 from pager.launch.redirection import Redirection
 from pager.launch.report import write_report
 from pager.launch.supervisor import Supervisor
@@ -38,7 +39,8 @@ def launch(
     if not shutil.which(command[0]):
         raise UserError(f"Can't find a program named {command[0]} to run. Install it, or give its full path.")
     agent = recognise(command[0])
-    https = not base_url and can_use_https(agent, environ)
+    providers = ChosenProviders.of(agent or CLAUDE_CODE, command[1:] if agent else (), environ)
+    https = not base_url and can_use_https(agent, environ, providers)
     if agent:
         found = list(obstacles(agent, command[1:], environ, https=https))
         if breaking := next((obstacle for obstacle in found if obstacle.breaks), None):
@@ -49,7 +51,7 @@ def launch(
         if not found and not settings.shadow:
             command = agent.with_recall(command)
     else:  # a wrapper, for all we know, around any of them
-        found = list(obstacles(CLAUDE_CODE, (), environ, https=https))
+        found = list(obstacles(CLAUDE_CODE, (), environ, https=https, may_add_flags=False))
 
     settings = replace(settings, command="run", folder=_folder())
     mounting = not agent or agent.redirect
@@ -59,22 +61,25 @@ def launch(
         port=0 if mounting or not https else None,
         https_port=0 if https else None,
     )
+    if not any(obstacle.breaks for obstacle in found):
+        settings = providers.added_to(settings)
     listeners = Listeners.open(settings)
     url, https_url = (f"http://{authority_of(listener)}" if listener else "" for listener in listeners)
-    variables = environment.for_https(https_url, settings, environ) if https else {}
+    variables: environment.Changes = {**environment.for_https(https_url, settings, environ)} if https else {}
     if not https and not (agent and agent.redirect):
-        variables = environment.for_base_url(url, environ)
+        variables = environment.for_base_url(url, environ, settings.providers)
+        command = agent.with_settings(command, providers.settings_over(url)) if agent else command
     if mounting:
         redirection = Redirection(list(command), environ, url, https, recall=not settings.shadow)
         (agent.redirect if agent and agent.redirect else _redirect_sdks)(redirection)
         command, settings = redirection.command, replace(settings, mounts=redirection.mounts)
-        variables |= redirection.variables | environment.exempting(url, {**environ, **variables})
+        variables |= redirection.variables | environment.exempting(url, environment.changed(environ, variables))
     bypass = "; ".join(obstacle.reason for obstacle in found)
     tally = Tally()
     with Supervisor(settings, listeners, tally):
         if bypass:
             say(f"the agent will bypass the proxy: {bypass}.")
-        status = foreground.run(command, {**environ, **variables, UNDER_RUN: url or https_url})
+        status = foreground.run(command, environment.changed(environ, variables | {UNDER_RUN: url or https_url}))
     say(tally.closing_line(bypass))
     if agent and (background := left_running(agent, UNDER_RUN, url or https_url)):
         say(_outlast(settings, listeners, background))
@@ -107,7 +112,9 @@ def _folder() -> str:
         return ""
 
 
-def can_use_https(agent: Agent | None, environ: Mapping[str, str]) -> bool:
+def can_use_https(agent: Agent | None, environ: Mapping[str, str], providers: ChosenProviders) -> bool:
+    if not providers.can_be_decrypted:
+        return False
     # An agent with a base URL of its own never calls the API's host.
     if not (agent and agent.redirect) and not is_public_api(environ.get("ANTHROPIC_BASE_URL") or PUBLIC_API):
         return False

@@ -4,6 +4,7 @@
 - A response is relayed chunk by chunk, and the engine reads a copy. Only a rejection is held, for its retry header,
   and `layers` sees to it that this is brief.
 - An agent that would rather use a WebSocket is told to use HTTP, where its requests hold their history.
+- A request that the client signed for AWS is signed anew if its body or its host has changed.
 - Every API request ends in exactly one event, however it ends.
 """
 
@@ -17,11 +18,15 @@ from mitmproxy import connection, http, tcp
 
 from pager.core import traits
 from pager.core.events import Event
+from pager.dialects.providers.signatures import Signature, signature_of
 from pager.engine.accounts.rejections import REJECTIONS
 from pager.home.logs import log_request
 from pager.proxy.failures import api_error, failing_closed, logging_errors
+from pager.proxy.keyring import CannotSign
 from pager.proxy.layers import UNREACHABLE, is_api, is_by_base_url, via
+from pager.proxy.provider_routes import Destination, NoRegion, ProviderRoutes
 from pager.proxy.routes import Endpoint, Routes
+from pager.proxy.signer import Signer, signature_to_renew
 from pager.service.service import Service
 from pager.service.transit import Transit
 
@@ -30,15 +35,22 @@ class _Flight(msgspec.Struct):
     """An API request that is under way."""
 
     path: str  # as the client sent it
-    upstream: Endpoint
+    destination: Destination | None = None  # None if it has nowhere to go
+    wanted: bool = False  # by the engine
+    signature: Signature | None = None  # the client's, if we may have to sign in its place
+    is_moved: bool = False  # it goes to another host or path than the client called
     transit: Transit | None = None
     status: int = 0
 
 
 class Pager:
-    def __init__(self, service: Service, routes: Routes, workers: Executor) -> None:
+    def __init__(
+        self, service: Service, routes: Routes, providers: ProviderRoutes, signer: Signer, workers: Executor
+    ) -> None:
         self._service = service
         self._routes = routes
+        self._providers = providers
+        self._signer = signer
         self._workers = workers
         self._flights: dict[http.HTTPFlow, _Flight] = {}
 
@@ -49,34 +61,28 @@ class Pager:
         with failing_closed(flow):
             for name in ("proxy-authorization", "proxy-connection"):
                 request.headers.pop(name, None)
-            wanted = False
+            is_held = False
             if is_by_base_url(flow) or is_api(request, self._routes.hosts):
                 if self._must_use_http(request):
                     flow.response = api_error(426, "use HTTP instead of a WebSocket.")  # any other status is retried
                     return
-                wanted = self._service.wants(request.method, request.path) and not request.stream
-                upstream, path = self._destination(flow)
-                self._flights[flow] = _Flight(request.path, upstream)
-                _redirect(request, upstream, path)
+                flight = self._flights[flow] = _Flight(request.path)
+                try:
+                    self._route(flow, flight)
+                except NoRegion as error:
+                    flow.response = api_error(400, str(error), error.provider)
+                    return
+                is_held = not request.stream and (flight.wanted or bool(flight.signature and flight.is_moved))
             proxy = via(self._routes, request.scheme, request.host, request.port)
             flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
-            request.stream = not wanted
+            request.stream = not is_held
 
     async def request(self, flow: http.HTTPFlow) -> None:
         flight = self._flights.get(flow)
         if not flight or flow.request.stream or flow.response:
             return
-        request = flow.request
         with failing_closed(flow):
-            headers, body = _lower(request.headers), request.raw_content or b""
-            flight.transit = await asyncio.get_running_loop().run_in_executor(
-                self._workers, self._service.begin, flight.path, headers, body, str(flight.upstream)
-            )
-            if (view := flight.transit.body) is not None:
-                request.raw_content = view
-                for name in ("content-encoding", "transfer-encoding"):
-                    request.headers.pop(name, None)
-                request.headers["content-length"] = str(len(view))
+            await asyncio.get_running_loop().run_in_executor(self._workers, self._prepare, flow, flight)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         response = flow.response
@@ -86,6 +92,8 @@ class Pager:
         if not (flight := self._flights.get(flow)):
             return
         flight.status = response.status_code
+        if flight.signature:
+            self._signer.note_status(flight.signature, response.status_code)
         if flight.transit:
             response.stream = response.status_code not in REJECTIONS and self._tap(flow, flight.transit, response)
             with logging_errors():
@@ -103,9 +111,10 @@ class Pager:
             flow.response.headers["x-should-retry"] = "true"
 
     def error(self, flow: http.HTTPFlow) -> None:
-        if flow in self._flights and flow.error and flow.metadata.get(UNREACHABLE):
-            reason = f"can't reach the upstream {self._flights[flow].upstream}: {flow.error.msg}"
-            flow.response = api_error(502, reason)
+        destination = self._flights[flow].destination if flow in self._flights else None
+        if destination and flow.error and flow.metadata.get(UNREACHABLE):
+            reason = f"can't reach the upstream {destination.upstream}: {flow.error.msg}"
+            flow.response = api_error(502, reason, destination.provider)
         self._finish(flow)
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
@@ -125,11 +134,45 @@ class Pager:
             is_socket and self._service.wants("POST", request.path) and bool(traits.client_of(_lower(request.headers)))
         )
 
-    def _destination(self, flow: http.HTTPFlow) -> tuple[Endpoint, str]:
-        request = flow.request
+    def _route(self, flow: http.HTTPFlow, flight: _Flight) -> None:
+        """Address the request to its upstream, and note what is to be done with it."""
+        request, headers = flow.request, _lower(flow.request.headers)
+        destination = flight.destination = self._destination(flow, headers)
+        flight.wanted = self._service.wants(request.method, request.path)
+        flight.signature = signature_to_renew(request.method, headers, destination)
+        _redirect(request, destination.upstream, destination.path)
+        flight.is_moved = (destination.upstream.authority, request.path) != (headers.get("host"), flight.path)
+
+    def _destination(self, flow: http.HTTPFlow, headers: dict[str, str]) -> Destination:
+        path, host = flow.request.path, flow.request.host.lower()
         if is_by_base_url(flow):
-            return self._routes.by_base_url(request.path, chatgpt="chatgpt-account-id" in request.headers)
-        return self._routes.by_https(request.host.lower(), request.path)
+            cloud = self._providers.by_base_url(path, headers)
+            return cloud or Destination(*self._routes.by_base_url(path, chatgpt="chatgpt-account-id" in headers))
+        return self._providers.by_https(host, path, headers) or Destination(*self._routes.by_https(host, path))
+
+    def _prepare(self, flow: http.HTTPFlow, flight: _Flight) -> None:
+        """Give a whole request its view and its signature. It runs on a worker, while the flow waits."""
+        request, destination, signature = flow.request, flight.destination, flight.signature
+        assert destination
+        headers, key, obstacle, view = _lower(request.headers), None, "", None
+        try:
+            key = self._signer.key_for(flow.client_conn, signature) if signature else None
+        except CannotSign as reason:
+            obstacle = str(reason)
+        if signature_of(headers) and not signature and not flight.is_moved:
+            obstacle = "it is signed for AWS, and is not for a provider's model"
+        if flight.wanted:
+            body, upstream = request.raw_content or b"", str(destination.upstream)
+            flight.transit = self._service.begin(flight.path, headers, body, upstream, destination.provider, obstacle)
+            flight.transit.secrets = tuple(filter(None, key or ()))
+            view = flight.transit.body
+        if view is not None:
+            _replace_body(request, view)
+        if signature and key and (flight.is_moved or view is not None):
+            self._signer.sign(request, headers, signature, key)
+        # Otherwise it can go as it came. But not in place of a view: that would cost the cache and the thinking.
+        elif signature and not key and (flight.is_moved or self._signer.has_served(signature)):
+            flow.response = api_error(403, f"{obstacle}.", destination.provider)
 
     def _tap(self, flow: http.HTTPFlow, transit: Transit, response: http.Response) -> Callable[[bytes], list[bytes]]:
         length = response.headers.get("content-length", "")
@@ -170,6 +213,13 @@ def _redirect(request: http.Request, upstream: Endpoint, path: str) -> None:
     request.path = upstream.target(path)
     if upstream.authorization:
         request.headers.setdefault("authorization", upstream.authorization)
+
+
+def _replace_body(request: http.Request, body: bytes) -> None:
+    request.raw_content = body
+    for name in ("content-encoding", "transfer-encoding"):
+        request.headers.pop(name, None)
+    request.headers["content-length"] = str(len(body))
 
 
 def _lower(headers: http.Headers) -> dict[str, str]:

@@ -7,16 +7,30 @@ import msgspec
 import structlog
 from mitmproxy import http
 
+from pager.dialects.providers.table import Provider
+
+_AWS_KINDS = {400: "ValidationException", 403: "AccessDeniedException"}
+_GOOGLE_KINDS = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED"}
 _KINDS = {401: "authentication_error", 403: "permission_error", 407: "authentication_error"}
 
 log = structlog.get_logger()
 
 
-def api_error(status: int, reason: str) -> http.Response:
-    error = {"type": _KINDS.get(status, "api_error"), "message": f"ctxpager: {reason}"}
+def api_error(status: int, reason: str, provider: Provider | None = None) -> http.Response:
+    """In the shape that the client expects of the API, or of this provider."""
+    message = f"ctxpager: {reason}"
     # mitmproxy remembers a failed upstream for as long as the client's connection lasts, so a retry needs a new one.
     headers = {"content-type": "application/json", "connection": "close"}
-    return http.Response.make(status, msgspec.json.encode({"type": "error", "error": error}), headers)
+    body: dict[str, object]
+    match provider.errors if provider else "anthropic":
+        case "aws":
+            body = {"message": message}
+            headers["x-amzn-errortype"] = _AWS_KINDS.get(status, "ServiceUnavailableException")
+        case "google":
+            body = {"error": {"code": status, "message": message, "status": _GOOGLE_KINDS.get(status, "UNAVAILABLE")}}
+        case _:
+            body = {"type": "error", "error": {"type": _KINDS.get(status, "api_error"), "message": message}}
+    return http.Response.make(status, msgspec.json.encode(body), headers)
 
 
 @contextmanager

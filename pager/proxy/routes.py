@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 import msgspec
 
 from pager.core.errors import UserError
+from pager.dialects.providers.table import PROVIDERS
 from pager.home.settings import API_HOST, CHATGPT_HOST, MOUNT, OPENAI_HOST, OPENAI_MOUNT, PUBLIC_OPENAI, Settings
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -78,7 +79,9 @@ class Routes:
         mounts = {OPENAI_MOUNT: PUBLIC_OPENAI} | settings.mounts
         self._mounts = {MOUNT.format(name): Endpoint.parse(url, "A base URL") for name, url in mounts.items()}
         self._guesses = self._only or is_public_api(settings.upstream)
-        self._apis = {(api.host, api.port) for api in (self.upstream, *self._mounts.values())}
+        urls = [url for name, address in settings.providers.items() for url in address.urls(PROVIDERS[name])]
+        clouds = [Endpoint.parse(url, "A provider's base URL") for url in urls]
+        self._apis = {(api.host, api.port) for api in (self.upstream, *self._mounts.values(), *clouds)}
         if self.upstream.is_local(own_ports):
             raise UserError("The upstream is this proxy's own port. Give the API's address with --upstream.")
         self._exempt = proxy_variable(environ, "no_proxy")

@@ -33,7 +33,9 @@ from pager.proxy.listeners import Listeners, authority_of
 from pager.proxy.loop import Loop, listen, tune
 from pager.proxy.metrics import Metrics
 from pager.proxy.own_routes import Answer, OwnRoutes, Route
+from pager.proxy.provider_routes import ProviderRoutes
 from pager.proxy.routes import Routes
+from pager.proxy.signer import Signer
 from pager.proxy.trust import upstream_bundle
 from pager.service.service import Service
 from pager.service.session_status import SessionStatus
@@ -65,6 +67,8 @@ def serve(
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
     sys.setswitchinterval(SWITCH_SECONDS)
     routes = Routes(settings, os.environ, listeners.ports)
+    providers = ProviderRoutes(settings, listeners.ports)
+    os.environ.update(settings.aws_variables)  # botocore reads them nowhere else
     watch_for_crashes(settings.home)
     service = Service(
         settings.home,
@@ -82,7 +86,8 @@ def serve(
         ThreadPoolExecutor(WORKERS) as workers,
     ):
         own: dict[str, Route] = {"/healthz": lambda: Answer(b'{"status":"ok"}'), "/metrics": metrics.answer}
-        addons = Gate(settings.token, settings.hosts), OwnRoutes(own, workers), Pager(service, routes, workers)
+        pager = Pager(service, routes, providers, Signer(is_shared=bool(settings.token)), workers)
+        addons = Gate(settings.token, settings.hosts), OwnRoutes(own, workers), pager
         asyncio.run(_run(settings, listeners, routes, addons, on_ready), loop_factory=Loop)
 
 

@@ -16,11 +16,15 @@ from pager.core.quotas import is_subscription
 from pager.dialects.base import Reply, Undecodable, Unpageable
 from pager.dialects.compression import decompress
 from pager.dialects.known import Dialects
-from pager.dialects.limits import HARMLESS, check_structure
+from pager.dialects.limits import HARMLESS, MAX_NAME, check_structure
+from pager.dialects.providers.envelopes import envelope_of
+from pager.dialects.providers.frames import has_botocore
+from pager.dialects.providers.table import PROVIDERS, Provider
 from pager.engine.engine import Engine, Stray
 from pager.engine.plan.wording import RECALL
 from pager.engine.state.forecast import Forecast
 from pager.engine.state.lineage import NewerPlan
+from pager.home.aliases import learn_alias
 from pager.home.config import Config
 from pager.home.prices import users_models
 from pager.home.switch import switched_off
@@ -31,6 +35,7 @@ from pager.service.branches import Branches
 from pager.service.capture.writer import Capture, Passed
 from pager.service.event_fields import tell_fast_mode, tell_outcome, tell_step, tell_usage
 from pager.service.garbage import sparing_collector
+from pager.service.presumptions import Presumptions
 from pager.service.transit import Transit
 from pager.service.watchdog import Watched
 from pager.store.store import Store
@@ -74,6 +79,7 @@ class Service:
         watched = Watched(policy or config.make_policy())
         self._finder = EagerFinder(installed_model)
         records = shadow.ShadowRecords() if in_shadow else self.store
+        self._presumptions = Presumptions(records)
         self.memory = ProjectMemory(self.store.storage, self._dialects.named, recalls=config.memory.project_recall)
         memory = None if in_shadow else self.memory
         self._engines = {
@@ -94,8 +100,19 @@ class Service:
         """Whether this is a request that some dialect pages."""
         return method == "POST" and bool(self._dialects.serving(path))
 
-    def begin(self, path: str, headers: Mapping[str, str], body: bytes, upstream: str = "") -> Transit:
-        """Decide what goes upstream for a request that it `wants`. Header names are in lower case. It never raises."""
+    def begin(
+        self,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        upstream: str = "",
+        provider: Provider | None = None,
+        obstacle: str = "",
+    ) -> Transit:
+        """Decide what goes upstream for a request that it `wants`. Header names are in lower case. It never raises.
+
+        `provider` is needed where the path does not tell it. `obstacle` says why no other body could be sent.
+        """
         started = time.perf_counter()
         served = self._dialects.serving(path)
         assert served
@@ -105,15 +122,24 @@ class Service:
         transit = Transit(dialect, Event(self._now(headers), endpoint, counting=counting), self._settle)
         event = transit.event
         event.subscription = is_subscription(headers)
+        envelope = envelope_of(path)
+        transit.provider = PROVIDERS[envelope.provider] if envelope else provider
+        if envelope and envelope.model:
+            event.model = (envelope.model_prefix + envelope.model)[:MAX_NAME]
+        if transit.provider and transit.provider.has_frames and not has_botocore():
+            obstacle = f"{transit.provider.title} needs botocore. Install the extra ctxpager[aws]"
         transit.captured = (headers, body) if self._capture else None
         try:
             if not (caller := traits.identify(headers, dialect.paths[endpoint])):
                 raise Unpageable("the client is not known to survive a call to the recall tool")
             event.session = caller.session
+            if obstacle:
+                event.failures.append(f"a request was not paged, because {obstacle}")
+                raise Unpageable(obstacle)
             caller = replace(caller, folder=self._folder, upstream=upstream)
-            self._render(
-                transit, caller, traits.client_of(headers), decompress(body, headers.get("content-encoding", ""))
-            )
+            if envelope:
+                caller = replace(caller, model=envelope.model, model_prefix=envelope.model_prefix)
+            self._render(transit, caller, headers, decompress(body, headers.get("content-encoding", "")))
         except Unpageable as reason:
             event.untouched = str(reason)
         except Undecodable as reason:
@@ -137,7 +163,8 @@ class Service:
         if self._capture:
             self._capture.close()
 
-    def _render(self, transit: Transit, caller: Caller, client: traits.Client | None, body: bytes) -> None:
+    def _render(self, transit: Transit, caller: Caller, headers: Mapping[str, str], body: bytes) -> None:
+        client = traits.client_of(headers)
         event, dialect, engine = transit.event, transit.dialect, self._engines[transit.dialect]
         key = (caller.session, caller.agent, dialect.name)
         with self._branches.using(key, dialect) as cached, sparing_collector(len(body) - cached.size):
@@ -147,6 +174,9 @@ class Service:
             event.model = request.model
             if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
+            if transit.provider:
+                model = self._models[dialect][request.model]
+                self._presumptions.enter(transit.provider, request, headers, model, event.time)
             cached.catch_up(self.store, dialect)
             try:
                 step = engine.step(cached.branch, request, event.time, switched_off(self._home))
@@ -189,10 +219,14 @@ class Service:
                 self._engines[transit.dialect].note_summary(transit.step, transit.answer())
         if reply.fast:
             tell_fast_mode(event, reply, self._models[transit.dialect])
+        if transit.provider and event.model and reply.model:
+            learn_alias(self._home, self._models[transit.dialect], event.model, reply.model)
         self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if self._capture and transit.captured:
             response = bytes(transit.response), transit.encoding
-            self._capture.add(Passed(transit.dialect, *transit.captured, transit.body, *response, event, unpaged))
+            passed = Passed(transit.dialect, *transit.captured, transit.body, *response, event, unpaged)
+            provider = transit.provider.name if transit.provider else ""
+            self._capture.add(replace(passed, provider=provider, secrets=transit.secrets))
         self._report(event)
         return retry
 

@@ -1,6 +1,7 @@
 """What a proxy keeps of a request while the upstream answers it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 
 from pager.core.events import Event
@@ -8,6 +9,8 @@ from pager.core.quotas import is_subscription, quotas
 from pager.dialects.base import Dialect, Reply, Undecodable
 from pager.dialects.compression import decompress
 from pager.dialects.limits import MAX_ERROR, MAX_RESPONSE
+from pager.dialects.providers.frames import CONTENT_TYPE, Frames, has_botocore
+from pager.dialects.providers.table import Provider
 from pager.engine.accounts.rejections import REJECTIONS
 from pager.engine.accounts.step import Step
 
@@ -23,7 +26,10 @@ class Transit:
         self.body: bytes | None = None  # what to forward instead; None to forward it as it came
         self.step: Step | None = None
         self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
+        self.provider: Provider | None = None
+        self.secrets: tuple[str, ...] = ()  # credentials that went upstream, and are not in the client's headers
         self._settle = settle
+        self._frames: Frames | None = None  # if the response is in frames; the copy is then of the events in them
         self.encoding = ""
         self.response = bytearray()  # empty if it was too long to keep
         self._received = 0
@@ -33,12 +39,15 @@ class Transit:
         self.event.status, self.event.quotas = status, quotas(headers)
         self.event.subscription |= is_subscription(headers)
         self.encoding = headers.get("content-encoding", "")
+        if headers.get("content-type", "").startswith(CONTENT_TYPE) and has_botocore():
+            self._frames = Frames()
 
     def feed(self, chunk: bytes) -> None:
         """Keep a copy of the next part of the response's body, unless that makes it longer than any real one."""
         self._received += len(chunk)
         if self._received <= self._limit:
-            self.response += chunk
+            # Frame by frame, since to read thousands at the end would hold up every other stream.
+            self.response += self._frames.events(chunk) if self._frames and not self.encoding else chunk
         else:
             self.response.clear()
 
@@ -46,6 +55,9 @@ class Transit:
         """Settle the request, and return whether the client should be told to retry."""
         if self._received > self._limit:
             self.event.failures.append(f"a response of over {self._limit >> 20} MB was relayed, but not read")
+        elif self._frames and self.encoding:
+            with suppress(Undecodable):
+                self.response, self.encoding = bytearray(self._frames.events(self._unpacked())), ""
         return self._settle(self)
 
     def answer(self) -> str:

@@ -35,7 +35,8 @@ def probe(
     """Ask the real model whether paging changes its next step. This costs money.
 
     At sampled calls of a capture, the model is asked twice with the full history and once with the view. Recalls are
-    served, and no other tool is run. It needs ANTHROPIC_API_KEY, and states the cost before it sends anything.
+    served, and no other tool is run. It needs ANTHROPIC_API_KEY, or your login to the provider that the capture was
+    made with, and states the cost before it sends anything.
     """
     if not math.isfinite(max_cost):
         raise click.UsageError("--max-cost must be a number of dollars.")
@@ -61,7 +62,7 @@ def probe(
         "at list prices, and more with recalls. "
         f"It stops at {dollars(max_cost)}{', so before the end' if cost > max_cost else ''}."
     )
-    with connect(max_cost) as asker:
+    with connect(chosen, max_cost) as asker:
         confirm(f"Send them to {asker.client.base_url.host}?", yes, "sent")
         result = results.probe(
             asker, chosen, lambda done: say(f"{done} of {len(chosen)}, {dollars(asker.spent)} spent")

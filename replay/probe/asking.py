@@ -1,6 +1,6 @@
 """The only code of the probe that spends money."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from pager.dialects import rawjson
 from pager.dialects.messages.responses import read_usage
 from pager.doctor.standin.shape import THINKING
 from replay.probe.bodies import is_ours, to_ask, without_recalls
+from replay.probe.clients import client_for, name_at, remedy_for
 from replay.probe.samples import Sample
 
 MAX_RECALLS = 3  # round trips
@@ -46,10 +47,12 @@ def expected_cost(sample: Sample) -> float:
 
 
 @contextmanager
-def connect(cap: float) -> "Iterator[Asker]":
-    with anthropic.Anthropic() as client:
-        if not (client.api_key or client.auth_token):
-            raise UserError("The probe asks the real API, and needs a key. Set ANTHROPIC_API_KEY.")
+def connect(samples: Sequence[Sample], cap: float) -> "Iterator[Asker]":
+    """To the API that the samples were captured from, and no other: their text has been nowhere else."""
+    places = {(sample.line.provider, _region_of(sample)) for sample in samples}
+    if len(places) > 1:
+        raise UserError("These captures are of several providers or regions. Probe those of one at a time.")
+    with client_for(*places.pop()) as client:
         yield Asker(client, cap)
 
 
@@ -85,10 +88,10 @@ class Asker:
         begun = False
         try:
             with self.client.messages.stream(
-                model=body["model"],
+                model=name_at(sample.line.provider, body["model"]),
                 max_tokens=body["max_tokens"],
                 messages=[],
-                extra_body=body,
+                extra_body={key: value for key, value in body.items() if key != "model"},
                 extra_headers=_headers(sample),
             ) as stream:
                 begun = True
@@ -97,9 +100,11 @@ class Asker:
         except (anthropic.BadRequestError, anthropic.RequestTooLargeError) as error:
             raise Unusable(f"the API rejected them: {_reason(error)}") from error
         except anthropic.AnthropicError as error:
-            remedy = "Check ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL, or try later."
-            raise UserError(f"The API did not answer: {_reason(error)}. {remedy}") from error
+            raise UserError(f"The API did not answer: {_reason(error)}. {remedy_for(sample.line.provider)}") from error
         except Exception as error:  # the SDK lets its HTTP library's errors through, once a stream has begun
+            if not begun and sample.line.provider:  # each cloud's library has errors of its own for a login
+                reason = f"The request could not be sent ({type(error).__name__})."
+                raise UserError(f"{reason} {remedy_for(sample.line.provider)}") from error
             if not begun:
                 raise
             raise UserError("The API's answer broke off. Check the network, and try again.") from error
@@ -109,6 +114,11 @@ class Asker:
         if message["stop_reason"] not in ("end_turn", "tool_use", "stop_sequence"):
             raise Unusable(f"a reply ended with {message['stop_reason']}")
         return [_plain(block) for block in message["content"] if block["type"] not in THINKING]
+
+
+def _region_of(sample: Sample) -> str:
+    """Empty where the model's name does not hold it."""
+    return sample.line.event.model.removeprefix("vertex/").partition("/")[0] if sample.line.provider == "vertex" else ""
 
 
 def _most(sample: Sample, body: Json, tokens: int) -> float:
@@ -129,6 +139,8 @@ def _headers(sample: Sample) -> dict[str, str]:
     """The API's version and features as the client asked for them. Not who it was, nor how it had logged in."""
     recorded = sample.line.headers
     betas = [beta.strip() for beta in recorded.get("anthropic-beta", "").split(",")]
+    if sample.line.provider == "bedrock":  # it ignores the header, but the SDK would add that to the body's list
+        betas = []
     headers = {
         "anthropic-version": recorded.get("anthropic-version", ""),
         "anthropic-beta": ",".join(beta for beta in betas if not beta.startswith(_LOGIN_BETA)),
@@ -138,6 +150,6 @@ def _headers(sample: Sample) -> dict[str, str]:
 
 def _reason(error: anthropic.AnthropicError) -> str:
     match getattr(error, "body", None):
-        case {"error": {"message": str(message)}}:
+        case {"error": {"message": str(message)}} | {"message": str(message)}:
             return message[:200].rstrip(".")
     return str(error)[:200].rstrip(".")

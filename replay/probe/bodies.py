@@ -11,6 +11,7 @@ from pager.engine.plan.wording import WORDING
 
 MAX_OUTPUT = 16_000  # tokens
 _KEPT = ("model", "system", "tools", "tool_choice", "thinking", "output_config", "temperature", "top_p", "top_k")
+_OF_ENVELOPES = ("anthropic_version", "anthropic_beta")
 _HARMLESS_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_")
 
 
@@ -51,7 +52,7 @@ def without_recalls(body: Json) -> Json:
 
 def to_ask(body: Json) -> Json:
     """With one five-minute cache marker, at the end: a request is only ever repeated or extended at once."""
-    asked = {key: body[key] for key in _KEPT if body.get(key) is not None}
+    asked = {key: body[key] for key in (*_KEPT, *_OF_ENVELOPES) if body.get(key) is not None}
     for key in asked.keys() & {"system", "tools"}:
         asked[key] = list(map(_unmarked, blocks(asked[key])))
     messages = []

@@ -49,7 +49,8 @@ class Serving:
 
     def __init__(self, folder, upstream, *options, program=CTXPAGER, **variables):
         self.home = folder / "home"
-        options = ["--port", "0", "--https-port", "0", "--upstream", upstream, "--home", self.home, *options]
+        options = ["--port", "0", "--https-port", "0", "--home", self.home, *options]
+        options += ["--upstream", upstream] if upstream else []
         self.process = subprocess.Popen(
             [*program, "serve", *options],
             env=environment(folder, **variables),
@@ -76,7 +77,7 @@ class Serving:
         self.output += self.process.communicate(timeout=PATIENCE)[0]
 
     def trust(self):
-        context = ssl.create_default_context(cafile=self.home / "ca" / "ca.pem")
+        context = ssl.create_default_context(cafile=next(self.home.glob("ca*/ca.pem")))
         context.verify_flags |= ssl.VERIFY_X509_STRICT  # the default from Python 3.13
         return context
 

@@ -5,6 +5,7 @@ from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pager.core import traits
 from pager.core.history import Block, Caller, Link, Purpose, Request, chain, digest
 from pager.core.models import Models
 from pager.dialects import rawjson
@@ -26,11 +27,12 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
     envelope, shared = members_beside(body, "messages", [link.message.wire for link in known], "tools", declared)
     if member(envelope, "thread"):
         raise Unpageable("the history is in a message thread on the server")
-    model = member(envelope, "model")
+    model = caller.model or member(envelope, "model")
     if not isinstance(model, str) or "messages" not in envelope:
         raise Undecodable("it has no model or no messages")
     if len(model) > MAX_NAME:
         raise Undecodable("its model's name is too long")
+    model = caller.model_prefix + model
     tools = _read_tools(envelope, earlier)
     if earlier and earlier.model != model:
         return read_request(body, caller, None, models)  # images have another size
@@ -38,6 +40,8 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
     history = _read_history(envelope["messages"], known[:shared], image_limit)
     if caller.purpose is Purpose.MAIN and member(envelope, "compaction"):
         caller = replace(caller, purpose=Purpose.SIDE)
+    if traits.asks_long_window(betas_in(envelope)):
+        caller = replace(caller, long_window=True)
     max_output = member(envelope, "max_tokens")
     system = _read_system(envelope, earlier.system if earlier else (), image_limit)
     return Request(
@@ -57,6 +61,11 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
         # Without the messages, and copied, so that a request kept for the next one doesn't keep its whole body.
         envelope={key: b"" if key == "messages" else bytes(value) for key, value in envelope.items()},
     )
+
+
+def betas_in(envelope: Mapping[str, Buffer]) -> str:
+    """Those that a body lists, as JSON. Bedrock reads them there, and not in a header."""
+    return str(envelope.get("anthropic_beta", b""), "utf-8", "replace")
 
 
 def is_attribution(block: Block) -> bool:

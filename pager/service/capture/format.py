@@ -42,6 +42,7 @@ class Line(Definitions, kw_only=True):
     response: str  # JSON, as if it had not been streamed; empty if it was cut short
     event: Event
     unpaged: Usage | None = None  # an estimate of the usage if the history had been sent
+    provider: str = ""  # the cloud that it went to, if any
 
 
 def take_apart(body: bytes) -> dict[str, bytes | list[bytes]]:

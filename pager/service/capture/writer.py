@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -17,8 +17,10 @@ from pager.core import traits
 from pager.core.cache import Usage
 from pager.core.events import Event
 from pager.core.write_behind import WriteBehind
+from pager.dialects import rawjson
 from pager.dialects.base import Dialect, Undecodable
 from pager.dialects.compression import decompress
+from pager.dialects.providers.signatures import signature_of
 from pager.home.config import Config
 from pager.service.capture.files import File, file_name
 from pager.service.capture.format import FORMAT, Line, Packer, Parts, take_apart, view_digest
@@ -43,6 +45,8 @@ class Passed:
     response_encoding: str
     event: Event
     unpaged: Usage | None
+    provider: str = ""
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # credentials besides those in the headers
 
     @property
     def size(self) -> int:
@@ -102,7 +106,7 @@ class Capture:
 
     def _write(self, passed: Passed) -> None:
         dialect, headers = passed.dialect, passed.headers
-        credentials = _credentials(headers)
+        credentials = _credentials(headers, passed.secrets)
 
         def scrubbed(data: bytes) -> bytes:
             for credential in credentials:
@@ -110,9 +114,12 @@ class Capture:
             return data
 
         def parts(body: bytes) -> Parts:
+            members = take_apart(scrubbed(body))
+            if passed.provider and passed.event.model:  # so that a line can be read without its path
+                members["model"] = rawjson.dump(passed.event.model)
             return {
                 key: [*map(dialect.redacted, part)] if isinstance(part, list) else part
-                for key, part in take_apart(scrubbed(body)).items()
+                for key, part in members.items()
                 if key not in dialect.secret_members
             }
 
@@ -135,6 +142,7 @@ class Capture:
                 response=response.decode(),
                 event=passed.event,
                 unpaged=passed.unpaged,
+                provider=passed.provider,
                 texts=packer.texts,
                 links=packer.links,
             )
@@ -143,7 +151,9 @@ class Capture:
         self._file(caller.session if caller else "").append(line)
 
 
-def _credentials(headers: Mapping[str, str]) -> list[bytes]:
+def _credentials(headers: Mapping[str, str], more: tuple[str, ...]) -> list[bytes]:
     """A tool may have printed one, and an error may quote it."""
-    values = [value for name, value in headers.items() if _CREDENTIAL_HEADER.search(name)]
-    return [word.encode() for value in values for word in _CREDENTIAL.findall(value)]
+    values = {name: value for name, value in headers.items() if _CREDENTIAL_HEADER.search(name)}
+    if signature := signature_of(headers):  # its other words are names of headers, which a conversation may have too
+        values["authorization"] = f"{signature.key} {signature.digest}"
+    return [word.encode() for value in (*values.values(), *more) for word in _CREDENTIAL.findall(value)]

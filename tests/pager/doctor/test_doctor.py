@@ -40,7 +40,7 @@ def test_a_subscriber_is_checked_through_their_own_claude(user):
 
 def test_each_failure_comes_with_its_remedy(tmp_path):
     home = tmp_path / "pager"
-    files = {".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}', "pager/config.toml": "presett = 1"}
+    files = {".claude/settings.json": '{"env": {"ANTHROPIC_UNIX_SOCKET": "1"}}', "pager/config.toml": "presett = 1"}
     for name, text in (files | {"pager/ca/mitmproxy-ca.pem": "", "pager/store": ""}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

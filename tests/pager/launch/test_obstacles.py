@@ -18,10 +18,9 @@ def found(tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.parametrize(("name", "provider"), [("BEDROCK", "Bedrock"), ("VERTEX", "Vertex"), ("FOUNDRY", "Foundry")])
-def test_another_provider_is_named(found, name, provider):
-    assert provider in found(**{f"CLAUDE_CODE_USE_{name}": "1"})[0].reason
-    assert found(**{f"CLAUDE_CODE_USE_{name}": "0"}) == []
+def test_a_provider_that_we_cannot_follow_is_named(found):
+    assert "Google Cloud" in found(CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD="1")[0].reason
+    assert found(CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD="0") == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])

@@ -149,10 +149,10 @@ def claude(tmp_path):
 
 
 def test_a_bypass_is_told_at_the_start_and_at_the_end(run, tmp_path, claude):
-    done = execute(*run, claude, folder=tmp_path, CLAUDE_CODE_USE_BEDROCK=1)
+    done = execute(*run, claude, folder=tmp_path, ANTHROPIC_UNIX_SOCKET=1)
     first, last = done.stderr.splitlines()
-    assert "will bypass the proxy: CLAUDE_CODE_USE_BEDROCK" in first
-    assert "nothing was paged: CLAUDE_CODE_USE_BEDROCK" in last
+    assert "will bypass the proxy: ANTHROPIC_UNIX_SOCKET" in first
+    assert "nothing was paged: ANTHROPIC_UNIX_SOCKET" in last
     assert json.loads(done.stdout)[0] == []
 
 

@@ -17,6 +17,7 @@ from pager.core.errors import UserError
 from pager.doctor.standin import Scripted, StandIn
 from pager.proxy.authority import KEY_FILE, ensure_authority
 from pager.proxy.trust import trusting
+from tests.support import clouds
 from tests.support.network import BODY, REQUEST, CorporateProxy, PrivateCA, ask
 from tests.support.programs import Serving, log_of
 
@@ -112,7 +113,8 @@ def test_a_corporate_proxy_and_its_ca_are_honoured(tmp_path, ca):
 
 
 def test_no_credential_reaches_a_file_a_log_or_an_error(tmp_path):
-    headers = {name: f"sk-SECRET-{name}" for name in ("x-api-key", "authorization", "cookie", "proxy-authorization")}
+    names = ("x-api-key", "api-key", "authorization", "x-amz-security-token", "cookie", "proxy-authorization")
+    headers = {name: f"sk-SECRET-{name}" for name in names}
     echo = json.dumps({"type": "error", "error": {"type": "invalid_request_error", "message": "bad key sk-SECRET"}})
     said = b""
 
@@ -128,12 +130,18 @@ def test_no_credential_reaches_a_file_a_log_or_an_error(tmp_path):
 
     with StandIn() as upstream, CorporateProxy({"gateway.test": upstream.port}) as corporate:
         url = "http://me:sk-SECRET@gateway.test/sk-SECRET?key=sk-SECRET"
-        with Serving(tmp_path, url, HTTP_PROXY=f"http://me:sk-SECRET@{corporate.address}") as proxy:
+        variables = clouds.OFFLINE | clouds.AWS_LOGIN | {"HTTP_PROXY": f"http://me:sk-SECRET@{corporate.address}"}
+        with Serving(tmp_path, url, **variables) as proxy:
             provoke(json.dumps(REQUEST | {"messages": [{"role": "user", "content": "Private words."}]}))
             assert upstream.calls[0].headers["x-api-key"] == "sk-SECRET-x-api-key"
             provoke(b"not JSON")
             provoke(path="/sk-SECRET/v1/messages")
             provoke(path="/v1/files/sk-SECRET")
+            provoke(path="/v1/projects/sk-SECRET/locations/eu/publishers/anthropic/models/m:rawPredict?key=sk-SECRET")
+            for key in (clouds.KEY_ID, "AKIASECRETOFANOTHER1"):
+                signed = clouds.signed("POST", "/model/m/invoke", {}, BODY, key=(key, clouds.SECRET, clouds.SESSION))
+                provoke(path="/model/m/invoke", **signed)
+            assert clouds.SESSION in [each.headers.get("x-amz-security-token") for each in upstream.received]
             provoke(**{"content-length": "sk-SECRET"})
             for model in (lambda _: Scripted(400, {}, [echo.encode()]), lambda _: Scripted(401), hang_up):
                 upstream.model = model
@@ -146,6 +154,6 @@ def test_no_credential_reaches_a_file_a_log_or_an_error(tmp_path):
         assert b"SECRET" not in content, place
         assert basic("me:sk-SECRET").encode() not in content, place
     assert b"can't reach" in said
-    assert {entry["status"] for entry in log_of(proxy.home)} >= {0, 200, 400, 401, 404}
+    assert {entry["status"] for entry in log_of(proxy.home)} >= {0, 200, 400, 401, 403, 404}
     assert "Private words" not in str(log_of(proxy.home))
     assert [path for path in (proxy.home, *proxy.home.rglob("*")) if path.stat().st_mode & 0o077] == []
