@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +20,7 @@ from proxy_dialects import PATHS, openai_stream
 
 from pager.doctor.standin.api import events
 from pager.doctor.standin.client import USER_AGENT
+from pager.doctor.standin.frames import FRAMES, framed
 
 BIN = Path(sys.executable).parent
 TICKS = "x-ticks"  # asks the upstream for a stream of timestamps, for so many seconds at most
@@ -53,9 +54,12 @@ class _Handler(BaseHTTPRequestHandler):
         usage = {"input_tokens": 1, "cache_read_input_tokens": size // 4, "output_tokens": 1}
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-opus-5-6", "usage": usage}
         stream = list(events(message | {"content": [{"type": "text", "text": "OK."}], "stop_reason": "end_turn"}))
-        if self.path != PATHS["messages"]:
+        if self.path in (PATHS["responses"], PATHS["chat"]):
             stream = openai_stream(self.path, size // 4)
-        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
+        kind = b"text/event-stream"
+        if self._is_framed():
+            kind, stream = FRAMES.encode(), list(map(framed, stream))
+        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: %b\r\ntransfer-encoding: chunked\r\n\r\n" % kind)
         self._send(b"".join(stream[:-3]))
         if seconds:
             self._tick(time.perf_counter() + seconds)
@@ -66,10 +70,16 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.ticking.set()
         while self.server.ticking.is_set() and time.perf_counter() < until:
             time.sleep(TICK_SECONDS)
-            delta = {"type": "text_delta", "text": f"@{time.perf_counter()}@"}
-            event = json.dumps({"type": "content_block_delta", "index": 0, "delta": delta})
-            self._send(f"event: content_block_delta\ndata: {event}\n\n".encode())
+            stamp = f"@{time.perf_counter()}@"
+            delta = json.dumps(
+                {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": stamp}}
+            )
+            event = f"event: content_block_delta\ndata: {delta}\n\n".encode()
+            self._send(framed(event, padding=stamp) if self._is_framed() else event)
         self.server.ticking.clear()
+
+    def _is_framed(self) -> bool:
+        return self.path.endswith("/invoke-with-response-stream")
 
     def _send(self, chunk: bytes) -> None:
         self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
@@ -82,12 +92,13 @@ class Contender:
     def __init__(self, sink: Sink, port: int, pid: int = 0) -> None:
         self._sink, self._port, self._process = sink, port, Path(f"/proc/{pid}")
         self._connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+        self.path, self.login = PATHS[sink.dialect], {"x-api-key": "not-a-key"}
 
     def delay(self, body: bytes, session: str) -> float:
         """Milliseconds until the upstream has the whole request; infinite if we gave up."""
         start = time.perf_counter()
         try:
-            _post(self._connection, self._sink.dialect, body, session)
+            self._post(self._connection, body, session)
             response = self._connection.getresponse()
         except TimeoutError:
             self.reconnect()
@@ -102,7 +113,7 @@ class Contender:
 
     def chunk_delays(self, body: bytes, seconds: float) -> list[float]:
         connection = HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)
-        _post(connection, self._sink.dialect, body, "stream", seconds)
+        self._post(connection, body, "stream", seconds)
         response, delays = connection.getresponse(), []
         while data := response.read1():
             now = time.perf_counter()
@@ -126,12 +137,11 @@ class Contender:
         status = self._process / "status"
         return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024 if status.exists() else 0
 
-
-def _post(connection: HTTPConnection, dialect: str, body: bytes, session: str, ticks: float = 0) -> None:
-    usual = {"content-type": "application/json", "anthropic-version": "2023-06-01", "x-api-key": "not-a-key"}
-    claude = {"user-agent": USER_AGENT, "x-claude-code-session-id": session}
-    caller = claude if dialect == "messages" else {"x-ctxpager-session": session}
-    connection.request("POST", PATHS[dialect], body, usual | caller | {TICKS: str(ticks)})
+    def _post(self, connection: HTTPConnection, body: bytes, session: str, ticks: float = 0) -> None:
+        usual = {"content-type": "application/json", "anthropic-version": "2023-06-01"}
+        claude = {"user-agent": USER_AGENT, "x-claude-code-session-id": session}
+        caller = claude if self._sink.dialect == "messages" else {"x-ctxpager-session": session}
+        connection.request("POST", self.path, body, usual | self.login | caller | {TICKS: str(ticks)})
 
 
 def commands(headroom: Path | None) -> dict[str, list[str]]:
@@ -149,7 +159,7 @@ def commands(headroom: Path | None) -> dict[str, list[str]]:
 
 
 @contextmanager
-def started(command: list[str], sink: Sink) -> Iterator[Contender]:
+def started(command: list[str], sink: Sink, variables: Mapping[str, str] | None = None) -> Iterator[Contender]:
     if not command:
         yield Contender(sink, sink.server_port)
         return
@@ -160,7 +170,7 @@ def started(command: list[str], sink: Sink) -> Iterator[Contender]:
         command = [command[0], *(word.format(port=port, upstream=sink.url, home=home) for word in command[1:])]
         # The sink refuses to be a proxy, so no contender reaches the network.
         offline = {"HTTPS_PROXY": sink.url, "HTTP_PROXY": sink.url, "NO_PROXY": "127.0.0.1", "HF_HUB_OFFLINE": "1"}
-        environment = {"PATH": os.defpath, "HOME": home} | offline
+        environment = {"PATH": os.defpath, "HOME": home, **(variables or {})} | offline
         quiet = subprocess.DEVNULL
         with subprocess.Popen(command, env=environment, cwd=home, stdout=quiet, stderr=quiet) as process:
             try:
