@@ -11,7 +11,7 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from statistics import median
+from statistics import quantiles
 
 from proxy import PAUSE, Row, bodies, chunks
 from proxy_dialects import PATHS
@@ -63,8 +63,10 @@ def steady(contenders: dict[str, Contender], label: str, requests: list[bytes]) 
         if number == 0:  # which is seen whole, and makes a proxy look its credentials up
             time.sleep(1)
             before = {name: contender.cpu_ms() for name, contender in contenders.items()}
-    direct = median(delays["direct"][1:])
-    yield f"{label}: median delay added", {name: median(each[1:]) - direct for name, each in delays.items()}
+    # The quickest calls are those for which no other program had the CPU.
+    for title, quartile in (("median", 1), ("lowest quartile", 0)):
+        typical = {name: quantiles(each[1:])[quartile] for name, each in delays.items()}
+        yield f"{label}: delay added, {title}", {name: delay - typical["direct"] for name, delay in typical.items()}
     cpu = {name: (contender.cpu_ms() - before[name]) / len(requests[1:]) for name, contender in contenders.items()}
     yield f"{label}: CPU per call", cpu
 
