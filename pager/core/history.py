@@ -157,10 +157,15 @@ class Caller:
     purpose: Purpose = Purpose.MAIN
     folder: str = field(default="", kw_only=True)  # where its launcher started it, if one did
     upstream: str = field(default="", kw_only=True)  # the scheme, host and port to which it goes
-    long_window: bool = field(default=False, kw_only=True)  # it asks for a window of a million tokens
+    betas: str = field(default="", kw_only=True)  # the features that it asks for, in any spelling of a list
     model: str = field(default="", kw_only=True)  # if the path names it, and not the body
     model_prefix: str = field(default="", kw_only=True)  # goes before the model's name, to say where it is served
     dialect: str = ""  # unless it is the first. A plan holds wire blocks, so none may pass to another dialect
+
+    @property
+    def long_window(self) -> bool:
+        """Whether it asks for a window of a million tokens."""
+        return "context-1m-" in self.betas
 
 
 @dataclass(slots=True, eq=False)

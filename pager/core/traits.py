@@ -12,7 +12,6 @@ from pager.core.history import Caller, Purpose
 from policies import Action
 
 OPT_IN_HEADER = "x-ctxpager-session"
-_LONG_WINDOW = "context-1m-"  # begins the name of the beta
 
 
 class Client(msgspec.Struct, frozen=True):
@@ -127,14 +126,9 @@ def before_reminder(text: str) -> str:
     return text[: reminder.start()] if reminder else text
 
 
-def asks_long_window(betas: str) -> bool:
-    """Whether a list of betas, in any spelling, has the one for a window of a million tokens."""
-    return _LONG_WINDOW in betas
-
-
 def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Caller | None:
     """None for a client that might not survive a call to the recall tool. `purpose` is that of the endpoint."""
-    long_window = asks_long_window(headers.get("anthropic-beta", ""))
+    betas = headers.get("anthropic-beta", "")
     if client := client_of(headers):
         kind = headers.get(client.class_header, "")
         if purpose is Purpose.MAIN and kind in client.side_classes:
@@ -142,9 +136,9 @@ def identify(headers: Mapping[str, str], purpose: Purpose = Purpose.MAIN) -> Cal
         elif purpose is Purpose.MAIN and kind == client.summary_class:
             purpose = Purpose.SUMMARY
         session, agent = headers.get(client.session_header, ""), headers.get(client.agent_header, "")
-        return Caller(session, agent if agent != session else "", purpose, long_window=long_window)
+        return Caller(session, agent if agent != session else "", purpose, betas=betas)
     if OPT_IN_HEADER in headers:
-        return Caller(headers[OPT_IN_HEADER], purpose=purpose, long_window=long_window)
+        return Caller(headers[OPT_IN_HEADER], purpose=purpose, betas=betas)
     return None
 
 

@@ -126,15 +126,15 @@ class ProjectMemory:
         if sighting.faults:
             self._lessons.pop(about.project, None)
         if self.recalls and about.project:
-            while self._index(about.id):
+            while self._index(about.id, patience):
                 time.sleep(index.PAUSE)
             if about.project not in self._checked or time.monotonic() - self._checked[about.project] > _FRESH:
                 self._checked[about.project] = time.monotonic()
                 late = self._storage.read(partial(_unindexed, about.project))
                 self._backlog = list(dict.fromkeys(late + self._backlog))
 
-    def _index(self, conversation: str) -> bool:
-        return index.advance(self._storage, self._dialects, conversation, _BATCH, PATIENCE)
+    def _index(self, conversation: str, patience: float = PATIENCE) -> bool:
+        return index.advance(self._storage, self._dialects, conversation, _BATCH, patience)
 
     def _work(self) -> float | None:
         self.flush()

@@ -4,11 +4,8 @@ A presumption is entered as a proved quirk of the upstream. So it ends as any qu
 after a week without a sign of it.
 """
 
-from collections.abc import Mapping
-
 from pager.core.history import Request
 from pager.core.models import Model
-from pager.dialects.messages.requests import betas_in
 from pager.dialects.providers.table import Lack, Provider
 from pager.engine.state.records import Records
 from pager.engine.state.upstreams import Quirk, Sign, Upstream
@@ -21,12 +18,12 @@ class Presumptions:
         self._records = records
         self._met: set[bytes] = set()
 
-    def enter(self, provider: Provider, request: Request, headers: Mapping[str, str], model: Model, now: float) -> None:
+    def enter(self, provider: Provider, request: Request, model: Model, now: float) -> None:
         """Call it before the engine gets a request. It does nothing once anything is known of that model there."""
         upstream = Upstream(request.caller.upstream, request.model)
         if not provider.lacks or not request.is_main or upstream.key in self._met:
             return
-        betas = headers.get("anthropic-beta", "") + betas_in(request.envelope)
+        betas = request.caller.betas
         signs = {Quirk(lack.quirk): Sign.PROOF for lack in provider.lacks if _holds(lack, model, betas)}
         if signs and not self._records.known("", upstream.key).upstream:
             self._records.note(upstream.after(signs, now))

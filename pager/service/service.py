@@ -176,7 +176,7 @@ class Service:
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
             if transit.provider:
                 model = self._models[dialect][request.model]
-                self._presumptions.enter(transit.provider, request, headers, model, event.time)
+                self._presumptions.enter(transit.provider, request, model, event.time)
             cached.catch_up(self.store, dialect)
             try:
                 step = engine.step(cached.branch, request, event.time, switched_off(self._home))

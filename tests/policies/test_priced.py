@@ -34,7 +34,7 @@ def test_inside_a_tool_loop_only_a_large_gain_or_an_expired_cache_will_do():
     assert folded([page(1)], turn_start=False, cached=0) == [1]
 
 
-@pytest.mark.parametrize(("since", "out"), [(3, [2]), (4, [1, 2])])
+@pytest.mark.parametrize(("since", "out"), [(2, [2]), (3, [1, 2])])
 def test_a_fault_pins_its_page_for_a_time(since, out):
     assert folded([page(1, faulted=50 - since), page(2)], call=50) == out
 

@@ -190,7 +190,7 @@ class Conversations(RuleBasedStateMachine):
     def crash_as_a_collection_leaves(self):
         """Its pages are on the disk by then: a new history, which holds none of them, can recall them."""
         disk, spare = (self.folder / f"disk {next(self.proxy.numbers)}" for _ in range(2))
-        self.agent.turn()  # a crash that loses the note of a long pause costs one miss
+        self._turn([(["run"], True)])  # to lose the note of a long pause, or of a turn without tools, costs one miss
         self.proxy.restart()  # or what the crash loses would depend on the timing of a thread
         self._prompt()
         self.policy.share, self.proxy.on_leaving = 1, lambda: shutil.copytree(self.proxy.home, disk)

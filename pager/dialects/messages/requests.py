@@ -5,7 +5,6 @@ from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pager.core import traits
 from pager.core.history import Block, Caller, Link, Purpose, Request, chain, digest
 from pager.core.models import Models
 from pager.dialects import rawjson
@@ -40,8 +39,8 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
     history = _read_history(envelope["messages"], known[:shared], image_limit)
     if caller.purpose is Purpose.MAIN and member(envelope, "compaction"):
         caller = replace(caller, purpose=Purpose.SIDE)
-    if traits.asks_long_window(betas_in(envelope)):
-        caller = replace(caller, long_window=True)
+    if betas := envelope.get("anthropic_beta"):  # Bedrock reads them there, and not in a header
+        caller = replace(caller, betas=caller.betas + str(betas, "utf-8", "replace"))
     max_output = member(envelope, "max_tokens")
     system = _read_system(envelope, earlier.system if earlier else (), image_limit)
     return Request(
@@ -61,11 +60,6 @@ def read_request(body: bytes, caller: Caller, earlier: Request | None, models: M
         # Without the messages, and copied, so that a request kept for the next one doesn't keep its whole body.
         envelope={key: b"" if key == "messages" else bytes(value) for key, value in envelope.items()},
     )
-
-
-def betas_in(envelope: Mapping[str, Buffer]) -> str:
-    """Those that a body lists, as JSON. Bedrock reads them there, and not in a header."""
-    return str(envelope.get("anthropic_beta", b""), "utf-8", "replace")
 
 
 def is_attribution(block: Block) -> bool:

@@ -24,7 +24,7 @@ from pager.engine.plan.thinking import Thinking
 from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.state.lineage import load_plan
 from pager.engine.state.records import Conversation, Head, Records, Unwritable
-from pager.engine.state.trial import Trial
+from pager.engine.state.trial import Trial, what_is_asked
 from pager.engine.state.upstreams import Quirk
 
 REJECTIONS = (400, 413, 422)  # gateways use the last for a field that they don't know
@@ -46,7 +46,7 @@ class Rejection:
     def __init__(self, dialect: Dialect, records: Records, step: Step, conversation: Conversation) -> None:
         self._dialect, self._records, self._step, self._conversation = dialect, records, step, conversation
         newest = step.request.history[-1]
-        self._trial = step.trial or Trial(newest.head, newest.replies, step.record.plan.id)  # as far as it has come
+        self._trial = step.trial or Trial(newest.head, newest.replies, step.record.plan.id, what_is_asked(step.request))
 
     def answer(self, error: str) -> Outcome:
         """Whether the client should retry, and what the user must be told."""

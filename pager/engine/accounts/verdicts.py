@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pager.engine.accounts.step import Step
 from pager.engine.accounts.suspects import risks
 from pager.engine.state.records import Conversation
-from pager.engine.state.trial import Trial
+from pager.engine.state.trial import Trial, what_is_asked
 from pager.engine.state.upstreams import Quirk, Sign, Upstream
 
 MAX_STRIKES = 3  # rejections for which we found no gentler form, before the breaker opens
@@ -43,16 +43,18 @@ def verdict(step: Step, conversation: Conversation, upstream: Upstream) -> Verdi
         return Verdict(conversation, upstream, taken)
     if not trial.is_in(step.request.history):
         return Verdict(_struck(conversation, step.time), upstream, taken)  # the person may have mended the request
-    return _blame(trial, conversation, upstream, step.time)
+    return _blame(trial, conversation, upstream, step)
 
 
-def _blame(trial: Trial, conversation: Conversation, upstream: Upstream, now: float) -> Verdict:
+def _blame(trial: Trial, conversation: Conversation, upstream: Upstream, step: Step) -> Verdict:
     suspects, named = [[Quirk(name) for name in names if name in Quirk] for names in (trial.suspects, trial.named)]
     new = [quirk for quirk in suspects if quirk not in upstream.refuted and quirk not in conversation.suspected]
-    if not (
-        blamed := [quirk for quirk in named if quirk not in conversation.suspected] or new[:1]
-    ):  # the upstream has taken all of it before, so once may be chance
-        return Verdict(_struck(conversation, now), upstream, dict.fromkeys(suspects[:1], Sign.FOR), _TAKEN_BACK)
+    likeliest = new[:1] if what_is_asked(step.request) == trial.asked else []
+    blamed = [quirk for quirk in named if quirk not in conversation.suspected] or likeliest
+    if not blamed:
+        # The upstream has taken all of it before, or the client has changed its request too. So once may be chance.
+        doubtful = dict.fromkeys((new or suspects)[:1], Sign.FOR)
+        return Verdict(_struck(conversation, step.time), upstream, doubtful, _TAKEN_BACK)
     signs = {Quirk(conversation.guess): Sign.DOUBT} if conversation.guess in Quirk else {}
     conversation = replace(
         conversation,

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from pager.core.history import Link
+from pager.core.history import Link, Request, digest
+
+
+def what_is_asked(request: Request) -> bytes:
+    """A digest of what a client may itself give up in a retry: its betas, its settings and its deferral of tools."""
+    tools = b"".join([tool.digest for tool in request.tools])
+    return digest(request.caller.betas, request.settings, tools)
 
 
 class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -13,6 +19,7 @@ class Trial(msgspec.Struct, frozen=True, omit_defaults=True):
     head: bytes
     replies: int  # a person may try again in other words, so any request with as many is on trial
     plan: bytes  # the one that was first rejected, which is put back if it was not at fault
+    asked: bytes  # see `what_is_asked`
     suspects: tuple[str, ...] = ()  # the quirks that the retry allows for
     named: tuple[str, ...] = ()  # those of them that the error points to
     window: int = 0  # that the retry must fit, in reported tokens

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from pager.doctor.standin import Rejected
+from pager.engine.state.upstreams import Quirk, Sign, Upstream
 from tests.promises.checks import only_grows
 from tests.support.openai import Chat, Responses
 from tests.support.paging import Agent, Proxy, Told, listing
@@ -203,3 +204,10 @@ def test_an_upstream_that_rejects_a_deferred_recall_gets_it_plainly_from_then_on
         agent.proxy.restart()
     assert sum(trip.retry for trip in agent.proxy.trips) == 1
     assert "rejects deferred tools" in " ".join(agent.last.event.warnings)
+
+
+def test_where_deferral_is_known_to_be_refused_the_recall_tool_is_never_tried_deferred(agent):
+    upstream = Upstream(agent.proxy.upstream, agent.model)
+    agent.proxy.service.store.note(upstream.after({Quirk.REFUSES_DEFERRED: Sign.PROOF}, agent.proxy.now))
+    agent.turn(agent.wire.read("/a", listing("a")))
+    assert agent.collect().view.offers_recall and b"defer_loading" not in agent.last.forwarded

@@ -81,6 +81,17 @@ def test_a_gentler_form_is_found_and_remembered(start, wire, rule, most):
     assert 0 < counts[0] <= most and counts[2] == counts[1] <= 2 * counts[0]
 
 
+def test_a_retry_in_which_the_client_gave_something_up_proves_nothing(start):
+    agent = start(Messages())
+    agent.read(2)
+    agent.say("Next.")
+    agent.proxy.policy.share = 1
+    assert Agent.send(agent, Rejected("Invalid request.")).retry
+    agent.settings = {"output_config": {"effort": "low"}}
+    agent.use()
+    assert agent.collect().view.ledger and not agent.last.event.warnings
+
+
 def test_an_error_that_names_thinking_settles_it_at_once(start):
     agent = start(odd(Messages(), "reasoning", refusal="The thinking must be passed back."))
     agent.model = agent.wire.models[1]
