@@ -110,6 +110,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         `shift` is what was added to the number of each call, or None if that is unknown.
         """
         outs = {key: replace(out, left=out.left + (shift or 0)) for key, out in self.out.items()}
+        notices = {} if shift is None else {call + shift: notice for call, notice in self.notices.items()}
         loading = self.loading
         if loading and loading.before:
             loading = replace(loading, before=1 if shift is None else max(loading.before + shift, 1))
@@ -121,7 +122,7 @@ class Decisions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
             thinking=() if shift is None else tuple([(first + shift, last + shift) for first, last in self.thinking]),
             collected=max(self.collected + shift, 0) if shift is not None and self.collected else 0,
             loading=loading,
-            notices={} if shift is None else {call + shift: notice for call, notice in self.notices.items()},
+            notices={call: notice for call, notice in notices.items() if call > 0},
         )
 
     def without_messages(self) -> Self:

@@ -21,9 +21,15 @@ def from_donor(situation: Situation, donor: Plan) -> Decisions:
         earlier = (*earlier[: MAX_EARLIER - 1], earlier[-1])
     if not donor.edits:  # there is no view to keep, so it begins under today's rendering
         return replace(donor.decisions(), earlier=earlier, begun_under=0)
-    keys = {*donor.out, *donor.answers, donor.anchor}
-    pages = matching(keys, lambda: next(situation.earlier_tables(earlier)), table)
-    shift = pages[donor.anchor][0] - donor.anchor[0] if donor.anchor in pages else None
+
+    def replaced() -> PageTable:
+        return next(situation.earlier_tables(earlier))
+
+    anchor = donor.anchor
+    if donor.notices and not anchor[1] and table.entries:  # it has not changed since before its first tool call
+        anchor = next((entry.key for entry in replaced().entries), anchor)
+    pages = matching({*donor.out, *donor.answers, anchor}, replaced, table)
+    shift = pages[anchor][0] - anchor[0] if anchor in pages else None
     moved = donor.decisions().moved(pages, shift)
     if not situation.replies:  # it has no cache to lose, so its tools are decided anew
         moved = moved.without_deferral()

@@ -338,6 +338,16 @@ def test_after_a_compaction_the_model_is_told_what_it_can_recall(agent, folded):
     only_grows(first.view, agent.last.view)
 
 
+def test_that_list_outlasts_a_reshaping(agent, folded):
+    agent.history = []
+    agent.turn(agent.wire.run("true", "ok"), prompt="A summary.")
+    before = agent.last.view.ledger
+    agent.history[0] = agent.wire.prompt("A summary, with a reminder.")[0]
+    agent.history = agent.wire.without_thinking(agent.history)
+    agent.turn()
+    assert "/src/b.py" in before and agent.last.view.ledger == before
+
+
 def test_with_manual_thinking_it_is_told_in_words_alone(agent, folded):
     agent.history, agent.settings = [], {"thinking": {"type": "enabled", "budget_tokens": 1024}}
     agent.turn(prompt="A summary.")
