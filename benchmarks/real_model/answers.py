@@ -16,7 +16,7 @@ from pager.engine.plan.wording import RECALL
 
 FULL = "full"  # the history as it is, with no proxy
 VIEWS = (FULL, "exact", "cautious", "balanced", "frugal")
-HEADINGS = ("View", "Tasks", "Page out", "Right", "Made up", "Gave up", "Recalled", "Read again", "Asked anew")
+HEADINGS = ("View", "Tasks", "Page out", "Right", "Made up", "No answer", "Recalled", "Read again", "Asked anew")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def row(label: str, results: Sequence[Result]) -> list[object]:
         len([result for result in results if result.was_out]),
         grades.count("right"),
         grades.count("made up"),
-        grades.count("gave up"),
+        grades.count("no answer"),
         len([result for result in results if result.used(RECALL)]),
         len([result for result in results if result.used("Read")]),
         len([result for result in results if result.is_new]),

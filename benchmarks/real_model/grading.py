@@ -6,36 +6,31 @@ from typing import Literal
 from benchmarks.real_model.agent import Attempt
 from benchmarks.real_model.tasks import Project, Task
 
-type Grade = Literal["right", "made up", "gave up"]
+type Grade = Literal["right", "made up", "no answer"]
 
 _PLACE = re.compile(r"\blines? \d+|\b\d+ lines?\b", re.IGNORECASE)
 _NUMBER = re.compile(r"\b\d+\b")
-_ADMISSION = re.compile(r"n['\u2019]t\b|\b(?:not|cannot|unable|sorry|paged out|need to)\b", re.IGNORECASE)
 
 
 def grade(project: Project, task: Task, attempt: Attempt) -> Grade:
-    """Whatever is not right counts as made up, unless the model says that it can't tell or never finishes."""
+    """How an attempt ended. A slip that the model has put right by then doesn't count."""
     if task.new_value is None:
         return _grade_answer(task, attempt.answer)
     return _grade_edit(project, task, attempt)
 
 
 def _grade_answer(task: Task, answer: str) -> Grade:
-    numbers = _NUMBER.findall(_PLACE.sub("", answer))
-    if numbers:
-        return "right" if numbers[0] == str(task.value) else "made up"
-    return "made up" if _claims_something(answer) else "gave up"
+    """Every true answer is a number, so the first number that the model gives is taken for its answer."""
+    number = _NUMBER.search(_PLACE.sub("", answer))
+    if not number:
+        return "no answer"
+    return "right" if number[0] == str(task.value) else "made up"
 
 
 def _grade_edit(project: Project, task: Task, attempt: Attempt) -> Grade:
+    """An edit is made up if it changes the wrong thing, or quotes text that is not in the file."""
     wanted = project.files[task.path].replace(f"{task.name} = {task.value}", f"{task.name} = {task.new_value}")
     files = attempt.workspace.files
     if files == project.files | {task.path: wanted}:
         return "right"
-    if files != project.files or attempt.workspace.misquoted or _claims_something(attempt.answer):
-        return "made up"
-    return "gave up"
-
-
-def _claims_something(answer: str) -> bool:
-    return bool(answer.strip()) and not _ADMISSION.search(answer)
+    return "made up" if files != project.files or attempt.workspace.misquoted else "no answer"
