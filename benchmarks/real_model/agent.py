@@ -68,4 +68,6 @@ class Agent:
             with _LOOPBACK.open(Request(self.url + self.dialect.path, json.dumps(body).encode(), headers)) as response:
                 return self.dialect.reply(json.load(response))
         except HTTPError as error:
-            raise Refused(f"{self.dialect.path} gave {error.code}: {error.read(500).decode(errors='replace')}") from None
+            raise Refused(
+                f"{self.dialect.path} gave {error.code}: {error.read(500).decode(errors='replace')}"
+            ) from None
