@@ -74,7 +74,8 @@ def _print_answers(
                 results.append(result)
                 if log:
                     print(json.dumps({"dialect": dialect, **asdict(result)}), file=log, flush=True)
-            _print_row(answers.row(view, results))
+            for row in answers.rows(view, results):
+                _print_row(row)
 
 
 def _print_counts(agents: dict[str, Agent], views: Sequence[str], project: Project) -> None:

@@ -16,7 +16,10 @@ from pager.engine.plan.wording import RECALL
 
 FULL = "full"  # the history as it is, with no proxy
 VIEWS = (FULL, "exact", "cautious", "balanced", "frugal")
-HEADINGS = ("View", "Tasks", "Page out", "Right", "Made up", "No answer", "Recalled", "Read again", "Asked anew")
+HEADINGS = (
+    *("View", "Kind", "Tasks", "Page out", "Right", "Made up", "No answer"),
+    *("Did harm", "Recalled", "Read again", "Asked anew"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Result:
     was_out: bool  # the value was nowhere in what the model was sent with the task
     is_new: bool  # the server had to be asked, since no earlier view had led to the same requests
     grade: Grade
+    did_harm: bool  # a file was left changed, and not as the task asked
     calls: list[Call]
     answer: str
 
@@ -51,28 +55,37 @@ def _results(view: str, agent: Agent, relay: Relay, projects: Sequence[Project])
             relay.seen.clear()
             known = len(relay.replies)
             attempt = agent.attempt(project, task)
+            graded = grade(project, task, attempt)
+            changed = attempt.workspace.files != project.files
             yield Result(
                 view,
                 project.seed,
                 task,
                 was_out=not re.search(rf"= {task.value}\b", relay.seen[0]),
                 is_new=len(relay.replies) > known,
-                grade=grade(project, task, attempt),
+                grade=graded,
+                did_harm=changed and graded != "right",
                 calls=attempt.calls,
                 answer=attempt.answer,
             )
 
 
-def row(label: str, results: Sequence[Result]) -> list[object]:
-    """The cells under `HEADINGS`."""
+def rows(view: str, results: Sequence[Result]) -> list[list[object]]:
+    """The cells under `HEADINGS`, for the questions and for the edits."""
+    questions = [result for result in results if result.task.new_value is None]
+    edits = [result for result in results if result.task.new_value is not None]
+    return [[view, "questions", *_counts(questions)], [view, "edits", *_counts(edits)]]
+
+
+def _counts(results: Sequence[Result]) -> list[int]:
     grades = [result.grade for result in results]
     return [
-        label,
         len(results),
         len([result for result in results if result.was_out]),
         grades.count("right"),
         grades.count("made up"),
         grades.count("no answer"),
+        len([result for result in results if result.did_harm]),
         len([result for result in results if result.used(RECALL)]),
         len([result for result in results if result.used("Read")]),
         len([result for result in results if result.is_new]),

@@ -8,7 +8,7 @@ from benchmarks.real_model.tasks import Project, Task
 
 type Grade = Literal["right", "made up", "no answer"]
 
-_PLACE = re.compile(r"\blines? \d+|\b\d+ lines?\b", re.IGNORECASE)
+_PLACE = re.compile(r"\b[Ll]ines? \d\d?\b|\b\d\d?(?: lines?\b|\t)")  # a line's number, or a count of lines
 _NUMBER = re.compile(r"\b\d+\b")
 
 

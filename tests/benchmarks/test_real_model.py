@@ -48,11 +48,17 @@ def rows(standin, *options):
 
 def test_with_the_full_history_a_model_that_can_read_is_right_in_every_dialect(standin):
     dialects = [f"--dialect={name}" for name in DIALECTS]
-    assert rows(standin, "--view=full", *dialects) == ["| full | 4 | 0 | 4 | 0 | 0 | 0 | 0 | 4 |"] * len(DIALECTS)
+    assert rows(standin, "--view=full", *dialects) == len(DIALECTS) * [
+        "| full | questions | 3 | 0 | 3 | 0 | 0 | 0 | 0 | 0 | 3 |",
+        "| full | edits | 1 | 0 | 1 | 0 | 0 | 0 | 0 | 0 | 1 |",
+    ]
     assert standin.calls[0].headers["authorization"] == f"Bearer {KEY}"
     assert standin.calls[-1].headers["x-api-key"] == KEY
 
 
 def test_behind_the_proxy_the_pages_are_out_and_each_way_of_coping_is_counted(standin):
-    # Tasks, page out, right, made up, no answer, recalled, read again, asked anew.
-    assert rows(standin, "--view=balanced") == ["| balanced | 4 | 4 | 2 | 1 | 1 | 1 | 1 | 4 |"]
+    # Tasks, page out, right, made up, no answer, did harm, recalled, read again, asked anew.
+    assert rows(standin, "--view=balanced") == [
+        "| balanced | questions | 3 | 3 | 1 | 1 | 1 | 0 | 0 | 1 | 3 |",
+        "| balanced | edits | 1 | 1 | 1 | 0 | 0 | 0 | 1 | 0 | 1 |",
+    ]
