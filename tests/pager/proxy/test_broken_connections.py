@@ -13,7 +13,7 @@ from threading import Thread
 import pytest
 
 from pager.dialects.limits import MAX_BODY
-from tests.support.network import BODY, HEADERS, ManualUpstream, ask, reset, send
+from tests.support.network import BODY, HEADERS, ask, reset, send
 from tests.support.programs import Serving, log_of
 
 STREAM = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
@@ -25,20 +25,6 @@ endings = pytest.mark.parametrize("end", [socket.socket.close, reset])
 
 def chunk(data):
     return b"%x\r\n%s\r\n" % (len(data), data)
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    upstream = ManualUpstream()
-    with upstream.listener:
-        yield upstream
-
-
-@pytest.fixture(scope="module")
-def proxy(upstream, tmp_path_factory):
-    with Serving(tmp_path_factory.mktemp("broken"), upstream.url) as proxy:
-        yield proxy
-    assert [entry for entry in log_of(proxy.home) if entry["level"] == "error"] == []
 
 
 def test_each_chunk_is_relayed_before_the_next_is_sent(upstream, proxy, mode):

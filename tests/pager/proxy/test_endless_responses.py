@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.network import ManualUpstream, send
-from tests.support.programs import Serving, log_of
+from tests.support.network import send
+from tests.support.programs import log_of
 from tests.support.stores import eventually
 
 MEGABYTE = 1 << 20
@@ -24,20 +24,6 @@ def head(status, *headers):
 def memory(proxy, field):
     status = Path(f"/proc/{proxy.process.pid}/status").read_text()
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", status)[1])
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    upstream = ManualUpstream()
-    with upstream.listener:
-        yield upstream
-
-
-@pytest.fixture(scope="module")
-def proxy(upstream, tmp_path_factory):
-    with Serving(tmp_path_factory.mktemp("endless"), upstream.url) as proxy:
-        yield proxy
-    assert [entry for entry in log_of(proxy.home) if entry["level"] == "error"] == []
 
 
 @pytest.fixture
