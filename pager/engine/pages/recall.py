@@ -23,6 +23,7 @@ MAX_CHARACTERS = 400_000  # of one answer; the rest is had with `offset`
 _SMALL = 1500  # characters: such a page comes whole, even if only a passage was asked for
 _LISTED = 100  # pages in one answer
 _NEAREST = 5
+_WORDS = 20  # that are tried as a name
 _USAGE = 'Give "page" (a handle or a file\'s path) or "query" (words to look for).'
 _PASSAGES_ONLY = 'These are only passages. For more, give a handle as "page", with "offset" and "limit" if it is long.'
 _LINE_AT_END = re.compile(r"(.+\.\w+)(?::|#L)(\d{1,9})(?:[-:]L?(\d{1,9}))?")
@@ -74,11 +75,21 @@ class Recall:
         if page and (noted := self._noted(page, hint_in(arguments))):
             return Recalled(noted)
         wide = str(arguments.get("scope")).strip().lower() == "project" or (self._project and "@" in page)
+        if not (wide or page) and " " in query:
+            page, query = self._file_and_words(query)
         if not wide or not (page or query) or self._range(page) or self._find(page):
             return self._own(page, query, offset, limit)
         if self._project:
             return self._project(page, query, offset, limit)
         return Recalled(f"{_NO_PROJECT}\n{self._own(page, query, offset, limit).text}")
+
+    def _file_and_words(self, query: str) -> tuple[str, str]:
+        """A query such as "QUEUE_SIZE in shop/mailer.py" as a page and what to look for in it, unless it is a quote."""
+        words = query.split()[:_WORDS]
+        paths = [word for word in words if "." in word.strip(".") and len(self._named_by_path(word, 0)) == 1]
+        if len(paths) != 1 or any(query in entry.result.text + entry.tool_call.text for entry in self._entries):
+            return "", query
+        return paths[0], query.replace(paths[0], "").strip()
 
     def _noted(self, page: str, hint: Hint) -> str:
         """The answer to a hint that needs no page to come back. Empty for any other recall."""
@@ -180,7 +191,7 @@ class Recall:
         if entry:
             return [entry]
         # A model may copy more of a line than its handle.
-        quoted = [found for word in re.findall(r"\w+", name)[:20] if (found := self._find(word))]
+        quoted = [found for word in re.findall(r"\w+", name)[:_WORDS] if (found := self._find(word))]
         return self._named_by_path(name, line) or quoted[:1]
 
     def _named_by_path(self, path: str, line: int) -> list[Entry]:

@@ -81,6 +81,11 @@ def test_a_commands_lines_are_counted_as_the_files(agent, out):
     assert re.search("(?s)line 399.*Other parts.*tail -1", agent.recall(page="Makefile"))
 
 
+def test_a_query_that_names_a_file_looks_only_there(agent, folded):
+    answer = agent.recall(query="línea/7 in src/b.py")
+    assert "OUTPUT b línea/7" in answer and "OUTPUT a" not in answer
+
+
 def test_a_query_searches_every_part_of_its_file(agent, out):
     out(read_part("/src/core.py", 1, 200), read_part("/src/core.py", 1201, 1400))
     assert "línea/77\n" in agent.recall(page="core.py", query="línea/77")
