@@ -40,8 +40,10 @@ def _texts(entry: Entry) -> list[tuple[str, bool]]:
 
 
 def _literal_passages(entry: Entry, query: str) -> Iterator[str]:
+    whole = rf"(?<![^\W_]){re.escape(query)}"  # "port" is less in "import"
     for text, is_result in _texts(entry):
-        yield from excerpts(text, re.escape(query), numbers_of(entry).start if is_result else 1)
+        pattern = whole if query in text and re.search(whole, text) else re.escape(query)
+        yield from excerpts(text, pattern, numbers_of(entry).start if is_result else 1)
 
 
 def _words(query: str) -> list[str]:
