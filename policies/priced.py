@@ -9,10 +9,9 @@ from policies.interface import Decision, Moment, Page
 from policies.parameters import Amount, Count, Search
 
 _STAY = 45  # calls for which a pinned page usually stays, since later collections seldom reach back to it
-_BRIEF_TOKENS = 3000  # of reports and tickets that stay
+_BRIEF_TOKENS = 2500  # of reports and tickets that stay
 _MANY = 64  # names. A page with more is missed no more often
 _USUAL_RETURNS, _USUAL_PAGES = 0.3, 10  # the share of pages that a model goes back to, and its weight
-_IN_USE = 1.2  # a page of the running turn is so much likelier to be missed
 _HABIT = 0.05  # the chance of missing a name in constant use, for each unit of the parameter `habit`
 _GOES_ON = 0.3  # calls that a tool loop is taken to go on for, for each call of its pages' mean age
 _RECALL = 400  # the price of a recall's own call, besides that of reading the context once more
@@ -64,8 +63,6 @@ class Priced:
             return 0.0
         idle = moment.call - max(page.born, page.used)
         missed = self.need * math.pow(min(page.names, _MANY) / 10, 0.55) + self.habit * _HABIT * math.sqrt(page.habits)
-        if page.turn == moment.turn:
-            missed *= _IN_USE
         return (missed + page.learnt) / math.pow(1 + idle / 10, 0.7)
 
     def _is_fresh(self, page: Page, call: int) -> bool:
