@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -49,6 +50,13 @@ def resident(proxy):
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(proxy.process.pid)])) // 1000
 
 
+def is_error(entry):
+    """A request may carry a warning, as of the circuit breaker, which says nothing of the store."""
+    if entry["event"] != "request":
+        return entry["level"] != "info"
+    return bool(entry.get("failures")) or entry["status"] != 200
+
+
 def run(folder, minutes):
     models, memory = {}, []
     with ExitStack() as stack:
@@ -67,7 +75,8 @@ def run(folder, minutes):
     return {
         "requests": sum(entry["event"] == "request" for entry in log),
         "collections": sum("collection" in entry for entry in log),
-        "errors": [entry for entry in log if entry["level"] != "info" or entry.get("status", 200) != 200],
+        "errors": list(filter(is_error, log)),
+        "warnings": Counter(warning for entry in log for warning in entry.get("warnings", ())),
         "pages": len(sent),
         "lost": sum(stored.get(call) != result for call, result in sent.items()),
         "generations": Folder(home / "store").newest().number,
