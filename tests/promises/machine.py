@@ -55,7 +55,7 @@ class Checked(Agent):
 
 def _could_hit(before, trip):
     last, theirs = before.view.everything[-1], before.history.everything[-1]
-    if (last.call, last.kind) != (theirs.call, theirs.kind):  # ours followed the client's marker, and was not cached
+    if last.call != theirs.call or (not last.call and last.text != theirs.text):  # ours, after the client's marker
         return False
     recent = trip.event.time - before.event.time < 300
     return recent and before.event.model == trip.event.model and before.response.context > _SHORTEST_CACHED

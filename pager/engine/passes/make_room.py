@@ -82,7 +82,9 @@ def _oldest(situation: Situation, collector: Collector, limit: float) -> tuple[l
         if size > goal or not pages:
             pages.append(entry)
             size -= entry.tokens
-    major = size > _NEARLY * limit and view.ledger_tokens > 0
+    # A major one also folds the tool calls, and their thinking, that stayed when their results left.
+    has_masks = not collector.calls_stay and any(not out.run for out in situation.plan.out.values())
+    major = size > _NEARLY * limit and (view.ledger_tokens > 0 or has_masks)
     if major:
         size -= view.ledger_tokens
     for entry in pinned:

@@ -180,7 +180,7 @@ class Collector:
         runs: list[list[Entry]] = []
         reach = -1  # the link at which the last run could go on
         for exchange in folded:
-            if exchange.entries[0].key in self._plan.out:
+            if self._is_folded(exchange):
                 if exchange.link != reach or self._keeps_words(exchange):
                     runs.append([])
                 runs[-1] += exchange.entries

@@ -131,6 +131,15 @@ def test_a_smaller_window_is_learnt_from_one_error_and_the_retry_passes(start, w
     assert len(retry.forwarded) < len(trip.forwarded) and "takes only about" in retry.event.warnings[-1]
 
 
+def test_calls_that_stayed_beside_their_placeholders_leave_when_nothing_else_can(start):
+    agent = start(Responses(), paging={"fold": "large"}, max_context=9000)
+    agent.thinks_last = False
+    agent.proxy.policy.share = 1
+    for _ in range(12):
+        agent.read(3)
+    assert max(trip.response.context for trip in agent.proxy.trips) <= 9000 and agent.reaches(agent.files[0])
+
+
 def test_what_cannot_fit_is_not_answered_with_more_and_teaches_no_window(start):
     agent = start(odd(Chat(), window=16_384))
     agent.read(2)
