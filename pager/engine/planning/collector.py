@@ -83,7 +83,7 @@ class Collector:
 
     def quote(self, pages: Collection[Entry], major: bool) -> Quote:
         """What a collection of these pages would free, and what it would cost now."""
-        layout, out = self._lay_out(pages, major=False), self._plan.out
+        layout, out = self._lay_out(pages, major=major and self._forced), self._plan.out
         freed = sum([thought.tokens for thought in layout.thoughts])
         freed += sum([entry.shown.tokens - MASK_TOKENS for entry in layout.masked])
         previous = -1
