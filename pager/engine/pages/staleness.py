@@ -36,9 +36,10 @@ def _has_changed(entry: Entry, file: str, later: Entry) -> bool:
         return False
     if later.action in ("edit", "write"):
         return any(is_same_file(file, other) for other in _files_changed(later))
-    is_same_reading = later.action == "read" and later.tool_call.arguments == entry.tool_call.arguments
-    texts = traits.before_reminder(entry.result.text), traits.before_reminder(later.result.text)
-    return is_same_reading and not (later.unchanged or entry.unchanged) and texts[0] != texts[1]
+    if later.action != "read" or later.tool_call.arguments != entry.tool_call.arguments:
+        return False
+    is_other_text = traits.before_reminder(entry.result.text) != traits.before_reminder(later.result.text)
+    return is_other_text and not (later.unchanged or entry.unchanged)
 
 
 def _files_changed(edit: Entry) -> list[str]:
