@@ -4,7 +4,7 @@ import sys
 import time
 from collections import Counter
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle, product, takewhile
 
 from hypothesis import settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -39,8 +39,8 @@ if __name__ == "__main__":
     Proxy.send = counting(Proxy.send)
     end = time.monotonic() + float(sys.argv[1] if sys.argv[1:] else 600)
     machines = (odd, partial(ordinary, fold="all"), odd, partial(ordinary, fold="large"))
-    for machine, wire in cycle(product(machines, WIRES)):
-        if time.monotonic() > end:
-            break
-        run_state_machine_as_test(partial(machine, wire), settings=LONG)
-    print(f"{calls.total():,} calls kept the promises:", dict(calls))
+    try:
+        for machine, wire in takewhile(lambda _: time.monotonic() < end, cycle(product(machines, WIRES))):
+            run_state_machine_as_test(partial(machine, wire), settings=LONG)
+    finally:
+        print(f"{calls.total():,} calls:", dict(calls))

@@ -208,6 +208,8 @@ class Conversations(RuleBasedStateMachine):
                 for page, call in zip(pages, calls, strict=True):
                     assert self.agent.pages[page] in heir.last.view.results[call].text
         self.proxy.restart(disk)
+        if not self.agent.last.event.collection:  # nothing was committed, so what we believed of the cache is lost
+            self._expect_no_hits()
 
     @rule(reshape=st.booleans())
     def switch_model(self, reshape):

@@ -77,7 +77,10 @@ class OddConversations(RuleBasedStateMachine):
     def recall(self, which):
         agent = self.agent
         name = agent.files[which % len(agent.files)]
-        assert agent.reaches(name), agent.last.view.of("result")[-1].text[:300]
+        is_reached = agent.reaches(name)
+        if "recall it again" in agent.last.view.of("result")[-1].text:  # that very request met the upstream's rule
+            is_reached = agent.reaches(name)
+        assert is_reached, agent.last.view.of("result")[-1].text[:300]
         if listed := [(handle, name) for handle, name in _lines(agent) if name in agent.files]:
             handle, name = listed[which % len(listed)]
             assert f"OUTPUT {name} " in agent.recall(page=handle)
