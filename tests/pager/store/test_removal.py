@@ -67,7 +67,7 @@ def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
 @pytest.mark.parametrize("retry", [True, False], ids=["by a retry", "by a new turn"])
 def test_a_plan_that_quoted_forgotten_text_ends_and_the_api_accepts_the_next(agent, running, retry):
     leaked, harmless = agent.turn(
-        agent.wire.run("cat key", listing("a") + "\nhunter2"), agent.wire.run("ls", listing("b"))
+        agent.wire.run("printenv", listing("a") + "\nhunter2"), agent.wire.run("ls", listing("b"))
     )
     agent.collect()
     agent.turn()  # its thinking is bound to the ledger
