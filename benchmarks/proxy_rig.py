@@ -121,7 +121,10 @@ class Contender:
         return delays
 
     def cpu_ms(self) -> float:
-        return sum(int(task.read_text().split()[0]) for task in self._process.glob("task/*/schedstat")) / 1e6
+        if not self._process.exists():
+            return 0.0
+        clock = (~int(self._process.name) << 3) | 2  # Linux's for that process, which counts threads that have ended
+        return 1000 * time.clock_gettime(clock)
 
     def wait_until_idle(self) -> None:
         """Let it finish what it does in the background, such as ctxpager's page index."""
