@@ -76,7 +76,7 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     lineage = _by_chain(records, request, known)
     summary = summaries.summary_in(request.history) if request.is_main and not last.tool_calls else ""
     named = _first(records, summaries.lanes_in(summary, lane_key(request)))
-    if named and named.head not in lineage.plan.earlier:  # so it is no retry, even if an earlier summary was the same
+    if named and _goes_on_from(records, request, lineage, named):
         replaced: Latest | None = named
     elif lineage.conversation and last.replies - lineage.recorded <= 1:  # a conversation going on, or a fork of it
         return lineage
@@ -171,6 +171,22 @@ def _compacted(records: Records, request: Request, known: Plan) -> Latest | None
         return latest or asked or _first(records, summaries.lanes_in(summary, summaries.ANYONES))
     plan = load_plan(records, latest.conversation, latest.plan, known)
     return latest if plan and asked.head in plan.earlier else asked  # that summary may have been used already
+
+
+def _goes_on_from(records: Records, request: Request, lineage: Lineage, named: Latest) -> bool:
+    """Whether a history follows the newest summary with its text, and its plan doesn't know that yet.
+
+    Two summaries may be the same, so a history that is under way does only if its opening has been recorded anew.
+    """
+    if named.head in lineage.plan.earlier:
+        return False
+    if not lineage.conversation or not request.history[-1].replies:
+        return True
+    opening = next((link for link in reversed(request.history) if not link.replies), request.history[0])
+    key = head_keys(request, opening)[0]
+    head = records.heads([key]).get(key)
+    plan = load_plan(records, head.conversation, head.plan, lineage.plan) if head else None
+    return plan is not None and named.head in plan.earlier
 
 
 def _first(records: Records, lanes: Iterable[bytes]) -> Latest | None:

@@ -227,6 +227,16 @@ def test_a_summary_that_is_the_same_as_the_last_is_no_retry(start):
         assert all(agent.reaches(name) for name in agent.files)
 
 
+def test_a_window_keeps_its_pages_when_another_writes_the_same_summary(start):
+    one = start(Messages())
+    one.read()
+    other = one.fork(one.session)
+    [own], [anothers] = one.read(), other.read()
+    one.compact()
+    other.compact()
+    assert [one.reaches(name) for name in (own, anothers)] == [True, False]
+
+
 def test_two_sessions_whose_summaries_are_alike_keep_their_own_pages(start):
     one = start(Messages())
     other = Program(one.proxy, session="another")
