@@ -40,16 +40,18 @@ class AnswerFaults(PlanPass):
 
     def propose(self, situation: Situation) -> Proposal | None:
         dialect, faults = situation.dialect, list(_unanswered(situation))
+        if not faults:
+            return None
         answers = {fault.entry.key: Answer.of([dialect.text(_TOO_MUCH)], fault.replaced) for fault in faults}
         spent: Counter[int] = Counter()  # tokens, by call
-        room = _room(situation) if faults else 0
+        room, among_agents = _room(situation), _is_among_agents(situation)
         for fault in faults[-MAX_ANSWERS:]:
             born = fault.entry.born
             share = _WINDOW_SHARE * situation.model.window if spent[born] else room
-            if parts := _fitting(situation, fault, min(room, share) - spent[born]):
+            if parts := _fitting(situation, fault, min(room, share) - spent[born], among_agents=among_agents):
                 spent[born] += sum([part.tokens for part in parts])
                 answers[fault.entry.key] = Answer.of(parts, fault.replaced)
-        return Proposal(answers=answers) if answers else None
+        return Proposal(answers=answers)
 
 
 def _room(situation: Situation) -> float:
@@ -61,7 +63,7 @@ def _room(situation: Situation) -> float:
     return max(_MARGIN * room, _LEAST_ROOM)
 
 
-def _fitting(situation: Situation, fault: _Unanswered, room: float) -> list[Block]:
+def _fitting(situation: Situation, fault: _Unanswered, room: float, *, among_agents: bool) -> list[Block]:
     """The answer, or as much of its start as fits in so many tokens. Empty if nothing worth having does."""
     most = MAX_CHARACTERS
     for _ in range(3):
@@ -70,7 +72,7 @@ def _fitting(situation: Situation, fault: _Unanswered, room: float) -> list[Bloc
             situation.earlier_tables,
             fault.entry.born,
             situation.project_recall,
-            among_agents=_is_among_agents(situation),
+            among_agents=among_agents,
             most=most,
         )
         found = recall.page(fault.referent) if fault.referent else recall.answer(fault.entry.tool_call.arguments)

@@ -87,7 +87,9 @@ def find_lineage(records: Records, request: Request, known: Plan) -> Lineage:
     if not replaced or not (donor := load_plan(records, replaced.conversation, replaced.plan, known)):
         return lineage
     revision = lineage.head.revision + 1 if lineage.head else 0
-    return Lineage(replaced.conversation, NO_PLAN, b"", lineage.recorded, None, donor, replaced.head, revision)
+    return Lineage(
+        replaced.conversation, recorded=lineage.recorded, donor=donor, replaced=replaced.head, revision=revision
+    )
 
 
 def load_plan(records: Changes, conversation: str, plan_id: bytes, known: Plan) -> Plan | None:
