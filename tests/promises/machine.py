@@ -201,7 +201,7 @@ class Conversations(RuleBasedStateMachine):
                 heir = Agent(other, self.agent.session, self.agent.name)
                 heir.say("A summary.")
                 pages = sorted(self.agent.last.out & self.agent.pages.keys())
-                other.numbers = self.proxy.numbers
+                other.numbers, other.now = self.proxy.numbers, self.proxy.now  # they share the upstream's cache
                 calls = heir.use(*[self.wire.recall(page=page) for page in pages])
                 if calls:
                     heir.use()
