@@ -5,6 +5,7 @@ import pytest
 from pager.doctor.standin import StandIn
 from tests.support.claude_code import CLAUDE, User
 from tests.support.network import CorporateProxy
+from tests.support.postgres import Postgres, programs
 from tests.support.programs import missing
 
 pytest.register_assert_rewrite(
@@ -50,3 +51,25 @@ def user(tmp_path, standin):
         missing("Claude Code, which scripts/test installs where there is npm")
     with CorporateProxy() as firewall:
         yield User(tmp_path, standin, firewall)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        missing("PostgreSQL's server, which is the package postgresql on Debian and Homebrew")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def back_end():
+    """A test that holds for both has the mark `on_both_stores`, which replaces this."""
+    return "lmdb"
+
+
+@pytest.fixture(autouse=True)
+def store_url(back_end, request, tmp_path, monkeypatch):
+    """Commands find it in the environment, where the tester's own must not be."""
+    url = request.getfixturevalue("postgres").store_for(tmp_path) if back_end == "postgres" else ""
+    monkeypatch.setenv("CTXPAGER_STORE", url)
+    return url

@@ -96,6 +96,8 @@ def test_the_engine_imports_nothing_that_does_io_or_reads_a_clock():
         ("mitmproxy", "pager.proxy"),
         ("lmdb", "pager.store.lmdb"),
         ("pager.store.lmdb", "pager.store"),
+        ("psycopg", "pager.store.postgres"),
+        ("pager.store.postgres", "pager.store"),
         ("pager.store.tables", "pager.store"),
     ],
 )

@@ -1,9 +1,10 @@
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pager.cli.options import home_option, json_option
+from pager.cli.options import json_option, store_options
 from pager.cli.output import FORMAT, print_json
 
 if TYPE_CHECKING:
@@ -11,20 +12,21 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@home_option
+@store_options
 @json_option
-def check(home: Path | None, as_json: bool) -> None:
+def check(store: str | None, user: str, home: Path | None, as_json: bool) -> None:
     """Verify the page store, and salvage a damaged one.
 
     Proxies may be running. The exit status is 1 if there was damage.
     """
     import msgspec
 
-    from pager.home.folder import locate_home
-    from pager.store.opening import open_storage
+    from pager.reports.inventory import Inventory
 
-    storage = open_storage(locate_home(home))
-    report = storage.check()
+    with closing(Inventory(home, store, user)) as inventory:
+        storage = inventory.storage
+        storage.close()  # to find the user it was read, and LMDB can't open a file twice
+        report = storage.check()
     if as_json:
         print_json({"format": FORMAT, "ok": not report.damage} | msgspec.structs.asdict(report))
     else:

@@ -66,6 +66,13 @@ class Choices:
         check_for_proxy(config, home)
         return config
 
+    def store_url(self, home: Path, flag: str | None = None) -> str:
+        """With its password, which the config leaves out."""
+        from pager.home.store_url import store_url
+
+        settings = [str(value) for name, value in self._overrides() if name in ("url", "store.url")]
+        return store_url(settings[-1] if flag is None and settings else flag, self.path(home))
+
     def sources(self, home: Path | None) -> dict[str, tuple[Any, str]]:
         """Each setting in force, and what set it."""
         from pager.core.text_files import read_toml

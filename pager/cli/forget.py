@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pager.cli.options import home_option, json_option, yes_option
+from pager.cli.options import json_option, store_options, yes_option
 from pager.cli.output import confirm, print_json
 from pager.core.errors import UserError
 from pager.core.formatting import columns, count, printable
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _SHOWN = 20
 _ELSEWHERE = "The agent's own transcript still holds the text, and so do any captures, exports and backups."
+_NOT_HERE = "The archive {} is not on this machine. Run this where it is, too."
+_IN_THE_SERVER = "So may the database's log, and its files until it uses their space again."
 _RUNNING = "A proxy is running. It stores again what an agent goes on sending, so end those conversations."
 
 
@@ -25,19 +27,25 @@ _RUNNING = "A proxy is running. It stores again what an agent goes on sending, s
     "--text", metavar="TEXT", help="Every page or message that holds exactly this. With -, it is read from stdin."
 )
 @yes_option
-@home_option
+@store_options
 @json_option
 def forget(
-    conversation: str | None, project: str | None, text: str | None, yes: bool, home: Path | None, as_json: bool
+    conversation: str | None,
+    project: str | None,
+    text: str | None,
+    yes: bool,
+    store: str | None,
+    user: str,
+    home: Path | None,
+    as_json: bool,
 ) -> None:
     """Erase a conversation, a project, or all that holds a text.
 
     It shows what will go, and asks. `ctxpager pages conversations` lists the ids.
     """
-    from pager.dialects.known import DIALECTS
     from pager.home.running import running
+    from pager.reports.forgetting import Forgetting
     from pager.reports.inventory import Inventory
-    from pager.store import removal
 
     if [conversation, project, text].count(None) != 2:
         raise click.UsageError("Say what to forget: one of a conversation's id, --project and --text.")
@@ -45,25 +53,28 @@ def forget(
         text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read().strip()
     if text is not None and not text.strip():
         raise click.UsageError("Every page holds the empty text. Give the words to erase.")
-    with closing(Inventory(home)) as inventory:
-        listed = {each.id: each for each in inventory.select(conversation, project)}
+    with closing(Inventory(home, store, user)) as inventory:
+        forgetting = Forgetting(inventory)
+        listed = {each.id: each for each in inventory.select(conversation, project, besides=forgetting.archived)}
         if not listed:
             raise UserError(inventory.emptiness)
-        found = (
-            inventory.read(lambda transaction: removal.count_text(transaction, DIALECTS, text)) or {} if text else {}
-        )
+        found = forgetting.count_text(text) if text else {}
         going = list(found if text else listed)
         if going:
             click.echo("\n".join(_preview([listed[name] for name in going if name in listed], found)), err=as_json)
             confirm("Erase them for good?", yes)
         if going and text:
-            found = removal.forget_text(inventory.storage, DIALECTS, text)
+            found = forgetting.erase_text(text)
         elif going:
-            removal.forget_conversations(inventory.storage, set(going))
+            forgetting.erase_conversations(set(going))
     if as_json:
         print_json({"conversations": list(found) if text else going} | ({"pages": sum(found.values())} if text else {}))
-    done = f"Erased from {inventory.storage.location}." if going else "No stored page holds that text."
-    lines = [done, _ELSEWHERE, _RUNNING] if running(inventory.home) else [done, _ELSEWHERE]
+    done = f"Erased from {' and '.join(forgetting.places)}." if going else "No stored page holds that text."
+    lines = [done, *[_NOT_HERE.format(folder) for folder in forgetting.out_of_reach], _ELSEWHERE]
+    if inventory.storage.is_shared:
+        lines.append(_IN_THE_SERVER)
+    if running(inventory.home):
+        lines.append(_RUNNING)
     click.echo("\n".join(map(printable, lines)), err=as_json)
 
 

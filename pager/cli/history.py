@@ -1,18 +1,20 @@
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pager.cli.options import home_option
+from pager.cli.options import store_options
 from pager.cli.output import FORMAT, print_json, show
 from pager.core.errors import UserError
 from pager.core.formatting import count, printable
 
 if TYPE_CHECKING:
     from pager.reports.history import TurnRecord
+    from pager.reports.inventory import Inventory
 
 _TURN_ID = re.compile(r"([0-9a-fA-F]+):([1-9]\d{0,8})")
 _LISTED = 20
@@ -37,7 +39,7 @@ project_option = click.option(
 @click.option("--json", "as_json", is_flag=True, help="Export as JSON.")
 @click.option("--brief", is_flag=True, help="Sum up the latest conversation, for another to go on from.")
 @click.option("--budget", type=click.IntRange(100), metavar="TOKENS", help=f"Of the brief.  [default: {_BUDGET}]")
-@home_option
+@store_options
 def history(
     name: str | None,
     query: str | None,
@@ -48,6 +50,8 @@ def history(
     as_json: bool,
     brief: bool,
     budget: int | None,
+    store: str | None,
+    user: str,
     home: Path | None,
 ) -> None:
     """List, search and export the turns of earlier conversations.
@@ -55,6 +59,7 @@ def history(
     An ID is that of a turn, a conversation or a session.
     """
     from pager.reports import history_text
+    from pager.reports.inventory import Inventory
 
     brief = brief or budget is not None
     if [markdown, as_json, brief].count(True) > 1 or (brief and query is not None):
@@ -62,7 +67,8 @@ def history(
     if query is not None and not query.strip():
         raise click.UsageError("There is nothing to search for. Give --search a name or some words.")
     most = limit if limit is not None else 0 if (markdown or as_json or name) and not query else _LISTED
-    records = _read(home, name, query, project, None if everywhere else Path.cwd(), most, brief)
+    with closing(Inventory(home, store, user)) as inventory:
+        records = _read(inventory, name, query, project, None if everywhere else Path.cwd(), most, brief)
     if as_json:
         print_json({"format": FORMAT, "turns": records})
     elif not records:
@@ -76,7 +82,7 @@ def history(
 
 
 def _read(
-    home: Path | None,
+    inventory: "Inventory",
     name: str | None,
     query: str | None,
     project: str | None,
@@ -84,12 +90,9 @@ def _read(
     most: int,
     brief: bool,
 ) -> "list[TurnRecord]":
-    from contextlib import closing
-
     from pager.dialects.known import DIALECTS
     from pager.memory.reading import Reader
     from pager.reports import history
-    from pager.reports.inventory import Inventory
     from pager.store.transaction import Transaction
 
     def read(transaction: Transaction) -> "list[TurnRecord]":
@@ -106,15 +109,14 @@ def _read(
 
     match = _TURN_ID.fullmatch(name or "")
     conversation, turn = (match[1], int(match[2])) if match else (name, 0)
-    with closing(Inventory(home)) as inventory:
-        among = history.select(inventory, conversation, project, here)
-        if turn > (turns := max([len(journal.sizes) for journal in among.values()], default=0)):
-            raise UserError(f"There is no turn {name}: that conversation has {count(turns, 'turn')}.")
-        if not among:
-            return []
-        if query:
-            history.index_all(inventory.storage, DIALECTS.named, among)
-        return inventory.read(read) or []
+    among = history.select(inventory, conversation, project, here)
+    if turn > (turns := max([len(journal.sizes) for journal in among.values()], default=0)):
+        raise UserError(f"There is no turn {name}: that conversation has {count(turns, 'turn')}.")
+    if not among:
+        return []
+    if query:
+        history.index_all(inventory.storage, DIALECTS.named, among)
+    return inventory.read(read) or []
 
 
 def _listing(records: "list[TurnRecord]") -> Iterable[str]:

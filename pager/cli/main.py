@@ -28,6 +28,7 @@ from pager.cli.serve import serve
 from pager.cli.status import dashboard, status, statusline
 from pager.cli.switch import off, on
 from pager.cli.tools import tools
+from pager.cli.users import copy, users
 from pager.core.errors import PolicyError, UserError
 from pager.core.formatting import visible
 
@@ -106,6 +107,8 @@ def _in_one_line(ctx: click.Context) -> Iterator[None]:
         check,
         doctor,
         completion,
+        users,
+        copy,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

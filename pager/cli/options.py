@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -10,6 +11,12 @@ home_option = click.option(
     metavar="DIR",
     help="Where pages, logs and the CA are kept.  [default: the platform's data folder]",
 )
+store_option = click.option(
+    "--store",
+    metavar="URL",
+    help="A PostgreSQL database, in place of the store in the home.  [default: $CTXPAGER_STORE, or the config's]",
+)
+user_option = click.option("--user", default="", metavar="NAME", help="One user of a team's gateway.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 base_url_option = click.option("--base-url", is_flag=True, help="Reach the proxy by a base URL instead of HTTPS_PROXY.")
 capture_option = click.option(
@@ -27,3 +34,8 @@ upstream_option = click.option(
     metavar="URL",
     help="Where API requests go.  [default: $ANTHROPIC_BASE_URL and $OPENAI_BASE_URL, else the public APIs]",
 )
+
+
+def store_options[F: Callable[..., None]](command: F) -> F:
+    """Which store a command works on, and whose part of it."""
+    return store_option(user_option(home_option(command)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pager.cli.options import home_option, json_option
+from pager.cli.options import json_option, store_options
 from pager.cli.output import json_text, print_json, say
 from pager.core.errors import UserError
 from pager.core.formatting import columns, count, printable, visible
@@ -24,14 +24,14 @@ def scope_options[F: Callable[..., None]](command: F) -> F:
         "--conversation", "-c", metavar="CONVERSATION", help="Only this one: the start of its id, or its session."
     )
     project = click.option("--project", metavar="PROJECT", help="Only this one: its folder, or that folder's name.")
-    return one(project(home_option(json_option(command))))
+    return one(project(store_options(json_option(command))))
 
 
 @contextmanager
 def _opened(scope: dict[str, Any]) -> Iterator[tuple["Inventory", list["Listed"]]]:
     from pager.reports.inventory import Inventory
 
-    with closing(Inventory(scope["home"])) as inventory:
+    with closing(Inventory(scope["home"], scope["store"], scope["user"])) as inventory:
         yield inventory, inventory.select(scope["conversation"], scope["project"])
 
 
@@ -48,11 +48,11 @@ def conversations(limit: int, as_json: bool, **scope: Any) -> None:
     from pager.reports.screen import conversation_fields, conversation_rows
 
     with _opened(scope) as (inventory, listed):
-        shown = listed[: limit or None]
+        shown, emptiness = listed[: limit or None], inventory.emptiness
     if as_json:
         print_json([conversation_fields(each) for each in shown])
     else:
-        click.echo("\n".join(columns(conversation_rows(shown), (0, 1, 5))) if shown else printable(inventory.emptiness))
+        click.echo("\n".join(columns(conversation_rows(shown), (0, 1, 5))) if shown else printable(emptiness))
     _say_if_cut(len(listed), limit)
 
 

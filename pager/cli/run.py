@@ -55,5 +55,6 @@ def run(
         shadow=shadow,
         capture=prepare_captures(capture) if capture else None,
         config=choices.for_proxy(home),
+        store=choices.store_url(home),
     )
     launch(settings, command, say, base_url=base_url, report=prepare_report(report) if report else None)

@@ -4,27 +4,28 @@ from pathlib import Path
 
 import click
 
-from pager.cli.options import home_option, json_option
+from pager.cli.options import home_option, json_option, store_options
 from pager.cli.output import FORMAT, print_json
 
 
 @click.command()
-@home_option
+@store_options
 @json_option
-def status(home: Path | None, as_json: bool) -> None:
+def status(store: str | None, user: str, home: Path | None, as_json: bool) -> None:
     """Show what is running, what it has saved, and what has failed."""
     from msgspec.structs import asdict
 
-    from pager.reports import screen
+    from pager.reports import screen, team
     from pager.reports.inventory import Inventory
     from pager.reports.status import status_of
 
-    with closing(Inventory(home)) as inventory:
+    with closing(Inventory(home, store, user)) as inventory:
         report = status_of(inventory, inventory.conversations(), time.time())
+        members, emptiness = team.members_of(inventory, time.time()), inventory.emptiness
     if as_json:
-        print_json({"format": FORMAT} | asdict(report))
+        print_json({"format": FORMAT} | asdict(report) | {"users": members})
     else:
-        click.echo("\n".join(screen.lines(report, inventory.emptiness)))
+        click.echo("\n".join([*screen.lines(report, emptiness), *team.lines(members)]))
 
 
 @click.command()
@@ -45,9 +46,9 @@ def statusline(own_command: str | None, home: Path | None, as_json: bool) -> Non
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), metavar="P", default=0, help="[default: any free port]")
-@home_option
+@store_options
 @json_option
-def dashboard(port: int, home: Path | None, as_json: bool) -> None:
+def dashboard(port: int, store: str | None, user: str, home: Path | None, as_json: bool) -> None:
     """Serve a live, read-only page of savings and of what the model saw.
 
     It listens on loopback. The address that it prints holds its token, and shows your conversations to whoever has it.
@@ -55,7 +56,7 @@ def dashboard(port: int, home: Path | None, as_json: bool) -> None:
     from pager.reports.dashboard.server import Dashboard
     from pager.reports.inventory import Inventory
 
-    with closing(Inventory(home)) as inventory, Dashboard(inventory, port) as server:
+    with closing(Inventory(home, store, user)) as inventory, Dashboard(inventory, port) as server:
         if as_json:
             print_json({"url": server.url})
         else:

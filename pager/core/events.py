@@ -16,6 +16,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     path: str  # without its query
     status: int = 0  # 0 if no response came
     model: str = ""
+    user: str = ""  # of a gateway
     session: str = ""
     main: bool = False  # it is a step of the session's own agent, and no subagent's or side request
     conversation: str = ""

@@ -21,6 +21,7 @@ class Quota(msgspec.Struct, frozen=True):
 def is_subscription(headers: Mapping[str, str]) -> bool:
     """By the headers of a request or of a response."""
     signed_in = "oauth-" in headers.get("anthropic-beta", "") or "chatgpt-account-id" in headers
+    signed_in = signed_in or any("sk-ant-oat" in headers.get(name, "") for name in ("authorization", "x-api-key"))
     return signed_in or f"{_ANTHROPIC}status" in headers or bool(quotas(headers))
 
 

@@ -17,6 +17,7 @@ from pager.core.text_files import read_toml
 from pager.engine.pages.pins import Pins
 from pager.engine.planning.options import Options, Paging
 from pager.home.plugins import policy_class
+from pager.home.store_url import without_password
 from policies import Policy
 from policies.parameters import Count
 
@@ -30,10 +31,12 @@ _WHERE = re.compile(r"^(.*) - at `\$\.?(.*)`$")
 
 
 class StoreLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """0 is no limit."""
+    """Where the store is, and what it keeps. 0 is no limit."""
 
     keep_days: Count = 90
     max_megabytes: Count = 1000
+    archive: str = ""  # a folder
+    url: str = ""  # without its password, since a config is shown and captured. See store_url.py
 
 
 class MemoryChoices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,6 +60,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if isinstance(table.get("format"), int) and table["format"] > FORMAT:
             raise UserError(f"Its format, {table['format']}, is newer than this ctxpager. Upgrade ctxpager.")
         config = _convert(table, cls)
+        config = replace(config, store=replace(config.store, url=without_password(config.store.url)))
         if config.preset not in PRESETS:
             raise unknown("preset", config.preset, PRESETS)
         if config.policy in PRESETS:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
+from urllib.parse import quote
 
 import platformdirs
 
@@ -43,6 +44,11 @@ def prepare_folder(folder: Path, purpose: str, flag: str) -> Path:
 def private_directory(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
+
+
+def users_folder(folder: Path, user: str) -> Path:
+    """Where a gateway's user has their files, under a folder of captures or an archive."""
+    return folder / f"user-{quote(user, safe='@')}" if user else folder
 
 
 def private_opener(path: str, flags: int) -> int:

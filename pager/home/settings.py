@@ -20,6 +20,7 @@ MOUNT, OPENAI_MOUNT = "/{}/v1", "openai"
 PROVIDER_MOUNT = "/provider/{}"
 LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE, TOKEN_USER = "CTXPAGER_TOKEN", "ctxpager"
+TOKEN_HEADER = "x-ctxpager-token"
 
 
 class ProviderAddress(msgspec.Struct, frozen=True):
@@ -42,6 +43,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     hosts: tuple[str, ...] = (API_HOST,)  # those that HTTPS mode decrypts
     host: str = LOOPBACK
     token: str = ""  # a credential too. With one, every client must present it
+    store: str = ""  # a database's URL, which may hold a password. Empty for the store in the home
+    tls_certificate: Path | None = None  # with it, the listeners speak TLS
+    tls_key: Path | None = None  # unless it is in the certificate's file
+    drain_seconds: float = 0  # for which responses may go on after a SIGTERM
     port: int | None = None  # for base-URL mode; 0 is any free port, and None is no listener
     https_port: int | None = None  # likewise, for HTTPS mode
     replay_clock: bool = False

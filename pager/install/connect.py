@@ -12,8 +12,10 @@ from pathlib import Path
 
 from pager.core.errors import UserError
 from pager.core.formatting import printable
+from pager.home.config import FILE_NAME
 from pager.home.folder import prepare_home
 from pager.home.settings import LOOPBACK, Settings, config_for_proxy
+from pager.home.store_url import store_url
 from pager.launch import environment, shared
 from pager.launch.agents import CLAUDE_CODE, recognise
 from pager.launch.launcher import can_use_https
@@ -69,7 +71,8 @@ def _connect(
     if obstacle := next(obstacles(CLAUDE_CODE, arguments, environ, https=https, may_add_flags=may_add_flags), None):
         raise UserError(f"The reason: {obstacle.reason}.")
     home = prepare_home(home)
-    settings = Settings(home=home, upstream=choose_upstream(None), config=config_for_proxy(home), command="install")
+    config, store = config_for_proxy(home), store_url(None, home / FILE_NAME)
+    settings = Settings(home=home, upstream=choose_upstream(None), config=config, store=store, command="install")
     settings = providers.added_to(settings.on_one_port(https=https))
     url = f"http://{LOOPBACK}:{shared.join(settings, pid, environ)}"
     return environment.leading_to(url, settings, environ), "" if https else providers.settings_over(url)

@@ -6,12 +6,12 @@
 - An agent that would rather use a WebSocket is told to use HTTP, where its requests hold their history.
 - A request that the client signed for AWS is signed anew if its body or its host has changed.
 - Every API request ends in exactly one event, however it ends.
+- Where replicas share the store, a response ends only when what it taught is there, since any may get the next request.
 """
 
-import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor
+from functools import partial
 
 import msgspec
 from mitmproxy import connection, http, tcp
@@ -21,11 +21,12 @@ from pager.core.events import Event
 from pager.dialects.providers.signatures import Signature, signature_of
 from pager.engine.accounts.rejections import REJECTIONS
 from pager.home.logs import log_request
-from pager.proxy.failures import api_error, failing_closed, logging_errors
+from pager.proxy.failures import api_error, failing_closed, logging_errors, try_again
 from pager.proxy.keyring import CannotSign
-from pager.proxy.layers import UNREACHABLE, is_api, is_by_base_url, via
+from pager.proxy.layers import LAST_CHUNK, UNREACHABLE, USER, is_api, is_by_base_url, lowered, via
 from pager.proxy.provider_routes import Destination, NoRegion, ProviderRoutes
 from pager.proxy.routes import Endpoint, Routes
+from pager.proxy.shares import Shares
 from pager.proxy.signer import Signer, signature_to_renew
 from pager.service.service import Service
 from pager.service.transit import Transit
@@ -35,6 +36,8 @@ class _Flight(msgspec.Struct):
     """An API request that is under way."""
 
     path: str  # as the client sent it
+    user: str
+    is_waiting: bool = False  # it counts against its user's share
     destination: Destination | None = None  # None if it has nowhere to go
     wanted: bool = False  # by the engine
     signature: Signature | None = None  # the client's, if we may have to sign in its place
@@ -45,14 +48,20 @@ class _Flight(msgspec.Struct):
 
 class Pager:
     def __init__(
-        self, service: Service, routes: Routes, providers: ProviderRoutes, signer: Signer, workers: Executor
+        self, service: Service, routes: Routes, providers: ProviderRoutes, signer: Signer, shares: Shares
     ) -> None:
         self._service = service
         self._routes = routes
         self._providers = providers
         self._signer = signer
-        self._workers = workers
+        self._shares = shares
+        self._settles_remotely = service.store.storage.is_shared
+        self.is_draining = False  # no more API requests are taken
         self._flights: dict[http.HTTPFlow, _Flight] = {}
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._flights and not self._shares.running
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -66,13 +75,14 @@ class Pager:
                 if self._must_use_http(request):
                     flow.response = api_error(426, "use HTTP instead of a WebSocket.")  # any other status is retried
                     return
-                flight = self._flights[flow] = _Flight(request.path)
+                flight = self._flights[flow] = _Flight(request.path, flow.metadata.get(USER, ""))
                 try:
                     self._route(flow, flight)
                 except NoRegion as error:
                     flow.response = api_error(400, str(error), error.provider)
                     return
                 is_held = not request.stream and (flight.wanted or bool(flight.signature and flight.is_moved))
+                flow.response = self._turn_away(flight, is_held=is_held)
             proxy = via(self._routes, request.scheme, request.host, request.port)
             flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
             request.stream = not is_held
@@ -82,7 +92,8 @@ class Pager:
         if not flight or flow.request.stream or flow.response:
             return
         with failing_closed(flow):
-            await asyncio.get_running_loop().run_in_executor(self._workers, self._prepare, flow, flight)
+            await self._shares.run(flight.user, partial(self._prepare, flow, flight))
+        self._stop_waiting(flight)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         response = flow.response
@@ -97,7 +108,7 @@ class Pager:
         if flight.transit:
             response.stream = response.status_code not in REJECTIONS and self._tap(flow, flight.transit, response)
             with logging_errors():
-                flight.transit.respond(response.status_code, _lower(response.headers))
+                flight.transit.respond(response.status_code, lowered(response.headers))
 
     async def response(self, flow: http.HTTPFlow) -> None:
         assert flow.response
@@ -105,17 +116,15 @@ class Pager:
         if flight and flight.transit and flow.response.raw_content:
             with logging_errors():
                 flight.transit.feed(flow.response.raw_content)
-        if flow.response.status_code not in REJECTIONS:
-            self._finish(flow)
-        elif await asyncio.get_running_loop().run_in_executor(self._workers, self._finish, flow):  # it may commit
+        if await self._end(flow, may_commit=flow.response.status_code in REJECTIONS):
             flow.response.headers["x-should-retry"] = "true"
 
-    def error(self, flow: http.HTTPFlow) -> None:
+    async def error(self, flow: http.HTTPFlow) -> None:
         destination = self._flights[flow].destination if flow in self._flights else None
         if destination and flow.error and flow.metadata.get(UNREACHABLE):
             reason = f"can't reach the upstream {destination.upstream}: {flow.error.msg}"
             flow.response = api_error(502, reason, destination.provider)
-        self._finish(flow)
+        await self._end(flow, may_commit=False)
 
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
         if authorization := self._routes.proxy_authorization(flow.server_conn.address):
@@ -128,15 +137,29 @@ class Pager:
         for flow in list(self._flights):
             self._finish(flow)
 
+    def _turn_away(self, flight: _Flight, *, is_held: bool) -> http.Response | None:
+        provider = flight.destination.provider if flight.destination else None
+        if self.is_draining:
+            return try_again(503, "this proxy is stopping", provider)
+        flight.is_waiting = is_held and self._shares.enter(flight.user)
+        if is_held and not flight.is_waiting:
+            return try_again(429, "too many of your requests are waiting at this gateway", provider)
+        return None
+
+    def _stop_waiting(self, flight: _Flight) -> None:
+        if flight.is_waiting:
+            flight.is_waiting = False
+            self._shares.leave(flight.user)
+
     def _must_use_http(self, request: http.Request) -> bool:
         is_socket = request.headers.get("upgrade", "").lower() == "websocket"
         return (
-            is_socket and self._service.wants("POST", request.path) and bool(traits.client_of(_lower(request.headers)))
+            is_socket and self._service.wants("POST", request.path) and bool(traits.client_of(lowered(request.headers)))
         )
 
     def _route(self, flow: http.HTTPFlow, flight: _Flight) -> None:
         """Address the request to its upstream, and note what is to be done with it."""
-        request, headers = flow.request, _lower(flow.request.headers)
+        request, headers = flow.request, lowered(flow.request.headers)
         destination = flight.destination = self._destination(flow, headers)
         flight.wanted = self._service.wants(request.method, request.path)
         flight.signature = signature_to_renew(request.method, headers, destination)
@@ -154,7 +177,7 @@ class Pager:
         """Give a whole request its view and its signature. It runs on a worker, while the flow waits."""
         request, destination, signature = flow.request, flight.destination, flight.signature
         assert destination
-        headers, key, obstacle, view = _lower(request.headers), None, "", None
+        headers, key, obstacle, view = lowered(request.headers), None, "", None
         try:
             key = self._signer.key_for(flow.client_conn, signature) if signature else None
         except CannotSign as reason:
@@ -163,9 +186,13 @@ class Pager:
             obstacle = "it is signed for AWS, and is not for a provider's model"
         if flight.wanted:
             body, upstream = request.raw_content or b"", str(destination.upstream)
-            flight.transit = self._service.begin(flight.path, headers, body, upstream, destination.provider, obstacle)
+            provider, user = destination.provider, flight.user
+            flight.transit = self._service.begin(flight.path, headers, body, upstream, provider, obstacle, user)
             flight.transit.secrets = tuple(filter(None, key or ()))
             view = flight.transit.body
+            if flight.transit.refusal:
+                flow.response = try_again(503, flight.transit.refusal, provider)
+                return
         if view is not None:
             _replace_body(request, view)
         if signature and key and (flight.is_moved or view is not None):
@@ -186,10 +213,22 @@ class Pager:
                 transit.feed(chunk)
             remaining -= len(chunk)
             if remaining == 0:  # the client may send its next request as soon as it has this chunk
+                if self._settles_remotely:
+                    flow.metadata[LAST_CHUNK] = chunk
+                    return []
                 self._finish(flow)
             return [chunk]
 
         return relay
+
+    async def _end(self, flow: http.HTTPFlow, *, may_commit: bool) -> bool:
+        """Finish a flight, on a worker if that may have to wait for the store."""
+        if not (flight := self._flights.get(flow)):
+            return False
+        self._stop_waiting(flight)
+        if flight.transit and (may_commit or self._settles_remotely):
+            return await self._shares.run(flight.user, partial(self._finish, flow))
+        return self._finish(flow)
 
     def _finish(self, flow: http.HTTPFlow) -> bool:
         """Whether the client should be told to retry."""
@@ -201,7 +240,11 @@ class Pager:
             with logging_errors():
                 if flight.transit:
                     return flight.transit.finish()
-                log_request(Event(time.time(), flight.path.partition("?")[0], flight.status, untouched="relayed"))
+                log_request(
+                    Event(
+                        time.time(), flight.path.partition("?")[0], flight.status, user=flight.user, untouched="relayed"
+                    )
+                )
         return False
 
 
@@ -220,12 +263,3 @@ def _replace_body(request: http.Request, body: bytes) -> None:
     for name in ("content-encoding", "transfer-encoding"):
         request.headers.pop(name, None)
     request.headers["content-length"] = str(len(body))
-
-
-def _lower(headers: http.Headers) -> dict[str, str]:
-    """In one pass: `headers.items()` looks through all of them for each."""
-    lowered: dict[str, str] = {}
-    for raw_name, raw_value in headers.fields:
-        name, value = raw_name.decode(errors="surrogateescape").lower(), raw_value.decode(errors="surrogateescape")
-        lowered[name] = f"{lowered[name]}, {value}" if name in lowered else value
-    return lowered

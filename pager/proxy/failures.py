@@ -9,9 +9,9 @@ from mitmproxy import http
 
 from pager.dialects.providers.table import Provider
 
-_AWS_KINDS = {400: "ValidationException", 403: "AccessDeniedException"}
-_GOOGLE_KINDS = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED"}
-_KINDS = {401: "authentication_error", 403: "permission_error", 407: "authentication_error"}
+_AWS_KINDS = {400: "ValidationException", 403: "AccessDeniedException", 429: "ThrottlingException"}
+_GOOGLE_KINDS = {400: "INVALID_ARGUMENT", 403: "PERMISSION_DENIED", 429: "RESOURCE_EXHAUSTED"}
+_KINDS = {401: "authentication_error", 403: "permission_error", 407: "authentication_error", 429: "rate_limit_error"}
 
 log = structlog.get_logger()
 
@@ -31,6 +31,13 @@ def api_error(status: int, reason: str, provider: Provider | None = None) -> htt
         case _:
             body = {"type": "error", "error": {"type": _KINDS.get(status, "api_error"), "message": message}}
     return http.Response.make(status, msgspec.json.encode(body), headers)
+
+
+def try_again(status: int, reason: str, provider: Provider | None = None) -> http.Response:
+    """An error after which every client sends its request again, perhaps to another replica."""
+    response = api_error(status, f"{reason}. Try again.", provider)
+    response.headers["x-should-retry"] = "true"  # and no `retry-after`, so that the client backs off as it would
+    return response
 
 
 @contextmanager

@@ -41,6 +41,8 @@ from pager.proxy.routes import Routes, is_loopback
 
 UNREACHABLE = "unreachable"  # in a flow's metadata: no connection was made, so nothing was sent
 STRANGER = "stranger"  # likewise: the client is another user's
+USER = "user"  # the name of the gateway's user whose request it is
+LAST_CHUNK = "last chunk"  # of the response, which is to be sent only after the `response` hook
 MAX_HEADERS = 1 << 20
 HOLD_SECONDS = 1.0
 BASE_URL_MODE, HTTPS_MODE = ProxyMode.parse("transparent"), ProxyMode.parse("regular")
@@ -52,6 +54,15 @@ def is_by_base_url(flow: http.HTTPFlow) -> bool:
 
 def is_api(request: http.Request, hosts: Collection[str]) -> bool:
     return request.host.lower() in hosts and request.port == 443
+
+
+def lowered(headers: http.Headers) -> dict[str, str]:
+    """In one pass: `headers.items()` looks through all of them for each."""
+    by_name: dict[str, str] = {}
+    for raw_name, raw_value in headers.fields:
+        name, value = raw_name.decode(errors="surrogateescape").lower(), raw_value.decode(errors="surrogateescape")
+        by_name[name] = f"{by_name[name]}, {value}" if name in by_name else value
+    return by_name
 
 
 def via(routes: Routes, scheme: str, host: str, port: int) -> ServerSpec | None:
@@ -116,6 +127,11 @@ class _Stream(HttpStream):
         yield from super().state_consume_response_body(event)
         if len(self.response_body_buf) > MAX_ERROR:
             yield from self._stop_holding()
+
+    def flow_done(self) -> CommandGenerator[None]:
+        if chunk := self.flow.metadata.pop(LAST_CHUNK, b""):
+            yield SendHttp(ResponseData(self.stream_id, chunk), self.context.client)
+        yield from super().flow_done()
 
     def _is_holding(self) -> bool:
         return self.flow.live and self.server_state == self.state_consume_response_body

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import socket
+import ssl
 from typing import NamedTuple, Self
 
 from pager.core.errors import UserError
@@ -18,11 +19,14 @@ class Listeners(NamedTuple):
     https: socket.socket | None
 
     @classmethod
-    def open(cls, settings: Settings) -> Self:
+    def open(cls, settings: Settings, *, is_gateway: bool = False) -> Self:
+        """A gateway has users, or may get them, so it needs no shared token."""
         host, token = settings.host, settings.token
         remedy = f"Set {TOKEN_VARIABLE} to 16 or more letters and digits, such as `openssl rand -hex 16` prints."
-        if not token and not is_loopback(host):
-            raise UserError(f"Other machines could reach {host or 'that address'}, so it needs a token. {remedy}")
+        if not token and not is_gateway and not is_loopback(host):
+            raise UserError(
+                f"Other machines could reach {host or 'that address'}, so it needs a token. {remedy} Or add users."
+            )
         if token and not _TOKEN.fullmatch(token):
             raise UserError(f"The token is too short or has odd characters. {remedy}")
         return cls(_listen(host, settings.port, "--port"), _listen(host, settings.https_port, "--https-port"))
@@ -34,6 +38,25 @@ class Listeners(NamedTuple):
     @property
     def ports(self) -> list[int]:
         return [listener.getsockname()[1] for listener in self.sockets]
+
+
+def tls_of(settings: Settings) -> ssl.SSLContext | None:
+    """What the listeners prove themselves with, if they speak TLS."""
+    certificate, key = settings.tls_certificate, settings.tls_key
+    if not certificate:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate, key, password="")  # or OpenSSL would ask for one
+    except OSError as error:
+        cause = "they are not a certificate and its key" if isinstance(error, ssl.SSLError) else error.strerror
+        remedy = "Give --tls-cert the chain and --tls-key the key, both in PEM and without a passphrase"
+        raise UserError(f"Can't use {certificate} and {key or 'the key in it'} for TLS: {cause}. {remedy}.") from error
+    return context
+
+
+def url_of(listener: socket.socket, settings: Settings, login: str = "") -> str:
+    return f"{'https' if settings.tls_certificate else 'http'}://{login}{authority_of(listener)}"
 
 
 def authority_of(listener: socket.socket) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import ssl
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -42,14 +43,16 @@ class _GreedyReader(asyncio.StreamReader):
 
 
 async def listen(
-    listener: socket.socket, accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+    listener: socket.socket,
+    accept: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]],
+    tls: ssl.SSLContext | None = None,
 ) -> asyncio.Server:
     """Serve the clients of a socket that is already listening."""
 
     def protocol() -> asyncio.StreamReaderProtocol:
         return asyncio.StreamReaderProtocol(_GreedyReader(READ_BUFFER), accept)
 
-    return await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=socket.SOMAXCONN)
+    return await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=socket.SOMAXCONN, ssl=tls)
 
 
 def tune(transport: asyncio.BaseTransport) -> None:

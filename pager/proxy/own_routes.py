@@ -10,6 +10,8 @@ from mitmproxy import http
 from pager.proxy.failures import failing_closed
 from pager.proxy.layers import is_by_base_url
 
+HEALTH, READINESS = "/healthz", "/readyz"
+
 
 class Answer(NamedTuple):
     body: bytes

@@ -8,7 +8,7 @@ A signature spends the user's money, so the proxy gives one only where all of th
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from weakref import WeakSet
 
@@ -37,15 +37,15 @@ def signature_to_renew(method: str, headers: Mapping[str, str], destination: Des
 class Signer:
     """Signs for the user who started the proxy. Threads may share it."""
 
-    def __init__(self, *, is_shared: bool) -> None:
+    def __init__(self, *, is_shared: Callable[[], bool]) -> None:
         self._is_shared = is_shared
         self._keyring = Keyring()
         self._own: WeakSet[connection.Client] = WeakSet()  # connections that were shown to be the user's
 
     def key_for(self, client: connection.Client, signature: Signature) -> Key:
         """The key to sign with for this client. It may ask the network. Raises `CannotSign`."""
-        if self._is_shared:
-            raise CannotSign(f"a proxy that is shared by {TOKEN_VARIABLE} signs for nobody. {_REMEDY}")
+        if self._is_shared():
+            raise CannotSign(f"a proxy that is shared, by {TOKEN_VARIABLE} or with users, signs for nobody. {_REMEDY}")
         if client not in self._own and not is_own_user(client.peername, client.sockname):
             raise CannotSign(f"the proxy signs only for the user who started it. {_REMEDY}")
         self._own.add(client)

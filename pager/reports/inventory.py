@@ -1,7 +1,8 @@
 """The store as a command sees it: never made by looking, and with conversations by the names that people give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,15 @@ from pager.core.errors import UserError
 from pager.core.projects import project_folder, project_name
 from pager.core.totals import Totals
 from pager.engine.state.records import Conversation
+from pager.home.config import FILE_NAME
 from pager.home.folder import locate_home
+from pager.home.store_url import store_url
+from pager.home.switch import Off, switch_off, switch_on, switched_off
+from pager.store import switches
 from pager.store.opening import open_storage
 from pager.store.summaries import Summary
 from pager.store.transaction import Transaction
+from pager.store.users import User, all_users
 
 BEGIN = "To begin, run: ctxpager run -- claude"
 
@@ -35,9 +41,16 @@ class Listed(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, home: Path | None) -> None:
-        self.home = locate_home(home)
-        self.storage = open_storage(self.home)
+    def __init__(self, home: Path | None, store: str | None = None, user: str = "") -> None:
+        """Without a `store`, it is that of the environment or the config, or else the one in the home."""
+        self.home, self.user = locate_home(home), user
+        self.storage = open_storage(self.home, store_url(store, self.home / FILE_NAME)).for_user(user)
+        try:
+            if user and user not in (names := {each.name for each in self.users()}):
+                raise not_found("user", user, names, "`ctxpager users list` lists all.")
+        except UserError:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.storage.close()
@@ -46,13 +59,47 @@ class Inventory:
         """None if there is no store."""
         return self.storage.read(work) if self.storage.exists() else None
 
+    def users(self) -> list[User]:
+        """All that there have been."""
+        return self.storage.for_user("").look_up(all_users) if self.storage.exists() else []
+
+    def switched_off(self) -> Off:
+        """What is off for this user."""
+        if not self._switches_in_store or not self.storage.exists():
+            return switched_off(self.home)
+        stored = self.storage.for_user("").look_up(partial(switches.switched_off, user=self.user))
+        return Off(switched_off(self.home) | stored)
+
+    def switch_off(self, names: list[str]) -> None:
+        if self._switches_in_store:
+            self._switch(lambda before: before.union(names))
+        else:
+            switch_off(self.home, names)
+
+    def switch_on(self, names: list[str] | None) -> None:
+        """Without names, all that is off."""
+        if self._switches_in_store:
+            self._switch(lambda before: set() if names is None else before.difference(names))
+        if not self.user:
+            switch_on(self.home, switched_off(self.home) if names is None else names)
+
+    @property
+    def _switches_in_store(self) -> bool:
+        """Otherwise they are files in the home, which work whatever is wrong with the store."""
+        return bool(self.user) or self.storage.is_shared
+
+    def _switch(self, change: Callable[[set[str]], set[str]]) -> None:
+        self.storage.for_user("").write(partial(switches.switch, user=self.user, change=change), durable=True)
+
     def conversations(self) -> list[Listed]:
         """The latest first."""
         return sorted(self.read(_listed) or (), key=lambda each: -each.used)
 
-    def select(self, conversation: str | None = None, project: str | None = None) -> list[Listed]:
+    def select(
+        self, conversation: str | None = None, project: str | None = None, besides: Iterable[Listed] = ()
+    ) -> list[Listed]:
         """One by the start of its id or by its session, or a project's by its folder or that folder's name."""
-        found = self.conversations()
+        found = self.conversations() + list(besides)
         if project is not None:
             found = _of_project(found, project) if found else self._empty()
         if conversation is not None:
@@ -64,7 +111,12 @@ class Inventory:
 
     @property
     def emptiness(self) -> str:
-        return f"Nothing is stored in {self.home} yet. {BEGIN}"
+        where = self.storage.location if self.storage.is_shared else self.home
+        if self.user:
+            return f"Nothing of {self.user}'s is stored in {where} yet."
+        if self.users():
+            return f"All that is stored in {where} is some user's. Name one with --user."
+        return f"Nothing is stored in {where} yet. {BEGIN}"
 
 
 def not_found(kind: str, name: str, valid: set[str], remedy: str) -> UserError:
@@ -81,7 +133,7 @@ def _named(listed: list[Listed], name: str) -> list[Listed]:
     if name and (session := [each for each in listed if each.conversation.session == name]):
         return session  # with its subagents
     found = [each for each in listed if name and each.id.startswith(name.lower())]
-    if len(found) > 1:
+    if len({each.id for each in found}) > 1:
         raise UserError(
             f"Several conversations start with {name}: {', '.join(each.id for each in found[:4])}. Give more."
         )

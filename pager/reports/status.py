@@ -11,7 +11,6 @@ from pager.core.quotas import Quota
 from pager.core.totals import Figures, Totals
 from pager.home import unwritable
 from pager.home.running import running, sessions
-from pager.home.switch import switched_off
 from pager.reports.inventory import Inventory, Listed
 from pager.store.summaries import Notes, Summary, day_of
 from pager.store.transaction import Apart
@@ -56,7 +55,7 @@ def status_of(inventory: Inventory, listed: Sequence[Listed], now: float) -> Sta
     by_project = defaultdict(list)
     for each in listed:
         by_project[each.conversation.project].append(each.summary)
-    projects = [Project(*_periods(own, now), folder, len(own)) for folder, own in by_project.items()]
+    projects = [Project(*periods(own, now), folder, len(own)) for folder, own in by_project.items()]
     projects.sort(key=lambda project: (-project.last_30_days.requests, -project.total.requests))
     quoted = max(summaries.values(), key=lambda summary: summary.quoted)
     shadow = Totals.sum(_apart(inventory, "shadow").days.values())
@@ -65,9 +64,9 @@ def status_of(inventory: Inventory, listed: Sequence[Listed], now: float) -> Sta
     live = {text: session["time"] for _, session in sessions(inventory.home) for text in session["failures"]}
     failures += [Note(text, 1, live[text], "") for text in live.keys() - {note.text for note in failures}]
     return Status(
-        *_periods(summaries.values(), now),
+        *periods(summaries.values(), now),
         proxies=[proxy._asdict() for proxy in running(inventory.home).values()],
-        off=sorted(switched_off(inventory.home)),
+        off=sorted(inventory.switched_off()),
         shadow=shadow.figures() if shadow.requests else None,
         conversations=len(listed),
         overstated=sum([each.totals.requests - each.totals.accounted for each in listed]),
@@ -100,7 +99,7 @@ def _apart(inventory: Inventory, kind: Apart) -> Summary:
     return inventory.read(lambda transaction: transaction.summary_apart(kind)) or Summary()
 
 
-def _periods(summaries: Iterable[Summary], now: float) -> tuple[Figures, Figures, Figures]:
+def periods(summaries: Iterable[Summary], now: float) -> tuple[Figures, Figures, Figures]:
     days, today = by_day(summaries), day_of(now)
     recent = Totals.sum([totals for day, totals in days.items() if today - DAYS < day <= today])
     return days.get(today, Totals()).figures(), recent.figures(), Totals.sum(days.values()).figures()

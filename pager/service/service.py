@@ -1,9 +1,12 @@
 """One request, from its bytes to the view's, and from its response to its event."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -11,7 +14,7 @@ from msgspec import structs
 
 from pager.core import traits
 from pager.core.events import Event
-from pager.core.history import Caller, Purpose
+from pager.core.history import Caller, Purpose, Request
 from pager.core.quotas import is_subscription
 from pager.dialects.base import Reply, Undecodable, Unpageable
 from pager.dialects.compression import decompress
@@ -20,24 +23,29 @@ from pager.dialects.limits import HARMLESS, MAX_NAME, check_structure
 from pager.dialects.providers.envelopes import envelope_of
 from pager.dialects.providers.frames import has_botocore
 from pager.dialects.providers.table import PROVIDERS, Provider
+from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine, Stray
 from pager.engine.plan.wording import RECALL
 from pager.engine.state.forecast import Forecast
 from pager.engine.state.lineage import NewerPlan
+from pager.engine.state.records import Undecided, Unreadable
 from pager.home.aliases import learn_alias
 from pager.home.config import Config
+from pager.home.folder import private_directory, users_folder
 from pager.home.prices import users_models
-from pager.home.switch import switched_off
 from pager.memory.project import ProjectMemory
 from pager.search.tools.eager import EagerFinder, installed_model
-from pager.service import shadow
-from pager.service.branches import Branches
+from pager.service import outage, shadow
+from pager.service.account import Account
+from pager.service.branches import Branches, Cached, Key, Last
 from pager.service.capture.writer import Capture, Passed
 from pager.service.event_fields import tell_fast_mode, tell_outcome, tell_step, tell_usage
 from pager.service.garbage import sparing_collector
 from pager.service.presumptions import Presumptions
+from pager.service.team import Team
 from pager.service.transit import Transit
 from pager.service.watchdog import Watched
+from pager.store.opening import open_for_proxy
 from pager.store.store import Store
 from policies import Policy
 
@@ -63,8 +71,9 @@ class Service:
         capture: Path | None = None,
         folder: str = "",
         in_shadow: bool = False,
+        store_url: str = "",
     ) -> None:
-        config = config or Config()
+        self._config = config = config or Config()
         self._home = home
         self._in_shadow = in_shadow
         self._report = report
@@ -74,27 +83,14 @@ class Service:
         self._dialects = Dialects(models)
         self._models = {dialect: models.assuming(dialect.provider) for dialect in self._dialects.all}
         self._branches = Branches()
-        self.store = Store(home, config.store)
-        self._capture = Capture(capture, config) if capture else None
-        watched = Watched(policy or config.make_policy())
+        self._captures = capture
+        self._policy = Watched(policy or config.make_policy())
         self._finder = EagerFinder(installed_model)
-        records = shadow.ShadowRecords() if in_shadow else self.store
-        self._presumptions = Presumptions(records)
-        self.memory = ProjectMemory(self.store.storage, self._dialects.named, recalls=config.memory.project_recall)
-        memory = None if in_shadow else self.memory
-        self._engines = {
-            dialect: Engine(
-                dialect,
-                records,
-                watched,
-                own,
-                config.options(),
-                in_shadow=in_shadow,
-                finder=self._finder,
-                memory=memory,
-            )
-            for dialect, own in self._models.items()
-        }
+        self._storage = open_for_proxy(home, store_url)
+        self.team = Team(self._storage)
+        self._accounts: dict[str, Account] = {}
+        self._opening = threading.Lock()
+        self.store, self.memory = self._account("").store, self._account("").memory  # those of no named user
 
     def wants(self, method: str, path: str) -> bool:
         """Whether this is a request that some dialect pages."""
@@ -108,6 +104,7 @@ class Service:
         upstream: str = "",
         provider: Provider | None = None,
         obstacle: str = "",
+        user: str = "",
     ) -> Transit:
         """Decide what goes upstream for a request that it `wants`. Header names are in lower case. It never raises.
 
@@ -119,7 +116,7 @@ class Service:
         dialect, endpoint = served
         counting = dialect.paths[endpoint] is Purpose.COUNT
         # Not the path as it came: a gateway's prefix may have a credential.
-        transit = Transit(dialect, Event(self._now(headers), endpoint, counting=counting), self._settle)
+        transit = Transit(dialect, Event(self._now(headers), endpoint, user=user, counting=counting), self._settle)
         event = transit.event
         event.subscription = is_subscription(headers)
         envelope = envelope_of(path)
@@ -128,7 +125,7 @@ class Service:
             event.model = (envelope.model_prefix + envelope.model)[:MAX_NAME]
         if transit.provider and transit.provider.has_frames and not has_botocore():
             obstacle = f"{transit.provider.title} needs botocore. Install the extra ctxpager[aws]"
-        transit.captured = (headers, body) if self._capture else None
+        transit.captured = (headers, body) if self._captures else None
         try:
             if not (caller := traits.identify(headers, dialect.paths[endpoint])):
                 raise Unpageable("the client is not known to survive a call to the recall tool")
@@ -145,6 +142,9 @@ class Service:
         except Undecodable as reason:
             event.untouched = f"the body can't be read: {reason}"
             event.failures.append(f"a request went on as it came, because {reason}")
+        except Unreadable as reason:
+            transit.refusal = f"{reason}, and this replica does not know the conversation's plan"
+            event.failures.append(f"a client was asked to try again, because {transit.refusal}")
         except NewerPlan:
             event.untouched = "a newer ctxpager has paged this conversation"
             event.failures.append(f"{event.untouched}: upgrade to go on paging it")
@@ -157,16 +157,35 @@ class Service:
 
     def close(self) -> None:
         """Write all that is still waiting, and close the store."""
-        self.memory.close()
-        self.store.close()
+        self.team.close()
+        for account in list(self._accounts.values()):
+            account.close()
+        self._storage.close()
         self._finder.close()
-        if self._capture:
-            self._capture.close()
+
+    def _account(self, user: str) -> Account:
+        with self._opening:
+            if user not in self._accounts:
+                self._accounts[user] = self._open_account(user)
+            return self._accounts[user]
+
+    def _open_account(self, user: str) -> Account:
+        config, in_shadow = self._config, self._in_shadow
+        store = Store(self._home, config.store, user, self._storage)
+        records = shadow.ShadowRecords() if in_shadow else store
+        peers = partial(self.team.peers_of, user)
+        memory = ProjectMemory(store.storage, self._dialects.named, peers, recalls=config.memory.project_recall)
+        engine = partial(Engine, in_shadow=in_shadow, finder=self._finder, memory=None if in_shadow else memory)
+        engines = {
+            each: engine(each, records, self._policy, own, config.options()) for each, own in self._models.items()
+        }
+        capture = Capture(private_directory(users_folder(self._captures, user)), config) if self._captures else None
+        return Account(store, memory, engines, Presumptions(records), capture)
 
     def _render(self, transit: Transit, caller: Caller, headers: Mapping[str, str], body: bytes) -> None:
         client = traits.client_of(headers)
-        event, dialect, engine = transit.event, transit.dialect, self._engines[transit.dialect]
-        key = (caller.session, caller.agent, dialect.name)
+        event, dialect, account = transit.event, transit.dialect, self._account(transit.event.user)
+        engine, key = account.engines[dialect], Key(event.user, caller.session, caller.agent, dialect.name)
         with self._branches.using(key, dialect) as cached, sparing_collector(len(body) - cached.size):
             if len(body) > cached.size + HARMLESS:
                 check_structure(body)
@@ -174,17 +193,13 @@ class Service:
             event.model = request.model
             if client and client.unknown_tool == "renames" and all(tool.tool != RECALL for tool in request.tools):
                 raise Unpageable(f"{client.name} was not given ctxpager's MCP server, and could not recall without it")
-            if transit.provider:
-                model = self._models[dialect][request.model]
-                self._presumptions.enter(transit.provider, request, model, event.time)
-            cached.catch_up(self.store, dialect)
             try:
-                step = engine.step(cached.branch, request, event.time, switched_off(self._home))
+                step = self._step(account, transit, cached, request)
             except Stray:
                 if not self._in_shadow and (tools := engine.clients_own_tools(request)) != list(request.tools):
                     transit.body = dialect.encode(request, tools, [link.message for link in request.history])
                 raise
-            except (Unpageable, NewerPlan):
+            except (Unpageable, NewerPlan, Unreadable):
                 raise
             except Exception:
                 log.exception("the engine failed")
@@ -193,41 +208,69 @@ class Service:
                 step.failures.append("an internal error kept the plan from changing; see the log")
             else:
                 cached.request, cached.size = request, len(body)
-                cached.step = step if request.is_main else cached.step
+                if request.is_main:
+                    cached.last = transit.last = Last(step)
         transit.step = step
         # With no edit the body keeps its very bytes, unless it has the tools of our own MCP server.
         if not self._in_shadow and (step.edits or step.tools != list(request.tools)):
             transit.body = dialect.encode(step.request, step.tools, step.messages)
         tell_step(event, step, in_shadow=self._in_shadow)
 
+    def _step(self, account: Account, transit: Transit, cached: Cached, request: Request) -> Step:
+        dialect, now, store = transit.dialect, transit.event.time, account.store
+        try:
+            with store.doing_without() if self._in_shadow else nullcontext():
+                if transit.provider:
+                    account.presumptions.enter(transit.provider, request, self._models[dialect][request.model], now)
+                off = store.look()
+                cached.catch_up(store, dialect)
+                return account.engines[dialect].step(cached.branch, request, now, off)
+        except Undecided:
+            cached.last = None
+            raise
+        except Unreadable:
+            if not outage.knows_plan(cached.last, request):
+                raise
+        return outage.step_from_memory(account.engines[dialect], store, cached, request, now)
+
     def _settle(self, transit: Transit) -> bool:
-        event, reply, retry = transit.event, transit.reply(), False
+        account = self._account(transit.event.user)
+        with account.store.doing_without():
+            retry = self._learn_from(transit, account)
+        if last := transit.last:
+            last.settled = account.store.noted(last.step.conversation.id, last.step.upstream.key)
+            last.was_answered = transit.event.status == 200
+        account.store.publish()
+        self._report(transit.event)
+        return retry
+
+    def _learn_from(self, transit: Transit, account: Account) -> bool:
+        event, reply, retry, engine = transit.event, transit.reply(), False, account.engines[transit.dialect]
         if transit.step and (sent := transit.step.forecast_without if self._in_shadow else transit.step.forecast):
             reply = _as_billed(reply, sent)
         tell_usage(event, reply, self._models[transit.dialect])
         unpaged = reply.usage
-        event.failures += self._capture.failures() if self._capture else []
+        event.failures += account.capture.failures() if account.capture else []
         if transit.step and self._in_shadow:
-            event.shadow = shadow.estimate(self._engines[transit.dialect], transit.step, reply, event.cost)
+            event.shadow = shadow.estimate(engine, transit.step, reply, event.cost)
         elif transit.step:
-            outcome = self._engines[transit.dialect].settle(transit.step, event.status, reply)
-            tell_outcome(event, transit.step, outcome, self.store.failures())
+            outcome = engine.settle(transit.step, event.status, reply)
+            tell_outcome(event, transit.step, outcome, account.store.failures())
             retry, unpaged = outcome.retry, outcome.unpaged
             if transit.step.request.is_main and event.status == 200:
-                self.memory.note(transit.dialect, transit.step, None if reply.tools else transit.answer)
+                account.memory.note(transit.dialect, transit.step, None if reply.tools else transit.answer)
             elif transit.step.request.caller.purpose is Purpose.SUMMARY and event.status == 200:
-                self._engines[transit.dialect].note_summary(transit.step, transit.answer())
+                engine.note_summary(transit.step, transit.answer())
         if reply.fast:
             tell_fast_mode(event, reply, self._models[transit.dialect])
         if transit.provider and event.model and reply.model:
             learn_alias(self._home, self._models[transit.dialect], event.model, reply.model)
-        self.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
-        if self._capture and transit.captured:
+        account.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
+        if account.capture and transit.captured:
             response = bytes(transit.response), transit.encoding
             passed = Passed(transit.dialect, *transit.captured, transit.body, *response, event, unpaged)
             provider = transit.provider.name if transit.provider else ""
-            self._capture.add(replace(passed, provider=provider, secrets=transit.secrets))
-        self._report(event)
+            account.capture.add(replace(passed, provider=provider, secrets=transit.secrets))
         return retry
 
     def _now(self, headers: Mapping[str, str]) -> float:

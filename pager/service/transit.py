@@ -13,6 +13,7 @@ from pager.dialects.providers.frames import CONTENT_TYPE, Frames, has_botocore
 from pager.dialects.providers.table import Provider
 from pager.engine.accounts.rejections import REJECTIONS
 from pager.engine.accounts.step import Step
+from pager.service.branches import Last
 
 _ERROR = 8192  # bytes that are read of a rejection
 
@@ -24,7 +25,9 @@ class Transit:
         self.dialect = dialect
         self.event = event
         self.body: bytes | None = None  # what to forward instead; None to forward it as it came
+        self.refusal = ""  # why nothing may be forwarded now, so that the client must try again
         self.step: Step | None = None
+        self.last: Last | None = None  # where its caller's next request will look for what the response taught
         self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
         self.provider: Provider | None = None
         self.secrets: tuple[str, ...] = ()  # credentials that went upstream, and are not in the client's headers

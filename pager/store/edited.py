@@ -1,7 +1,7 @@
 """Which conversations have been edited. It outlasts their records, since their thinking is bound to our views.
 
 The list is a file beside the store, with eight bytes of a hash for each conversation. It is read only when a history
-comes that the store doesn't know.
+comes that the store doesn't know. Replicas share no folder, so a store on a server has the list too, as a table.
 """
 
 import os

@@ -15,6 +15,10 @@ class StoreBusy(StoreFailure):
     """Another process kept the right to write for too long. Nothing is wrong with the store."""
 
 
+class StoreUndecided(StoreFailure):
+    """The connection to a server was lost during a commit, which may have taken effect or not."""
+
+
 class StoreTooNew(StoreFailure):
     """A later release wrote the store, in a format that this one must not touch."""
 

@@ -32,6 +32,9 @@ class Storage(Protocol):
     but the transaction, and must not keep that or any iterator that it gave.
     """
 
+    is_shared: bool = False
+    """Whether it is on a server, where other replicas change it and where it may be out of reach for a while."""
+
     @property
     def location(self) -> str:
         """Where it is, for people. It has no credential."""
@@ -53,6 +56,10 @@ class Storage(Protocol):
     def read[T](self, work: Callable[[Transaction], T]) -> T:
         """Run `work` on one unchanging state of the store. Readers wait neither for each other nor for writers."""
 
+    def look_up[T](self, work: Callable[[Transaction], T]) -> T:
+        """The same for `work` whose lookups need not agree with each other, which saves a server two round trips."""
+        return self.read(work)
+
     def write[T](
         self, work: Callable[[Transaction], T], *, durable: bool = False, patience: float = COMMAND_PATIENCE
     ) -> T:
@@ -67,7 +74,10 @@ class Storage(Protocol):
         """Apply what `choose` returns, with no write in between. What it removes can't be found again."""
 
     def expire(self, limits: StoreLimits) -> None:
-        """Erase what is past the limits, if it is time to look. The limits are on all users together."""
+        """Erase what is past the limits, if it is time to look. The limits are on all users together.
+
+        With `limits.archive`, each conversation is written there first, and stays if it can't be.
+        """
 
     def rest(self) -> None:
         """Let go of what is no longer needed. An owner that stays open calls this every few seconds while idle."""

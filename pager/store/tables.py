@@ -4,7 +4,11 @@
     heads           a history's key                            Head
     lanes           a session's and agent's key                Latest
     meta            a name                                     the store's clock; the file's size when last packed;
+                                                               the archives' folders;
                                                                a Summary for each kind of request in no conversation
+    users           a user's name                              User
+    off             a user's name                              the conversations whose paging is off
+    edited          a history's first head                     true. Only on a server: see edited.py
     upstreams       an address's and model's key               Upstream
     conversations   conversation                               Conversation
     touched         conversation                               its last use, by the store's clock
@@ -20,6 +24,7 @@
     filters         conversation + number                      a Shelf of the page index
     indexed         conversation                               how far that index reaches
     journals        conversation                               Journal
+    projects        conversation                               its journal's project, to list those quickly
     turns           conversation + number                      Turn
     segments        conversation + number                      Segment
     postings        project + shard + segment + conversation   four bytes for each term of each part
@@ -44,6 +49,11 @@ import zstandard
 from pager.store.failures import Damaged
 
 PREFIX = 8  # bytes in a conversation's id
+TABLES = (
+    *("heads", "lanes", "meta", "users", "off", "edited", "upstreams", "conversations", "touched", "torn", "changes"),
+    *("links", "messages", "events", "summaries", "pins", "forgotten", "tools", "filters", "indexed", "journals"),
+    *("projects", "turns", "segments", "postings", "files", "faults"),
+)
 _COMPRESSED = ("changes", "messages", "tools")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -70,10 +80,12 @@ class Erasure:
 class Tables(ABC):
     """One user's tables in one transaction. A back end gives the methods for bytes, and gets those for values."""
 
-    @property
     @abstractmethod
-    def common(self) -> "Tables":
-        """The tables of no user, which have the store's clock."""
+    def advance_clock(self, now: float) -> float:
+        """The time of this write by the store's own clock, which all users share. `now` is the system's."""
+
+    def expect(self, places: Iterable[tuple[str, bytes]]) -> None:  # noqa: B027
+        """Say which rows of which tables will be fetched, so that a server can give them all in one round trip."""
 
     @abstractmethod
     def fetch(self, table: str, keys: Iterable[bytes]) -> dict[bytes, bytes]:

@@ -9,14 +9,13 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
-from pager.core.cache import DAY
 from pager.core.events import Event
 from pager.core.history import Link, Message
 from pager.dialects.base import Dialect
 from pager.dialects.known import Dialects
 from pager.engine.pages.forgotten import NOTHING_FORGOTTEN, Forgotten
 from pager.engine.plan.plan import Change, Plan
-from pager.engine.state.records import Conversation, Head, Latest, StoredMessage, stored
+from pager.engine.state.records import Conversation, Head, Known, Latest, StoredMessage, stored
 from pager.engine.state.tool_usage import ToolUsage
 from pager.engine.state.upstreams import Upstream
 from pager.store.messages import LinkRecord, MessageRecord, path_to
@@ -28,7 +27,6 @@ type Apart = Literal["untouched", "shadow"]
 """The kinds of request that are in no conversation."""
 
 _NEWEST = 8  # links, among which is the last that was stored of a conversation that is going on
-_TICKS = (1e-6, 7 * DAY)  # the least and the most by which the store's clock advances at one write
 
 
 class Transaction:
@@ -67,6 +65,14 @@ class Transaction:
         """Store those of a plan's changes that are new. One that was erased stays erased."""
         for plan_id in self._missing("changes", conversation, list(plan.changes)):
             self.tables.put("changes", prefix(conversation) + plan_id, plan.changes[plan_id])
+
+    def was_edited(self, first_head: bytes) -> bool:
+        """Whether a plan was ever committed for a history that begins so."""
+        return bool(self.tables.existing("edited", [first_head]))
+
+    def set_edited(self, first_head: bytes) -> None:
+        """Record that. It outlasts the conversation."""
+        self.tables.put("edited", first_head, True)
 
     # Histories
 
@@ -119,6 +125,14 @@ class Transaction:
         """The record of one conversation."""
         return self.tables.get("conversations", prefix(conversation), Conversation)
 
+    def known(self, conversation: str, upstream: bytes, lane: bytes) -> Known:
+        """What is recorded of a conversation, of the upstream with this key and of a lane, in one lookup."""
+        start = prefix(conversation)
+        self.tables.expect([("conversations", start), ("upstreams", upstream), ("lanes", lane), ("pins", start)])
+        return Known(
+            self.conversation(conversation), self.upstream(upstream), self.latest(lane), self.pinned(conversation)
+        )
+
     def conversations(self) -> list[Conversation]:
         """The records of all conversations."""
         return [conversation for _, conversation in self.tables.scan("conversations", Conversation)]
@@ -138,13 +152,8 @@ class Transaction:
         self.tables.put("conversations", prefix(conversation.id), conversation)
 
     def touch(self, conversations: Iterable[str], now: float) -> None:
-        """Note that these were used, which keeps them from expiring and tells the page index to look at them.
-
-        That is by the store's own clock. It never runs back or leaps, so a wrong system time can't expire everything.
-        """
-        clock, seen = self.tables.common.get("meta", b"clock", tuple[float, float]) or (0.0, now)
-        clock += min(max(now - seen, _TICKS[0]), _TICKS[1])
-        self.tables.common.put("meta", b"clock", (clock, now))
+        """Note that these were used, which keeps them from expiring and tells the page index to look at them."""
+        clock = self.tables.advance_clock(now)
         for conversation in conversations:
             self.tables.put("touched", prefix(conversation), clock)
 

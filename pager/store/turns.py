@@ -89,6 +89,11 @@ class TurnTables:
     def set_journal(self, conversation: str, journal: Journal) -> None:
         """Replace a conversation's list of turns."""
         self._tables.put("journals", prefix(conversation), journal)
+        self._tables.put("projects", prefix(conversation), journal.project)
+
+    def projects(self) -> set[str]:
+        """The projects of the journals, but for those that only release 0.1.0 has written."""
+        return {project for _, project in self._tables.scan("projects", str)}
 
     def parts(self, turns: Iterable[tuple[str, int]]) -> list[Part]:
         """The parts of these turns, each of which is given by its conversation and its number."""

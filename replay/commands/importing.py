@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pager.cli.options import home_option
+from pager.cli.options import store_options
 from pager.cli.output import show
 from pager.core.errors import UserError
 from pager.core.formatting import count
@@ -14,9 +14,15 @@ from replay.commands.options import file_options, warn
 @click.command("import")
 @file_options
 @click.option("--into", metavar="DIR", help="The project that they belong to.  [default: where each was recorded]")
-@home_option
+@store_options
 def import_(
-    traces: tuple[Path, ...], since: datetime | None, project: str | None, into: str | None, home: Path | None
+    traces: tuple[Path, ...],
+    since: datetime | None,
+    project: str | None,
+    into: str | None,
+    store: str | None,
+    user: str,
+    home: Path | None,
 ) -> None:
     """Add recorded conversations to the history, without duplicates.
 
@@ -40,7 +46,7 @@ def import_(
     dialect, folder = Messages(users_models(home)), str(expanded(into).resolve()) if into else ""
     turns, conversations, warnings = Counter[str](), Counter[str](), Counter[str]()
     skipped, known = [], 0
-    with closing(Inventory(prepare_home(home))) as inventory:
+    with closing(Inventory(prepare_home(home), store, user)) as inventory:
         for file in track(files, "Importing", console=console, transient=True, disable=not console.is_terminal):
             try:
                 for trace in read(file):

@@ -7,9 +7,9 @@ from tests.support.paging import Agent, Proxy, Told, folding, listing
 
 
 @pytest.fixture
-def agent(tmp_path):
+def agent(tmp_path, store_url):
     """At the start of a conversation, behind a policy that folds only when it is told to."""
-    with closing(Proxy(tmp_path / "home", Messages(), Told())) as proxy:
+    with closing(Proxy(tmp_path / "home", Messages(), Told(), store_url=store_url)) as proxy:
         yield Agent(proxy)
 
 

@@ -64,11 +64,11 @@ def _could_hit(before, trip):
 class Conversations(RuleBasedStateMachine):
     """Between rules every agent has finished its turn."""
 
-    def __init__(self, wire, config=None):
+    def __init__(self, wire, config=None, proxy=Proxy):
         super().__init__()
         self.wire, self.policy, self.lasting = wire, Told(), set()
         self.folder = Path(tempfile.mkdtemp(prefix="ctxpager-promises-"))
-        self.proxy = Proxy(self.folder / "home", wire, self.policy, config)
+        self.proxy = proxy(self.folder / "home", wire, self.policy, config)
         self.agents = []
         self.agent = None
 
@@ -193,11 +193,11 @@ class Conversations(RuleBasedStateMachine):
         self._turn([(["run"], True)])  # to lose the note of a long pause, or of a turn without tools, costs one miss
         self.proxy.restart()  # or what the crash loses would depend on the timing of a thread
         self._prompt()
-        self.policy.share, self.proxy.on_leaving = 1, lambda: shutil.copytree(self.proxy.home, disk)
+        self.policy.share, self.proxy.on_leaving = 1, lambda: self.proxy.copy_store(self.proxy.home, disk)
         self.agent.use()
         self.policy.share, self.proxy.on_leaving = 0, lambda: None
         if self.agent.last.event.collection:
-            with closing(Proxy(shutil.copytree(disk, spare), self.wire, self.policy)) as other:
+            with closing(self.proxy.another(self.proxy.copy_store(disk, spare))) as other:
                 heir = Agent(other, self.agent.session, self.agent.name)
                 heir.say("A summary.")
                 pages = sorted(self.agent.last.out & self.agent.pages.keys())

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -8,6 +10,7 @@ from tests.promises.machine import Conversations
 from tests.promises.odd import OddConversations
 from tests.support.messages import Messages
 from tests.support.openai import Chat, Responses
+from tests.support.replicas import Replicas
 
 WIRES = [Messages, Responses, Chat]
 QUICK = settings(
@@ -26,6 +29,12 @@ QUICK = settings(
 def test_the_promises_hold_whatever_a_conversation_does(wire, fold):
     config = Config.of({"paging": {"fold": fold}})
     run_state_machine_as_test(lambda: Conversations(wire(), config), settings=QUICK)
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_the_promises_hold_on_postgresql_with_each_request_at_any_replica(postgres, wire):
+    config, replicas = Config.of({"paging": {"fold": "all"}}), partial(Replicas, postgres)
+    run_state_machine_as_test(lambda: Conversations(wire(), config, replicas), settings=settings(QUICK, max_examples=4))
 
 
 @pytest.mark.parametrize("stubs", [False, True])

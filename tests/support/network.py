@@ -71,9 +71,12 @@ class PrivateCA:
         self.path = folder / "private-ca.pem"
         self._ca.cert_pem.write_to_path(self.path)
 
+    def issue(self, *names):
+        return self._ca.issue_cert(*names)
+
     def server(self, *names):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._ca.issue_cert(*names).configure_cert(context)
+        self.issue(*names).configure_cert(context)
         return context
 
     def client(self):

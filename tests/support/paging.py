@@ -3,6 +3,7 @@
 import copy
 import itertools
 import random
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,8 +60,9 @@ class Trip:
 
 
 class Proxy:
-    def __init__(self, home, wire, policy, config=None):
+    def __init__(self, home, wire, policy, config=None, store_url=""):
         self.home, self.wire, self.policy, self.config = home, wire, policy, config or folding()
+        self.store_url, self.user = store_url, ""
         self.now = 1.8e9
         self.upstream = "https://api.test"
         self.trips = []
@@ -80,10 +82,13 @@ class Proxy:
         """Without a reply to give, the upstream counts tokens."""
         self.now += 5
         path = self.wire.count_path if reply is None else self.wire.path
-        transit = self.service.begin(path, headers | {CLOCK_HEADER: str(self.now)}, body, self.upstream)
+        transit = self.service.begin(path, headers | {CLOCK_HEADER: str(self.now)}, body, self.upstream, user=self.user)
         forwarded = body if transit.body is None else transit.body
         self.on_leaving()
-        response = self.wire.count(forwarded) if reply is None else self.wire.answer(forwarded, self.now, reply)
+        if transit.refusal:
+            forwarded, response = None, Response(503, transit.refusal.encode())
+        else:
+            response = self.wire.count(forwarded) if reply is None else self.wire.answer(forwarded, self.now, reply)
         transit.respond(response.status, {})
         transit.feed(response.body)
         retry = transit.finish()
@@ -91,7 +96,17 @@ class Proxy:
         return self.trips[-1]
 
     def start(self):
-        self.service = Service(self.home, lambda event: None, self.config, replay_clock=True, policy=self.policy)
+        self.service = self.new_service()
+
+    def new_service(self):
+        options = {"replay_clock": True, "policy": self.policy, "store_url": self.store_url}
+        return Service(self.home, lambda event: None, self.config, **options)
+
+    def copy_store(self, source, target):
+        return shutil.copytree(source, target)
+
+    def another(self, home):
+        return Proxy(home, self.wire, self.policy)
 
 
 class Agent:

@@ -1,11 +1,13 @@
 """Records for a store, and generated conversations for a service."""
 
+import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from random import Random
 
+import pytest
 import zstandard
 
 from pager.core.history import chain
@@ -16,9 +18,24 @@ from pager.doctor.standin.reading import encode
 from pager.engine.plan.parts import Out
 from pager.engine.plan.plan import NO_PLAN, RENDERING, Change
 from pager.engine.state.records import Head, Record, Unwritable
+from pager.store.opening import open_for_proxy
+from pager.store.store import Store
+from tests.support.postgres import query
 from tests.support.programs import PATIENCE
 
 DIALECT = Messages(bundled_models())
+on_both_stores = pytest.mark.parametrize("back_end", ["lmdb", "postgres"])
+on_postgres = pytest.mark.parametrize("back_end", ["postgres"])
+
+
+@contextmanager
+def opened(home, limits=None, user=""):
+    """A store on the test's back end."""
+    with (
+        closing(open_for_proxy(home, os.environ["CTXPAGER_STORE"])) as storage,
+        closing(Store(home, limits, user, storage)) as store,
+    ):
+        yield store
 
 
 def name(number):
@@ -85,8 +102,13 @@ def data_file(home):
 
 
 def on_disk(home):
-    """Every file, and all that can be unpacked from anywhere in it, whether or not the tree still leads there."""
+    """Every file, and all that can be unpacked from anywhere in it, whether or not the tree still leads there.
+
+    For a store in PostgreSQL, its rows too.
+    """
     found = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    if url := os.environ.get("CTXPAGER_STORE"):
+        found += [key + payload for key, payload in query(url, "SELECT key, payload FROM ctxpager_rows")]
     for data in list(found):
         start = -1
         while (start := data.find(zstandard.FRAME_HEADER, start + 1)) >= 0:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from pager.core.plain import Json
-from traces.formats import capture, claude_code, codex, messages, openhands, swe_agent
+from traces.formats import archive, capture, claude_code, codex, messages, openhands, swe_agent
 from traces.trace import Trace
 
 
@@ -19,4 +19,4 @@ class Format(Protocol):
         """The traces of a file. `warnings` is for what belongs to none of them in particular."""
 
 
-FORMATS: list[Format] = [capture, claude_code, codex, swe_agent, openhands, messages]
+FORMATS: list[Format] = [archive, capture, claude_code, codex, swe_agent, openhands, messages]

@@ -111,7 +111,7 @@ class _Reader:
             pass
         elif line.event.status != 200 or content is None:
             self._warnings["failed requests skipped"] += 1
-        elif reply := _without_our_calls(blocks(content, self._warnings))[0]:
+        elif reply := without_our_calls(blocks(content, self._warnings))[0]:
             place, preamble = self._place(line.dialect, "".join(history)), None if provider else self._preamble(line)
             step = Step(place.parent, list(place.before), reply, line.event.time, usage=line.unpaged, preamble=preamble)
             step.model = billed_model(str(self._member(line, "model") or ""), response.get("usage"))
@@ -155,7 +155,7 @@ class _Reader:
             role = "system" if message.get("role") == "system" else "user"
             added = [message | {"role": role, "content": content}] if content else []
             return _Place(place.parent, (*place.before, *added), place.root, place.ours, ttl)
-        reply, ours = _without_our_calls(content)
+        reply, ours = without_our_calls(content)
         if not reply:
             return _Place(place.parent, place.before, place.root, ours, ttl)
         step = Step(place.parent, list(place.before), reply)
@@ -181,7 +181,7 @@ class _Reader:
         return unquoted(rawjson.record({key: self._unpacker.member(line, key)}).decode()).get(key)
 
 
-def _without_our_calls(reply: list[Json]) -> tuple[list[Json], tuple[str, ...]]:
+def without_our_calls(reply: list[Json]) -> tuple[list[Json], tuple[str, ...]]:
     """The rest of a reply, which is nothing if it made no other call, and the ids of ours."""
     calls = [block for block in reply if block["type"] == "tool_use"]
     ours = [call for call in calls if call["name"].startswith(OUR_TOOLS)]

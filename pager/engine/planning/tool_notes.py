@@ -28,7 +28,8 @@ def note_tools(situation: Situation) -> None:
     sent = {tool.tool: tool.tokens for tool in in_prompt}
     theirs = [tool for tool in request.tools if not tool.tool.startswith(OUR_TOOLS)]
     offered = {tool.tool: Size(tool.tokens, sent.get(tool.tool, 0)) for tool in theirs}
-    usage = records.tool_usage(name) or ToolUsage(name, situation.conversation.started)
+    at_hand = known if known and known.conversation == name else None
+    usage = records.tool_usage(name) or at_hand or ToolUsage(name, situation.conversation.started)
     branch.tool_usage = replace(usage, offered=usage.offered | offered, called=usage.called | called)
     branch.noted_tools = request.tools, plan.deferral
     if branch.tool_usage != usage:

@@ -10,7 +10,9 @@ from pager.engine.state.records import Conversation
 class Memory(Protocol):
     """The project memory, as the engine sees it."""
 
-    recalls: bool  # the user has turned project recall on
+    @property
+    def recalls(self) -> bool:
+        """Whether the user has project recall."""
 
     def learnt(self, conversation: Conversation, now: float) -> Callable[[str], float] | None:
         """A function that gives `Page.learnt` for a file. None if nothing has been learnt."""

@@ -44,6 +44,14 @@ class Unwritable(Exception):
     """The failure to make a record durable. Its message says why."""
 
 
+class Unreadable(Exception):
+    """The failure to read records that others may have changed. To go on as if they were missing could undo an edit."""
+
+
+class Undecided(Unreadable):
+    """The failure to learn whether a record was made durable. Neither its plan nor the one before may be sent."""
+
+
 class Head(msgspec.Struct, frozen=True, array_like=True):
     """Which plan a history was sent with."""
 
@@ -131,7 +139,10 @@ class Changes(Protocol):
 
 
 class Records(Changes, Protocol):
-    """All that the engine reads and writes, for one user. What can't be read is given as missing."""
+    """All that the engine reads and writes, for one user.
+
+    What can't be read is given as missing, unless other replicas share it: then any method may raise `Unreadable`.
+    """
 
     def heads(self, keys: Sequence[bytes]) -> Mapping[bytes, Head]:
         """The heads that are recorded under any of these keys, in one lookup."""

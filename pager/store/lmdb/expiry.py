@@ -1,19 +1,23 @@
-"""Conversations expire whole, the one that has been idle longest first, and never while they are in use."""
+"""Keeping the file within its limits, and packed."""
 
 import math
 import time
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
-from pager.core.cache import DAY, ONE_HOUR
+from pager.core.cache import ONE_HOUR
 from pager.home.config import StoreLimits
+from pager.store import archive
+from pager.store.expiry import expiring
 from pager.store.lmdb.database import Database
 from pager.store.lmdb.frames import Row
-from pager.store.lmdb.rows import LmdbTables, owner, without
+from pager.store.lmdb.rows import LmdbTables, owner, scope_of, without
 from pager.store.storage import PATIENCE
+from pager.store.tables import PREFIX
+from pager.store.transaction import Transaction
+from pager.store.users import all_users
 
-IN_USE = ONE_HOUR  # no prompt cache lives longer, so after that a lost plan costs no extra rewrite
-_LOW_WATER = 0.7  # of the size limit: a rewrite should last a while
 _GROWTH = 1.2
 _SMALL = 8e6  # bytes
 
@@ -23,7 +27,7 @@ class Upkeep:
 
     def __init__(self, database: Database, limits: StoreLimits) -> None:
         self._database = database
-        self._max_idle = limits.keep_days * DAY or math.inf
+        self._limits = limits
         self._max_size = limits.max_megabytes * 1e6 or math.inf
         self._last = -math.inf
         self._next_size = 0.0
@@ -50,20 +54,22 @@ class Upkeep:
             for scope in tables.scopes()
             for key, touched in tables.within(scope).scan("touched", float)
         }
-        expired = {name for name in idle if idle[name] > self._max_idle}
-        size = self._database.folder.size()
+        size, sizes = self._database.folder.size(), Counter[str]()
         if size > self._max_size:
-            sizes: Counter[str] = Counter()
             for row in tables.rows():
                 sizes[owner(row)] += _room(row)
-            kept = sizes.total()
-            for name in sorted(idle, key=lambda name: -idle[name]):
-                if name in expired or (kept > _LOW_WATER * self._max_size and idle[name] > IN_USE):
-                    expired.add(name)
-                    kept -= sizes[name]
-        if expired:
+        if expired := expiring(idle, sizes, self._limits):
+            if self._limits.archive:
+                _archive(tables, expired, Path(self._limits.archive))
             return without(tables.rows(), expired)
         return tables.rows() if size > _loose_size(tables) else None
+
+
+def _archive(tables: LmdbTables, owners: set[str], folder: Path) -> None:
+    names = {scope_of(user.name): user.name for user in all_users(Transaction(tables))}
+    for name in map(bytes.fromhex, owners):
+        scope, conversation = name[:-PREFIX], name[-PREFIX:]
+        archive.write(folder, names.get(scope, scope.hex()), Transaction(tables.within(scope)), conversation.hex())
 
 
 def _loose_size(tables: LmdbTables) -> float:

@@ -11,16 +11,20 @@ from typing import NamedTuple, cast
 
 import lmdb
 
+from pager.core.cache import DAY
 from pager.core.history import digest
-from pager.engine.state.records import Head, Latest
 from pager.store.lmdb.frames import Frame, Row, unpack
-from pager.store.tables import PREFIX, Tables, decode, encode
+from pager.store.rows import owner_of
+from pager.store.tables import Tables, decode, encode
 
 LETTERS = {
     "heads": b"H",
     "lanes": b"L",
     "meta": b"M",
     "upstreams": b"U",
+    "users": b"N",
+    "off": b"O",
+    "edited": b"E",
     "conversations": b"c",
     "touched": b"t",
     "torn": b"x",
@@ -35,6 +39,7 @@ LETTERS = {
     "filters": b"g",
     "indexed": b"i",
     "journals": b"j",
+    "projects": b"w",
     "turns": b"r",
     "segments": b"d",
     "postings": b"I",
@@ -42,7 +47,7 @@ LETTERS = {
     "faults": b"G",
 }
 _TABLES = {letter: table for table, letter in LETTERS.items()}
-_BY_PROJECT = ("postings", "files", "faults")  # their keys end with the conversation
+_TICKS = (1e-6, 7 * DAY)  # the least and the most by which the store's clock advances at one write
 _SCOPED, _SCOPE = b"@", 9  # how a scope begins, and its bytes
 
 
@@ -71,9 +76,13 @@ class LmdbTables(Tables):
     def __init__(self, transaction: lmdb.Transaction, serial: int = 0, scope: bytes = b"") -> None:
         self._transaction, self._serial, self.scope = transaction, serial, scope
 
-    @property
-    def common(self) -> "LmdbTables":
-        return self.within(b"")
+    def advance_clock(self, now: float) -> float:
+        """It never runs back or leaps, so a wrong system time can't expire everything."""
+        common = self.within(b"")
+        clock, seen = common.get("meta", b"clock", tuple[float, float]) or (0.0, now)
+        clock += min(max(now - seen, _TICKS[0]), _TICKS[1])
+        common.put("meta", b"clock", (clock, now))
+        return clock
 
     def within(self, scope: bytes) -> "LmdbTables":
         """The same transaction, for the user with this scope."""
@@ -140,17 +149,10 @@ def value_of[T](row: Row, kind: type[T]) -> T:
 def owner(row: Row) -> str:
     """The conversation that a row belongs to, after its user's scope, in hexadecimal. Empty if it belongs to none."""
     place = Place.of(row)
-    if place.table == "heads":
-        conversation = value_of(row, Head).conversation
-    elif place.table == "lanes":
-        conversation = value_of(row, Latest).conversation
-    elif place.table in _BY_PROJECT:
-        conversation = place.key[-PREFIX:].hex()
-    elif place.letter.islower():
-        conversation = place.key[:PREFIX].hex()
-    else:
+    if not place.table and not place.letter.islower():
         return ""
-    return place.scope.hex() + conversation
+    conversation = owner_of(place.table, place.key, lambda: unpack(*row).payload)
+    return (place.scope + conversation).hex() if conversation else ""
 
 
 def without(rows: Iterable[Row], owners: set[str]) -> Iterator[Row]:

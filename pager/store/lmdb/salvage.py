@@ -10,15 +10,13 @@ from pathlib import Path
 import lmdb
 import msgspec
 
-from pager.engine.plan.plan import Change
-from pager.engine.state.records import Head
 from pager.store.lmdb.database import DAMAGE, reason, write_generation
 from pager.store.lmdb.folder import DAMAGED, Folder
 from pager.store.lmdb.frames import Row, carve, unpack
 from pager.store.lmdb.rows import LETTERS, LmdbTables, Place, new_row, owner, value_of
-from pager.store.messages import LinkRecord
+from pager.store.rows import needed_by
 from pager.store.storage import COMMAND_PATIENCE, Report
-from pager.store.tables import PREFIX, prefix
+from pager.store.tables import PREFIX
 
 
 def check(folder: Folder) -> Report:
@@ -77,7 +75,6 @@ class _Survey:
         self._messages, self._clock = 0, 0.0
         needed: set[Place] = set()
         for row in rows:
-            unpack(*row)
             self._present.add(row[0])
             self._owners.add(owner(row))
             needed.update(_references(row))
@@ -102,18 +99,8 @@ class _Survey:
 
 def _references(row: Row) -> list[Place]:
     place = Place.of(row)
-    start = place.key[:PREFIX]
-    if place.table == "heads":
-        head = value_of(row, Head)
-        start, targets = prefix(head.conversation), {"changes": head.plan}
-    elif place.table == "changes":
-        targets = {"changes": value_of(row, Change).parent}
-    elif place.table == "links":
-        link = value_of(row, LinkRecord)
-        targets = {"links": link.parent, "messages": link.message}
-    else:
-        return []
-    return [Place(place.scope, LETTERS[table], start + key) for table, key in targets.items() if key]
+    needed = needed_by(place.table, place.key, unpack(*row).payload)
+    return [Place(place.scope, LETTERS[table], key) for table, key in needed]
 
 
 @contextmanager

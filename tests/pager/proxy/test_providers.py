@@ -251,7 +251,7 @@ def test_only_the_users_own_connection_is_signed_for(proxy, monkeypatch, kernel_
     else:
         connection.close()  # so that none of the user's processes has it
     with pytest.raises(CannotSign, match="only for the user who started it"):
-        signer.Signer(is_shared=False).key_for(client, session_key(KEY_ID))
+        signer.Signer(is_shared=lambda: False).key_for(client, session_key(KEY_ID))
 
 
 def session_key(key):

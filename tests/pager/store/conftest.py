@@ -1,11 +1,9 @@
-from contextlib import closing
-
 import pytest
 
-from pager.store.store import Store
+from tests.support.stores import opened
 
 
 @pytest.fixture
 def store(tmp_path):
-    with closing(Store(tmp_path)) as store:
+    with opened(tmp_path) as store:
         yield store

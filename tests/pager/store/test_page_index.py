@@ -16,7 +16,7 @@ from pager.store.opening import open_storage
 from pager.store.tables import Erasure
 from tests.support.commands import ctxpager, reported
 from tests.support.paging import Agent, listing
-from tests.support.stores import eventually, noise
+from tests.support.stores import eventually, noise, on_both_stores
 
 TRICKY = st.text("aAiIİıſsSßΣσςKkK日本語 \n\t\ud83d_-/1", max_size=40)  # noqa: RUF001
 
@@ -58,7 +58,7 @@ def found(agent, text):
 
 def in_store(agent, work):
     agent.proxy.close()
-    with closing(open_storage(agent.proxy.home)) as storage:
+    with closing(open_storage(agent.proxy.home, agent.proxy.store_url)) as storage:
         result = work(storage)
     agent.proxy.restart()
     return result
@@ -73,6 +73,7 @@ def suspects(agent, text):
     return [each.conversation for each in in_store(agent, lambda storage: storage.read(work))]
 
 
+@on_both_stores
 def test_a_search_reads_only_the_conversation_that_has_the_text(agent, several):
     name = several[2].last.event.conversation
     for page in (0, 5, 11):
@@ -81,6 +82,7 @@ def test_a_search_reads_only_the_conversation_that_has_the_text(agent, several):
     assert suspects(agent, "nowhere at all") == []
 
 
+@on_both_stores
 def test_a_running_proxy_indexes_what_it_stores(agent, monkeypatch):
     monkeypatch.setattr("pager.store.store._INDEX_EVERY", 0)
     agent.turn(agent.wire.read("/a.py", listing("a")))
@@ -123,6 +125,7 @@ def test_pages_that_came_after_the_index_are_found_though_the_store_is_busy(agen
         assert found(agent, "LATECOMER") == [(several[0].last.event.conversation, 3)]
 
 
+@on_both_stores
 def test_forgotten_text_leaves_the_index_and_the_rest_is_found_again(agent, several):
     found(agent, "nothing")
     ctxpager(agent, "forget", "--text", part_of(2, 3).lower(), "--yes")

@@ -13,22 +13,24 @@ from pager.engine.state.records import Head
 from pager.service.service import Service
 from pager.store.lmdb.salvage import salvage
 from pager.store.removal import forget_conversations, forget_text
-from pager.store.store import Store
 from tests.support.commands import ctxpager, reported
 from tests.support.messages import TOOLS, text
 from tests.support.paging import Agent, listing
-from tests.support.stores import DIALECT, holds, name, on_disk, record, requests, through
+from tests.support.stores import DIALECT, holds, name, on_both_stores, on_disk, opened, record, requests, through
 from tests.support.tools import find, servers, tool
 from tests.support.wire import Use
 from traces.generate import generate
 
+pytestmark = on_both_stores
+
 SECRET = 'hunter2-"päss"-0123456789'
 
 
-def test_a_forgotten_conversation_is_in_no_file(store, tmp_path):
+def test_a_forgotten_conversation_is_in_no_file(store, tmp_path, back_end):
     store.commit(record(1, SECRET))
     store.commit(other := record(2, "harmless"))
-    salvage(store.storage.database.folder, store.storage.database.number)  # which keeps a copy
+    if back_end == "lmdb":
+        salvage(store.storage.database.folder, store.storage.database.number)  # which keeps a copy
     assert b"hunter2" in on_disk(tmp_path)
     forget_conversations(store.storage, [name(1)])
     assert b"hunter2" not in on_disk(tmp_path)
@@ -53,13 +55,13 @@ def test_the_empty_text_erases_nothing(store):
         forget_text(store.storage, DIALECTS, "")
 
 
-def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path):
+def test_a_conversation_goes_on_after_some_of_its_pages_are_forgotten(tmp_path, store_url):
     calls = list(requests(generate(120, seed=3, compact_every=70)))
-    with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
+    with closing(Service(tmp_path, lambda _: None, replay_clock=True, store_url=store_url)) as service:
         assert sum([through(service, *call).event.pages_out for call in calls[:100]])
-    with closing(Store(tmp_path)) as store:
+    with opened(tmp_path) as store:
         assert forget_text(store.storage, DIALECTS, "import")
-    with closing(Service(tmp_path, lambda _: None, replay_clock=True)) as service:
+    with closing(Service(tmp_path, lambda _: None, replay_clock=True, store_url=store_url)) as service:
         assert [through(service, *call).event.failures for call in calls[100:]] == [[]] * 20
 
 

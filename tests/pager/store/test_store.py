@@ -24,17 +24,19 @@ from pager.store.opening import open_storage
 from pager.store.removal import forget_conversations
 from pager.store.store import Store
 from tests.support.programs import PATIENCE
-from tests.support.stores import data_file, eventually, holds, name, noise, record
+from tests.support.stores import data_file, eventually, holds, name, noise, on_both_stores, opened, record
 
 WRITER = """
+import os
 import sys
 from pathlib import Path
+from pager.store.opening import open_for_proxy
 from pager.store.store import Store
 from pager.store.removal import forget_conversations
 from tests.support.stores import commit_when_free, holds, noise, record
 
 home, first, count, size, rewrite = Path(sys.argv[1]), *map(int, sys.argv[2:])
-store = Store(home)
+store = Store(home, opened=open_for_proxy(home, os.environ["CTXPAGER_STORE"]))
 for number in range(first, first + count):
     made = record(number, noise(number, size))
     commit_when_free(store, made)
@@ -43,6 +45,7 @@ for number in range(first, first + count):
         forget_conversations(store.storage, [])
     assert holds(store, made)
 store.close()
+store.storage.close()
 """
 
 
@@ -51,25 +54,28 @@ def writer(home, first, count, size=5000, rewrite=0):
     return subprocess.Popen([sys.executable, "-c", WRITER, *arguments], stdout=subprocess.PIPE, text=True)
 
 
+@on_both_stores
 def test_what_was_committed_or_noted_is_there_after_a_restart(tmp_path):
     committed, noted, conversation = record(1, "é\0\n", "b"), record(2, "c"), Conversation(name(1), 1.0, 2.0)
-    with closing(Store(tmp_path)) as store:
+    with opened(tmp_path) as store:
         store.commit(committed)
         store.note(noted)
         store.note(conversation)
         assert holds(store, noted)
-    with closing(Store(tmp_path)) as store:
+    with opened(tmp_path) as store:
         assert holds(store, committed) and holds(store, noted)
         assert store.known(name(1), b"").conversation == conversation
         assert store.latest(noted.lane).head == noted.history[-1].head
 
 
+@on_both_stores
 def test_one_conversation_cannot_read_anothers_records(store):
     store.commit(made := record(1, "a"))
     assert store.history(name(2), made.history[-1].head) == []
     assert store.changes(name(2)) == {}
 
 
+@on_both_stores
 def test_the_first_plan_for_a_history_wins_unless_it_is_revised(store):
     store.commit(first := record(1, "a"))
     assert store.commit(replace(first, head=Head(name(1), b"other", b""))) == first.head
@@ -110,6 +116,7 @@ def test_a_newer_format_is_refused_and_left_alone(store, tmp_path):
     assert newer.read_bytes() == b"of the future"
 
 
+@on_both_stores
 def test_half_a_character_in_a_name_does_not_block_later_writes(store):
     store.note(Event(1.0, "/v1/messages", model="\ud83d", conversation=name(1)))
     store.note(Conversation(name(1), 1.0, 1.0, session="s\udcff"))
@@ -135,14 +142,16 @@ def test_it_follows_another_process_that_has_grown_the_file(tmp_path, monkeypatc
         assert holds(store, record(1, noise(1, 1_000_000)))
 
 
-def test_processes_that_create_write_and_rewrite_it_at_once_lose_nothing(tmp_path):
+@on_both_stores
+def test_processes_that_create_write_and_rewrite_it_at_once_lose_nothing(tmp_path, back_end):
     writers = [writer(tmp_path, 30 * index, 30, rewrite=7) for index in range(4)]
     assert [(process.communicate(), process.returncode)[1] for process in writers] == [0] * 4
-    with closing(Store(tmp_path)) as store:
+    with opened(tmp_path) as store:
         assert all(holds(store, record(number, noise(number, 5000))) for number in range(120))
-    assert len(list((tmp_path / "store").glob("*.mdb"))) == 1
+    assert len(list(tmp_path.glob("store/*.mdb"))) == (1 if back_end == "lmdb" else 0)
 
 
+@on_both_stores
 def test_a_killed_writer_loses_nothing_that_it_acknowledged(store, tmp_path):
     acknowledged = []
     for round_ in range(1, 5):
@@ -164,17 +173,21 @@ def test_while_it_is_held_a_commit_fails_and_what_is_noted_waits(store, tmp_path
     eventually(lambda: store.storage.read(lambda transaction: transaction.heads(noted.keys)))
 
 
-def test_users_with_the_same_keys_share_nothing(tmp_path):
+@on_both_stores
+def test_users_with_the_same_keys_share_nothing(tmp_path, store_url):
     mine, theirs = record(1, "mine"), record(1, "mine", "theirs")
     for user, made in (("", mine), ("ann", theirs), ("bob", theirs)):
-        with closing(Store(tmp_path, user=user)) as store:
+        with opened(tmp_path, user=user) as store:
             assert not store.heads(made.keys) and not store.changes(name(1)) and not store.latest(made.lane)
             store.commit(made)
-    with closing(open_storage(tmp_path)) as storage:
+    with closing(open_storage(tmp_path, store_url)) as storage:
         forget_conversations(storage.for_user("ann"), [name(1)])
-        assert salvage(storage.database.folder, storage.database.folder.newest().number).conversations == 2
+        if not store_url:
+            salvage(storage.database.folder, storage.database.folder.newest().number)
+        storage.close()
+        assert storage.check().conversations == 2
     for user, kept in (("", [mine]), ("ann", []), ("bob", [theirs])):
-        with closing(Store(tmp_path, user=user)) as store:
+        with opened(tmp_path, user=user) as store:
             assert [made for made in (mine, theirs) if holds(store, made)] == kept
 
 
@@ -188,6 +201,7 @@ def test_each_users_conversation_expires_by_its_own_last_use(tmp_path):
     assert pins == {"ann": [], "": ["page"], "bob": ["page"]}
 
 
+@on_both_stores
 def test_a_transaction_that_fails_leaves_nothing(store):
     def write(transaction):
         transaction.set_pinned(name(1), ["page"])
@@ -224,11 +238,12 @@ def test_an_unknown_history_takes_as_many_lookups_whatever_its_length(agent, mon
     assert counts[0] == counts[1]
 
 
+@on_both_stores
 def test_a_request_that_changes_no_plan_reads_in_three_transactions(agent, folded, monkeypatch):
-    storage, threads = agent.proxy.service.store.storage, []
-    read = storage.read
+    kind, threads = type(agent.proxy.service.store.storage), []
+    look_up = kind.look_up
     agent.turn()
-    monkeypatch.setattr(storage, "read", lambda work: threads.append(threading.current_thread()) or read(work))
+    monkeypatch.setattr(kind, "look_up", lambda *work: threads.append(threading.current_thread()) or look_up(*work))
     agent.say("Go on.")
     agent.proxy.on_leaving = lambda: threads.append("left")
     agent.use()
