@@ -47,7 +47,7 @@ def configure(home: Path, *, echo: Literal["text", "json"] | None = None) -> Non
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
-    logging.basicConfig(handlers=[_LibraryErrors()], level=logging.ERROR, force=True)
+    logging.basicConfig(handlers=[_LibraryErrors(logging.ERROR)], level=logging.ERROR, force=True)
 
 
 def log_request(event: Event) -> None:

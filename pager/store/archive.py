@@ -153,13 +153,15 @@ def _entries(transaction: Transaction, name: str) -> Iterator[Entry]:
     for head in _parents_first(links):
         if links[head].message in messages:
             yield entry(links[head].message, head.hex(), links[head].parent.hex())
-    # No request has the last answer, but the turn records do.
+    # No request has the last answer of a history, but the turn records do.
     unlinked = messages.keys() - {link.message for link in links.values()}
     journal = transaction.turns.journal(name)
-    last = transaction.turns.parts([(name, len(journal.sizes))])[-1:] if journal and answered else []
-    if last and last[0].kind == "answer" and last[0].message in unlinked:
-        unlinked.remove(last[0].message)
-        yield entry(last[0].message, last[0].message.hex(), answered[-1].head)
+    turns = [(name, number) for number, _ in enumerate(journal.sizes, 1)] if journal else []
+    for part in transaction.turns.parts(turns):
+        earlier = [event for event in answered if event.time <= part.time] if part.message in unlinked else []
+        if earlier and part.kind == "answer":
+            unlinked.remove(part.message)
+            yield entry(part.message, part.message.hex(), earlier[-1].head)
     yield from map(entry, sorted(unlinked))
 
 

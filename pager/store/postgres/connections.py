@@ -4,6 +4,7 @@ A proxy must not wait for a database that is down, at each of its requests. So o
 them are dropped and every use fails at once, while one thread tries to connect again.
 """
 
+import logging
 import math
 import threading
 import time
@@ -24,6 +25,9 @@ from pager.store.storage import COMMAND_PATIENCE
 MAX_CONNECTIONS = 12
 _CONNECT_SECONDS = 5
 _RETRY = 0.2  # seconds between attempts to connect, and for which the first attempt is waited for
+
+# We report each failure in words of our own. Without a handler, the pool's warnings would reach the terminal too.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class Silent(psycopg.OperationalError):

@@ -72,7 +72,7 @@ def test_what_expires_can_be_searched_imported_and_replayed(agent, configure, wi
     [file] = (agent.proxy.home / "archive").iterdir()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600 and "OUTPUT b línea/30".encode() in archived(agent)
     [trace] = read(file)
-    assert [call.time for call in trace.calls] == times and not trace.warnings
+    assert [call.time for call in trace.calls] == times and set(trace.warnings) == {"calls without usage"}
     assert [call.compacted for call in trace.calls].count(True) == 1
     assert reported(agent, "replay", file)["calls"] == len(times)
     assert ctxpager(agent, "import", file.parent).exit_code == 0
