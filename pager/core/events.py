@@ -3,6 +3,7 @@
 import msgspec
 
 from pager.core.cache import Usage
+from pager.core.experiment import Work
 from pager.core.quotas import Quota
 
 
@@ -23,7 +24,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     call: int = 0  # its number in the history
     head: str = ""  # of that history, and the id of its plan: enough to render the view again
     plan: str = ""
-    untouched: str = ""  # why the request went on as it came; empty if the engine rendered it
+    untouched: str = ""  # why the request went on as it came; empty if the engine was free to edit it
     edits: list[str] = []  # the ways in which the view differs from it; see pager/engine/plan/edits.py
     collection: str = ""  # the reason for the collection that this request made, if it made one
     collection_price: float = 0.0  # an estimate of what that added to this request's cost; may be negative
@@ -46,6 +47,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     paused: str = ""  # who keeps this conversation from collecting: "user" or "breaker"
     tripped: bool = False  # this call has opened the circuit breaker
     shadow: Estimate | None = None  # under --shadow, the same call with paging; collections and faults are imagined
+    work: Work | None = None  # only in the two groups of the experiment
 
     @property
     def in_dollars(self) -> bool:

@@ -17,8 +17,10 @@ from pager.core.history import Block, Kind, Purpose, Request, digest
 from pager.core.models import Models
 from pager.core.projects import project_of
 from pager.dialects.base import Deferring, Dialect, Reply, Unpageable
+from pager.engine.accounts.rejections import REJECTIONS
 from pager.engine.accounts.settling import settle
 from pager.engine.accounts.step import Outcome, Step
+from pager.engine.accounts.work import work_in
 from pager.engine.passes.order import PASSES
 from pager.engine.passes.restore_calls import RestoreCalls
 from pager.engine.plan.plan import NO_PLAN
@@ -30,7 +32,7 @@ from pager.engine.planning.tool_notes import note_tools
 from pager.engine.render.markers import client_markers
 from pager.engine.render.view import View
 from pager.engine.sending import make_step
-from pager.engine.state import summaries
+from pager.engine.state import groups, summaries
 from pager.engine.state.beliefs import Beliefs
 from pager.engine.state.branch import Branch
 from pager.engine.state.forecast import last_requests_entries
@@ -77,6 +79,7 @@ class Engine:
     ) -> None:
         self._setup = Setup(dialect, records, policy, options, finder or Finder(), memory, live, in_shadow)
         self._models = models
+        self._holdout = options.holdout if live and not in_shadow else 0.0  # neither replay nor a shadow draws
         ours = [dialect.tool(*wording.recall.fields) for wording in (WORDING, PROJECT_WORDING)]
         if isinstance(dialect, Deferring):
             ours += [dialect.read_tool(bytes(dialect.deferred(tool).wire)) for tool in ours]
@@ -98,6 +101,8 @@ class Engine:
             faults = situation.table.faults
             step.faults = dict(Counter([fault.kind for fault in faults.at(situation.replies)]))
             step.faulted_files = faults.files_at(situation.replies) if step.faults else []
+            if situation.conversation.draw:
+                step.work = work_in(situation)
         return step
 
     def inherited_step(self, request: Request, now: float) -> Step:
@@ -117,7 +122,10 @@ class Engine:
 
     def settle(self, step: Step, status: int, reply: Reply) -> Outcome:
         """What the response to a step means for us. What it teaches is noted in the records."""
-        return settle(self._setup.dialect, self._setup.records, step, status, reply)
+        if step.is_held_out and status in REJECTIONS:  # there is nothing of ours to take back
+            return Outcome()
+        outcome = settle(self._setup.dialect, self._setup.records, step, status, reply)
+        return Outcome(unpaged=reply.usage) if step.is_held_out else outcome
 
     def note_summary(self, step: Step, summary: str) -> None:
         """Keep what the history that goes on from this summary will be known by, in whichever session it comes."""
@@ -134,11 +142,12 @@ class Engine:
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
         upstream = Upstream(request.caller.upstream, request.model)
         known = records.known(name, upstream.key, lane_key(request))
-        conversation = known.conversation or _new_conversation(records, name, request, now)
+        conversation = known.conversation or _new_conversation(records, name, request, now, self._holdout)
         model, trial = self._models[request.model], _trial_of(conversation, request)
         beliefs = Beliefs(conversation, known.upstream or upstream, model, now, request.caller, trial)
         branch.enter(records, name)
-        planner = Planner(Situation(self._setup, request, lineage, branch, beliefs, known, name in off))
+        is_frozen = name in off or conversation.is_control
+        planner = Planner(Situation(self._setup, request, lineage, branch, beliefs, known, is_frozen))
         if conversation.cache is None:
             entries = last_requests_entries(branch.view, client_markers(branch.view, request), now)
             planner.assume(replace(conversation, cache=entries))
@@ -150,7 +159,12 @@ class Engine:
         record = _record(planner)
         if situation.only_counts:
             return record
-        if situation.plan is situation.lineage.plan and not _has_moved(record, situation.known.latest):
+        # A new draw is committed, since the session's next request may go to another proxy with another `holdout`.
+        is_drawn = situation.conversation.draw is not None and not situation.known.conversation
+        if is_drawn and not situation.request.caller.agent:
+            record = dataclasses.replace(record, lane=groups.drawn_lane(situation.request))
+        is_same_plan = situation.plan is situation.lineage.plan and not _has_moved(record, situation.known.latest)
+        if is_same_plan and not is_drawn:
             records.note(record)
             return record
         try:
@@ -187,11 +201,12 @@ def _trial_of(conversation: Conversation, request: Request) -> Trial | None:
     return trial if trial.is_in(request.history) else replace(trial, window=0)  # what was too large may be gone
 
 
-def _new_conversation(records: Records, name: str, request: Request, now: float) -> Conversation:
+def _new_conversation(records: Records, name: str, request: Request, now: float, holdout: float) -> Conversation:
     caller, project, kind = request.caller, project_of(request), kind_of_run(request)
     alike = [each for each in records.recent(RECENT) if each.kind == kind and each.pauses.calls]
     outlook = Outlook.after([(each.pauses, each.project == project) for each in alike])
-    return Conversation(name, now, now, caller.session, caller.agent, project, kind=kind, outlook=outlook)
+    draw = groups.draw_for(records, request, name, holdout)
+    return Conversation(name, now, now, caller.session, caller.agent, project, kind=kind, outlook=outlook, draw=draw)
 
 
 def _has_moved(record: Record, latest: Latest | None) -> bool:

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -48,6 +48,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     preset: str = "balanced"
     policy: str = DEFAULT_POLICY
     max_context: Count = 0
+    holdout: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
     pins: Pins = Pins()
     store: StoreLimits = StoreLimits()
     memory: MemoryChoices = MemoryChoices()
@@ -87,7 +88,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def options(self) -> Options:
         paging = _convert(self._preset("paging") | self.paging, Paging, "paging.")
-        return Options(**asdict(paging), max_context=self.max_context, pins=self.pins)
+        return Options(**asdict(paging), max_context=self.max_context, pins=self.pins, holdout=self.holdout)
 
     def choosing(self, name: str) -> Self:
         """With another policy or preset. Parameters are kept only for the policy that they were given for."""

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from pager.core.formatting import ESTIMATE, columns, count, dollars, percent, printable, saving
 from pager.core.totals import Figures
+from pager.reports import control_group_text
 from pager.reports.inventory import Listed
 from pager.reports.status import Note, Status
 
@@ -21,6 +22,7 @@ def lines(status: Status, emptiness: str) -> Iterator[str]:
         yield from ["", *columns(period_rows(status))]
     elif not status.shadow:
         yield printable(emptiness)
+    yield from control_group_text.lines(status.control_group)
     if status.projects:
         yield from ["", *columns(project_rows(status)[: 1 + _MAX_PROJECTS], left=(4,))]
     if len(status.projects) > _MAX_PROJECTS:

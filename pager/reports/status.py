@@ -11,6 +11,7 @@ from pager.core.quotas import Quota
 from pager.core.totals import Figures, Totals
 from pager.home import unwritable
 from pager.home.running import running, sessions
+from pager.reports.control_group import Comparison, comparison_of
 from pager.reports.inventory import Inventory, Listed
 from pager.store.summaries import Notes, Summary, day_of
 from pager.store.transaction import Apart
@@ -41,6 +42,7 @@ class Status(Periods):
     proxies: list[dict[str, Any]]
     off: list[str]  # the conversations whose paging is switched off, or "all"
     shadow: Figures | None  # what paging would have done for all the requests under --shadow
+    control_group: Comparison | None  # None unless `holdout` has drawn some session
     conversations: int
     overstated: int  # requests that release 0.1.0 priced, by a wrong model of the cache
     projects: list[Project]
@@ -68,6 +70,7 @@ def status_of(inventory: Inventory, listed: Sequence[Listed], now: float) -> Sta
         proxies=[proxy._asdict() for proxy in running(inventory.home).values()],
         off=sorted(inventory.switched_off()),
         shadow=shadow.figures() if shadow.requests else None,
+        control_group=comparison_of(listed),
         conversations=len(listed),
         overstated=sum([each.totals.requests - each.totals.accounted for each in listed]),
         projects=projects,

@@ -1,9 +1,11 @@
 """Filling in a request's event, as each thing about it becomes known."""
 
 from collections.abc import Sequence
+from http import HTTPStatus
 
 from pager.core.cache import Usage
 from pager.core.events import Estimate, Event
+from pager.core.experiment import IN_CONTROL_GROUP, Work
 from pager.core.model_names import in_fast_mode
 from pager.core.models import Models
 from pager.dialects.base import Reply
@@ -29,6 +31,9 @@ def tell_step(event: Event, step: Step, *, in_shadow: bool) -> None:
     event.edits = sorted(step.edits)
     event.main = request.is_main and not request.caller.agent
     event.failures += step.failures
+    if step.conversation.is_control:
+        event.untouched = IN_CONTROL_GROUP if step.is_held_out else ""
+        return
     if step.is_outgrowing and not request.caller.agent and not in_shadow:
         event.warnings.append(_OUTGROWING)
     if step.off:
@@ -56,6 +61,9 @@ def tell_usage(event: Event, reply: Reply, models: Models) -> None:
 
 def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[str]) -> None:
     """Fill in what the engine made of the response."""
+    if step.conversation.draw:
+        is_call = step.request.is_main and event.status == HTTPStatus.OK
+        event.work = step.work + Work(calls=1) if is_call else step.work
     event.cost_without = 0.0 if outcome.is_round_trip else event.cost + outcome.saved
     event.context_without += outcome.tokens_saved
     event.missed = outcome.missed

@@ -5,6 +5,7 @@ from datetime import date
 import msgspec
 
 from pager.core.events import Event
+from pager.core.experiment import Work
 from pager.core.quotas import Quota
 from pager.core.totals import Totals
 
@@ -31,6 +32,7 @@ class Summary(msgspec.Struct, omit_defaults=True):
     warnings: list[str] = []  # those of its latest request
     quotas: dict[str, Quota] = {}  # the latest that were reported
     quoted: float = 0.0
+    work: Work = Work()  # counted only in the two groups of the experiment
 
     def add(self, event: Event, now: float) -> None:
         """Count one more event, which is noted at the time `now`."""
@@ -43,6 +45,8 @@ class Summary(msgspec.Struct, omit_defaults=True):
         self.path, self.model = event.path, event.model or self.model
         if event.quotas:
             self.quotas, self.quoted = event.quotas, now
+        if event.work:
+            self.work += event.work
         for failure in event.failures:
             _note(self.failures, failure, now)
         if event.untouched:

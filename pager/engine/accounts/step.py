@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from pager.core.cache import Usage
+from pager.core.experiment import Work
 from pager.core.history import Block, Message, Request
 from pager.core.models import Model
 from pager.engine.plan.edits import Edit
@@ -42,7 +43,8 @@ class Step:
     may_edit: bool = True  # the user lets us change what the model reads
     can_shrink: bool = False  # and some page could still leave
     in_shadow: bool = False  # the history is sent instead, so its usage is made up
-    off: bool = False  # the user has frozen its plan
+    off: bool = False  # its plan is frozen, by the user or because it is in the control group
+    work: Work = field(default_factory=Work)  # counted only in the two groups of the experiment
     collection: str = ""  # the reason for it
     uncollected: Forecast | None = None  # the view as it was before that
     pages_out: int = 0  # that left at this step
@@ -64,6 +66,11 @@ class Step:
     def forecast_without(self) -> Forecast | None:
         """The forecast for the baseline, if one was made."""
         return self.believed.baseline
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether it is in the control group and has no edit. A required pass may make one even there."""
+        return self.conversation.is_control and not self.edits
 
     @property
     def untried(self) -> list[Change]:

@@ -29,6 +29,7 @@ class Options(Paging, frozen=True, kw_only=True):
 
     max_context: int = 0  # tokens; 0 leaves the model's window as the only ceiling
     pins: Pins = Pins()
+    holdout: float = 0.0  # the share of new sessions that are left untouched, as a control group
 
 
 PLAIN = Options()

@@ -59,7 +59,7 @@ class Situation:
     branch: Branch
     beliefs: Beliefs
     known: Known
-    off: bool = False  # the user has frozen the plan
+    off: bool = False  # the plan is frozen, by the user or because the conversation is in the control group
     failures: list[str] = field(default_factory=list)  # for the user. A pass may add to it
 
     @property

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from pager.core.cache import Timed
+from pager.core.experiment import Draw
 from pager.core.history import Block, Kind, Link, Message, Role, chain
 from pager.dialects.base import Dialect
 from pager.engine.pages.forgotten import Forgotten
@@ -75,7 +76,7 @@ class Latest(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What all lines of a conversation share. Losing it can cost money, but changes no view."""
+    """What all lines of a conversation share. Losing it can cost money, but undoes no edit."""
 
     id: str
     started: float
@@ -100,6 +101,12 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True):
     learnt: tuple[str, ...] = ()  # the quirks of its upstream that it proved, and so tells its user of
     guess: str = ""  # the last of `suspected`, if another risk may have been the cause
     trial: Trial | None = None
+    draw: Draw | None = None  # None if it is in neither group of the experiment
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it was drawn into the control group."""
+        return self.draw is not None and self.draw.is_control
 
     @property
     def was_retimed(self) -> bool:
