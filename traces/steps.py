@@ -38,6 +38,7 @@ class Step:
     auto_mode: bool | None = None
     further: tuple[Iteration, ...] = ()
     inherited: bool = False
+    miss_reason: str = ""
 
 
 type Mark = tuple[Step | None, list[Json], int, bool]
@@ -104,6 +105,7 @@ def to_calls(steps: list[Step], warnings: Counter[str]) -> list[Call]:
                 auto_mode,
                 step.further,
                 step.inherited,
+                step.miss_reason,
             )
         )
     recount(calls, warnings)

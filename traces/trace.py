@@ -33,6 +33,7 @@ class Call:
     auto_mode: bool | None = None  # the server judged its tool calls, so all had to stay; None if the trace doesn't say
     further: tuple[Iteration, ...] = ()  # what was billed besides `usage`
     inherited: bool = False  # a fork copied it from its parent, so it was not billed here
+    miss_reason: str = ""  # the type of the API's `cache_miss_reason`, where it gave one
 
 
 @dataclass(slots=True)

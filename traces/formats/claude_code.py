@@ -36,6 +36,7 @@ class _Message(msgspec.Struct):
     id: str | None = None
     model: str | None = None
     usage: Any = None
+    diagnostics: Any = None
 
 
 class _Attachment(msgspec.Struct):
@@ -196,6 +197,8 @@ class _Conversation:
         if usage and (step.usage is None or (usage.output, len(further)) > (step.usage.output, len(step.further))):
             step.usage, step.further = usage, further
         step.model = billed_model(step.model, message.usage)
+        if isinstance(reason := dig(message.diagnostics, "cache_miss_reason", "type"), str):
+            step.miss_reason = reason
         if rates := other_rates(message.usage):
             self._rates[step] = rates
 
