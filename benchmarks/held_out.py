@@ -13,8 +13,8 @@ import click
 from pager.cli.choices import choice_options
 from pager.home.folder import prepare_home
 from replay.commands.options import scheduler_option, selection_options, simulation_options
+from replay.contenders import Contender
 from replay.measures.conversation import Job
-from replay.simulation.script import Setting
 from replay.tuning.journal import Journal
 from replay.tuning.scores import standing
 from replay.tuning.search import Goal, Space, search
@@ -38,11 +38,9 @@ def row(name, subjects, present, tuned, changes=""):
 @click.option("--max-fault-rate", type=float, help="[default: as many as now]")
 @click.option("--blind", default=50, show_default=True, help="Trials that all folds share.")
 @click.option("--steered", default=30, show_default=True, help="Further trials for each fold.")
-def main(selection, choices, needs, auto_mode, lifetime, scheduler, max_fault_rate, blind, steered):
+def main(selection, choices, setting, scheduler, max_fault_rate, blind, steered):
     [config] = choices.configs(selection.home)
-    job = Job(
-        [config], selection.models(), Setting(selection.model or "", needs, auto_mode, lifetime), clairvoyant=False
-    )
+    job = Job([Contender.of(config)], selection.models(), setting)
     space, held_out = Space(config), {}
     with selection.corpus("Tuning", scheduler) as corpus:
         journal = Journal(prepare_home(selection.home) / "held-out.json", corpus, job, selection.traces)

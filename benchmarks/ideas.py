@@ -10,6 +10,7 @@ import sys
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.core.models import Models
 from pager.home.config import Config
+from replay.contenders import Contender
 from replay.corpus import Corpus
 from replay.executor import LocalPool
 from replay.measures.conversation import Job
@@ -31,10 +32,11 @@ CHANGES = {
 
 def main(folder: str, model: str = "claude-opus-5-6") -> None:
     configs = [Config(), *[Config().setting(*change) for change in CHANGES.values()]]
+    contenders = list(map(Contender.of, configs))
     with LocalPool() as pool:
         corpus = Corpus(find([folder]), pool)
         settings = [Setting(model, auto_mode=True, lifetime=lifetime) for lifetime in (ONE_HOUR, FIVE_MINUTES)]
-        runs = [replay(corpus, Job(configs, Models(), each, clairvoyant=False)).summary.policies for each in settings]
+        runs = [replay(corpus, Job(contenders, Models(), each)).summary.policies for each in settings]
     print("| | `--set` | subscription | faults | API key | faults |\n|---|---|--:|--:|--:|--:|")
     labels = ["`balanced` |", *[f"{name} | `{key}={str(value).lower()}`" for name, (key, value) in CHANGES.items()]]
     for label, *results in zip(labels, *runs, strict=True):

@@ -13,13 +13,14 @@ from pathlib import Path
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR
 from pager.core.models import Models
 from pager.home.config import Config
+from replay.contenders import Contender
 from replay.corpus import Corpus
 from replay.executor import LocalPool
 from replay.measures.conversation import Job
 from replay.measures.figures import Figures
 from replay.measures.report import Report, replay
 from replay.reports import wording
-from replay.reports.rows import rows as conversation_rows
+from replay.reports.rows import conversation_rows
 from replay.simulation.script import Setting
 from traces.find import find
 
@@ -33,7 +34,8 @@ LOSER = 1.02  # a conversation's bill above this counts as a loss
 
 
 def measure(corpus: Corpus, policies: Sequence[str], setting: Setting, *, clairvoyant: bool = False) -> Report:
-    return replay(corpus, Job([Config().choosing(name) for name in policies], Models(), setting, clairvoyant))
+    contenders = [Contender.of(Config().choosing(name)) for name in policies]
+    return replay(corpus, Job(contenders, Models(), setting, clairvoyant))
 
 
 def main(typical_folder: str, long_folder: str) -> None:
@@ -71,9 +73,8 @@ def user_cells(report: Report, figures: Figures) -> list[str]:
 
 
 def findings(report: Report) -> str:
-    return "\n".join(
-        f"- {topic}: {text}" if topic else f"  ({text})" for topic, text in wording.findings(report.summary)
-    )
+    notes = wording.findings(report.summary, report.summary.policies[0])
+    return "\n".join(f"- {topic}: {text}" if topic else f"  ({text})" for topic, text in notes)
 
 
 def sections(report: Report, others: dict[str, Figures]) -> Iterator[str]:
@@ -81,7 +82,7 @@ def sections(report: Report, others: dict[str, Figures]) -> Iterator[str]:
     yield f"{wording.subject(report)}, each in the mode, with the lifetime and on the model that it was recorded with:"
     yield table(wording.WAYS, wording.ways(report))
     yield f"Under `{POLICIES[0]}`:"
-    yield table(wording.GROUPS, wording.groups(summary))
+    yield table(wording.GROUPS, wording.groups(summary.policies[0]))
     yield findings(report)
     yield "How much hangs on the reading of *needs*, and on the measure:"
     rows = {f"`{POLICIES[0]}`": summary.policies[0], **{f"with `{flag}`": each for flag, each in others.items()}}

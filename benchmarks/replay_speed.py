@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pager.core.models import Models
 from pager.home.config import Config
+from replay.contenders import Contender
 from replay.executor import LocalPool
 from replay.measures.conversation import Job
 from replay.simulation.bounds import bounds
@@ -82,7 +83,7 @@ def stages(files: list[Path]) -> None:
 
 def growth(short: int) -> float:
     """Of conversations that are never compacted, from their bytes to their measures. Long and short take turns."""
-    job, seconds = Job([CONFIG], MODELS, Setting()), Counter[int]()
+    job, seconds = Job([Contender.of(CONFIG)], MODELS, Setting()), Counter[int]()
     for turn in range(ROUNDS):
         for calls, seed in [(10 * short, turn), *[(short, 10 * turn + each) for each in range(10)]]:
             data = transcript(generate(calls, seed))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -62,8 +63,7 @@ class LocalPool:
         if self.workers == 1 or len(sources) <= 1:
             yield from map(work, sources)
             return
-        # Not forked: the progress bar has a thread.
-        self._pool = self._pool or ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn"), _begin)
+        self._pool = self._pool or ProcessPoolExecutor(self.workers, _way_to_start(), _begin)
         pending: deque[Future[T]] = deque()
         try:
             for source in sources:
@@ -76,6 +76,12 @@ class LocalPool:
             raise UserError(
                 "A worker was killed, perhaps for lack of memory. Try without the largest files."
             ) from error
+
+
+def _way_to_start() -> BaseContext:
+    """A forked worker need not import the engine again. But forking is safe only on Linux, and with no other thread."""
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    return multiprocessing.get_context("fork" if may_fork else "spawn")
 
 
 def _cores() -> int:

@@ -1,6 +1,7 @@
 """The manual says what the program does. docs/reference.md is held to the real surface, both ways."""
 
 import dataclasses
+import inspect
 import json
 import re
 import shlex
@@ -12,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
+import ctxpager
 import policies
 from pager.cli.main import main
 from pager.core.models import Model, Prices
@@ -47,7 +49,7 @@ def rows(title):
 def keys(value):
     """At any depth, but for those that are data."""
     if isinstance(value, dict):
-        data = {"by_tool", "by_age", "reuse_distances", "warnings"}
+        data = {"by_tool", "by_age", "reuse_distances", "warnings", "prices", "settings"}
         return set(value).union(*[keys(each) for key, each in value.items() if key not in data])
     return set().union(*map(keys, value)) if isinstance(value, list) else set()
 
@@ -77,6 +79,13 @@ def test_the_reference_lists_the_policy_interface():
     assert listed["Action"] == set(get_args(policies.Action.__value__))
     for kind in (policies.Moment, policies.Page, policies.Quote, policies.Decision):
         assert listed[kind.__name__] == set(kind.__annotations__)
+
+
+def test_the_reference_lists_the_python_interface_and_the_columns_of_rows():
+    listed = rows("The Python interface")
+    assert listed.keys() == {*ctxpager.__all__, *inspect.signature(ctxpager.replay).parameters}
+    for title, kind in (("calls", ctxpager.CallRow), ("faults", ctxpager.FaultRow), ("projects", ctxpager.ProjectRow)):
+        assert rows(f"Rows of {title}").keys() == set(kind.__annotations__)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +128,7 @@ def test_links_lead_somewhere_and_commands_have_the_flags_shown(page):
     for line in re.findall(r"(?:^|run:? )ctxpager ([a-z].*?)(?: -- | #|$)", code, re.MULTILINE):
         words = shlex.split(line)
         command = COMMANDS.get(" ".join(words[:2])) or COMMANDS[words[0]]
-        flags = {flag for option in command.params for flag in option.opts}
+        flags = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"--[a-z][a-z-]*", line)) <= {*flags, "--help"}, line
 
 

@@ -10,6 +10,7 @@ import re
 import string
 from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from pager.core.cache import Caching
@@ -40,7 +41,8 @@ def code_names(text: str) -> frozenset[str]:
     """The identifiers in `text` that a model is unlikely to guess: long, and not plain words."""
     # Every byte of a history comes through here, and a regular expression finds the words more slowly.
     words = text[:_NAMES_SCANNED].encode("ascii", "replace").translate(_ONLY_WORDS).decode().split()
-    names = {word.lstrip(_NO_START) for word in words if len(word) >= _SHORTEST_NAME}
+    long_words = {word for word in words if len(word) >= _SHORTEST_NAME}
+    names = [word.lstrip(_NO_START) for word in long_words]
     return frozenset([name for name in names if len(name) >= _SHORTEST_NAME and _looks_like_code(name)])
 
 
@@ -48,6 +50,7 @@ def _looks_like_code(name: str) -> bool:
     return not name.isalpha() or (not name.islower() and _HUMP.search(name) is not None)
 
 
+@lru_cache(1 << 12)  # each recall asks again of every page
 def is_unique_id(call_id: str) -> bool:
     """Whether a tool call's id looks random. Any other may be a counter or a constant, which other calls have too."""
     part = _RANDOM_PART.search(call_id)

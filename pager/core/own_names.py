@@ -78,7 +78,8 @@ class _Mention(NamedTuple):
 
     @property
     def is_from_library(self) -> bool:
-        sources = (_MEMBER_OF.search(self.before), _IMPORT_FROM.search(self.before))
+        is_member = self.before.endswith((".", "::"))  # which is rare, and the pattern is slow
+        sources = (_MEMBER_OF.search(self.before) if is_member else None, _IMPORT_FROM.search(self.before))
         return any(not _LIBRARIES.isdisjoint(source.groups()) for source in sources if source)
 
     @property

@@ -20,7 +20,7 @@ from replay.measures.conversation import UNNAMED, guessed_prices, unknown_models
 from replay.simulation.bounds import unpaged_calls
 from replay.simulation.counting import Counting
 from replay.simulation.scene import Scene
-from replay.simulation.script import Setting, prepare
+from replay.simulation.script import Setting, prepare_unpaged
 from traces.trace import Trace
 
 OUTPUT = Part("output")
@@ -71,7 +71,7 @@ class Audit:
     counting: Counting = field(default_factory=Counting)
 
     def __call__(self, trace: Trace, repeated: Collection[str] = ()) -> Account:
-        script = prepare(trace, self.models, Setting(self.model), repeated, self.counting)
+        script = prepare_unpaged(trace, self.models, Setting(self.model), repeated, self.counting)
         billed = [scene for scene in script.scenes if scene.billed]
         unknown = unknown_models(Counter([scene.model or UNNAMED for scene in billed]), self.models)
         warnings = unknown + guessed_prices(billed, self.models)
@@ -95,9 +95,10 @@ class Audit:
                     last, before = previous
                     expected = before.context if scene.follows(last) else round(old.total() * scale)
                     if lost := lost_tokens(expected, usage, model):
-                        cause, pause = likely_cause(last, scene, before, usage, model), round(scene.time - last.time)
+                        reason, pause = trace.calls[index].miss_reason, round(scene.time - last.time)
+                        cause = likely_cause(last, scene, before, usage, model, reason)
                         dollars = None if unknown else surcharge(lost, usage, model)
-                        account.breaks.append(Break(trace.name, index + 1, cause, pause, lost, dollars))
+                        account.breaks.append(Break(trace.name, index + 1, cause, pause, lost, dollars, reason or None))
                         account.pause_rewrites += pause_rewrites(account.breaks[-1], model)
                 account.hour_writes += hour_writes(usage, lost, model, priced=not unknown)
             previous = scene, usage

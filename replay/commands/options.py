@@ -2,29 +2,20 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from pager.cli.options import home_option
 from pager.cli.output import say
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR
-from pager.core.errors import UserError, unknown
-from replay.extras import require
-
-if TYPE_CHECKING:
-    from pager.core.models import Models
-    from replay.corpus import Corpus
-    from replay.executor import Executor
+from replay.selection import Selection
 
 _AGO = re.compile(r"(\d{1,4})([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
-_LIFETIMES = {"5m": FIVE_MINUTES, "1h": ONE_HOUR}
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
@@ -56,84 +47,53 @@ _OPTIONS = [
 ]
 
 
-@dataclass(frozen=True)
-class Selection:
-    traces: tuple[Path, ...]
-    since: datetime | None
-    project: str | None
-    model: str | None
-    prices: Path | None
-    home: Path | None
-
-    def models(self) -> "Models":
-        from pager.core.models import Models
-        from pager.home.folder import expanded
-        from pager.home.prices import users_models
-
-        models = Models(expanded(self.prices)) if self.prices else users_models(self.home)
-        if self.model is not None and models[self.model].assumed:
-            error = unknown("price for the model", self.model, models.names)
-            raise UserError(f"{error} Or give its prices with --prices.")
-        return models
-
-    @contextmanager
-    def corpus(self, activity: str, scheduler: str | None = None) -> "Iterator[Corpus]":
-        """With a progress bar, where stderr is a terminal."""
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
-
-        from replay.corpus import Corpus
-        from traces.find import find
-
-        files, console = find(self.traces, since=self.since, project=self.project), Console(stderr=True)
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task(activity, total=len(files))
-            with _executor(scheduler) as executor:
-                yield Corpus(files, executor, lambda: bar.advance(task), lambda text: bar.reset(task, description=text))
-
-
-def _executor(scheduler: str | None) -> "AbstractContextManager[Executor]":
-    if scheduler is None:
-        from replay.executor import LocalPool
-
-        return LocalPool()
-    require("cluster", "--scheduler")
-    from replay.cluster import Cluster
-
-    return Cluster(scheduler)
-
-
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, not on this machine."
 )
 
 
-def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command the arguments `needs`, `auto_mode` and `lifetime`, which is in seconds or 0."""
-    needs = click.option(
+_SIMULATION_OPTIONS = [
+    click.option(
         "--needs",
         type=click.Choice(["lenient", "default", "strict"]),
         default="default",
         help="What a reply is taken to need, and so what counts as a fault.",
-    )
-    auto_mode = click.option(
-        "--auto-mode",
-        is_flag=True,
-        help="As if always in Claude Code's auto mode, where every tool call must stay.  [default: as recorded]",
-    )
-    lifetime = click.option(
+    ),
+    click.option(
+        "--auto-mode/--no-auto-mode",
+        default=None,
+        help="As if always, or never, in Claude Code's auto mode, where every tool call must stay.  "
+        "[default: as recorded]",
+    ),
+    click.option(
         "--lifetime",
-        type=click.Choice(list(_LIFETIMES)),
-        callback=lambda _context, _option, name: _LIFETIMES.get(name, 0),
+        type=click.Choice(["5m", "1h"]),
         help="As if the client cached for this long: 5m with an API key, 1h on a subscription.  [default: as recorded]",
-    )
-    return needs(auto_mode(lifetime(command)))
+    ),
+    click.option(
+        "--client",
+        type=click.Choice(["interactive", "headless"]),
+        help="As if run by today's Claude Code, with all of its tools.  [default: those that fit the recorded usage]",
+    ),
+]
+
+
+def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command an argument `setting`. It goes below `selection_options`, whose model it takes."""
+
+    @functools.wraps(command)
+    def with_setting(**arguments: Any) -> None:
+        from replay.simulation.script import Setting
+
+        supposed = {name: arguments.pop(name) for name in ("needs", "auto_mode", "lifetime", "client")}
+        command(setting=Setting.of(model=arguments["selection"].model, **supposed), **arguments)
+
+    return _with_options(with_setting, _SIMULATION_OPTIONS)
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives the command the arguments `traces`, `since` and `project`."""
-    return functools.reduce(lambda decorated, option: option(decorated), reversed(_FILE_OPTIONS), command)
+    return _with_options(command, _FILE_OPTIONS)
 
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -144,7 +104,18 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
         selection = Selection(**{field.name: arguments.pop(field.name) for field in fields(Selection)})
         command(selection=selection, **arguments)
 
-    return functools.reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), with_selection)
+    return _with_options(with_selection, _OPTIONS)
+
+
+def _with_options(command: Callable[..., None], options: Sequence[Callable[..., Any]]) -> Callable[..., None]:
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def only_one(**given: bool) -> None:
+    """Refuse flags, named without their dashes, that would all print to stdout."""
+    flags = [f"--{name}" for name, is_given in given.items() if is_given]
+    if len(flags) > 1:
+        raise click.UsageError(f"{flags[0]} and {flags[1]} both print to stdout. Choose one.")
 
 
 def warn(skipped: list[str], warnings: dict[str, int]) -> None:

@@ -46,7 +46,7 @@ def probe(
     from replay.probe import result as results
     from replay.probe.asking import connect, expected_cost
     from replay.probe.samples import Sampler
-    from replay.reports.rows import dump
+    from replay.reports.tables import json_text
     from traces.find import find
 
     sampler, files = Sampler(users_models(home)), find(captures)
@@ -69,7 +69,7 @@ def probe(
         )
     warn([], result.unusable)
     if as_json:
-        dump(result, sys.stdout)
+        print(json_text(result))
     elif result.compared:
         results.brief(result).show()
     if result.stopped == results.INTERRUPTED:

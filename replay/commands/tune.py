@@ -9,19 +9,14 @@ import click
 from pager.cli.choices import Choices, choice_options
 from pager.cli.output import INTERRUPTED, say
 from pager.core.errors import UserError
-from replay.commands.options import (
-    Selection,
-    scheduler_option,
-    selection_options,
-    simulation_options,
-    warn,
-)
+from replay.commands.options import scheduler_option, selection_options, simulation_options, warn
 from replay.extras import require
+from replay.selection import Selection
 
 if TYPE_CHECKING:
     from replay.corpus import Corpus
     from replay.measures.conversation import Job
-    from replay.simulation.needs import Reading
+    from replay.simulation.script import Setting
     from replay.tuning.journal import Journal
     from replay.tuning.search import Goal, Space, Trial
     from replay.tuning.verdict import Verdict
@@ -44,9 +39,7 @@ if TYPE_CHECKING:
 def tune(
     selection: Selection,
     choices: Choices,
-    needs: "Reading",
-    auto_mode: bool,
-    lifetime: int,
+    setting: "Setting",
     max_fault_rate: float | None,
     trials: int,
     scheduler: str | None,
@@ -62,17 +55,17 @@ def tune(
         raise click.UsageError("--max-fault-rate must be a number from 0 to 1.")
     require("tune", "`ctxpager tune`")
     from pager.home.folder import prepare_home
+    from replay.contenders import contenders
     from replay.measures.conversation import Job
-    from replay.reports import page, rows, tuning
-    from replay.simulation.script import Setting
+    from replay.reports import page, tuning
+    from replay.reports.tables import json_text
     from replay.tuning.saving import save
     from replay.tuning.search import Space
 
-    config, *others = choices.configs(selection.home)
+    tuned, *others = contenders(choices, selection.home, choices.policies)
     if others:
         raise UserError("One policy is tuned at a time. Give --policy once.")
-    space, setting = Space(config), Setting(selection.model or "", needs, auto_mode, lifetime)
-    job = Job([config], selection.models(), setting, clairvoyant=False)
+    space, job = Space(tuned.config), Job([tuned], selection.models(), setting)
     target, home = page.check_target(html) if html else None, prepare_home(selection.home)
     try:
         with selection.corpus("Reading", scheduler) as corpus:
@@ -82,12 +75,12 @@ def tune(
         sys.exit(INTERRUPTED)
     if verdict.better:
         changes = {name: value for name, value in verdict.parameters.items() if value != space.present[name]}
-        written = save(config, changes, choices.path(home), home)
+        written = save(tuned.config, changes, choices.path(home), home)
         verdict.written = str(written)
         if written != choices.path(home):
             say(f"What was tuned is not what your config says, so that stays as it is. Use: --config {written}")
     if as_json:
-        rows.dump(verdict, sys.stdout)
+        print(json_text(verdict))
     else:
         tuning.brief(verdict).show()
     if target:

@@ -9,12 +9,12 @@ from replay.measures.tally import ratio
 type Interval = tuple[float, float]
 
 RESAMPLES = 1000
-FEWEST = 5  # conversations; resampling fewer says next to nothing
+FEWEST = 5  # resampling fewer says next to nothing
 _SEED = 0
 
 
 def interval(pairs: Sequence[tuple[float, float]]) -> Interval | None:
-    """The 95% percentile interval of one sum over another. Each pair is a conversation, and is drawn whole."""
+    """The 95% percentile interval of one sum over another. Each pair, a conversation or a project, is drawn whole."""
     if len(pairs) < FEWEST:
         return None
     draw, points = Random(_SEED).choices, [complex(*pair) for pair in pairs]  # so that one `sum` adds both

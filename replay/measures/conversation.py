@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
 
-from pager.core.models import Models
-from pager.home.config import DEFAULT_POLICY, Config
+from pager.core.models import Models, Prices
+from pager.home.config import DEFAULT_POLICY
+from replay.contenders import Contender
 from replay.measures.cache_check import Pairs, check_cache
+from replay.measures.items import CallRow, FaultRow, call_rows, fault_rows
 from replay.measures.tally import Tally
 from replay.simulation.bounds import bounds
 from replay.simulation.clairvoyant import Clairvoyant
@@ -17,7 +19,7 @@ from replay.simulation.counting import Counting, vocabulary_at_hand
 from replay.simulation.play import Play
 from replay.simulation.runs import Run
 from replay.simulation.scene import Scene
-from replay.simulation.script import Script, Setting, prepare
+from replay.simulation.script import Script, Setting, prepare, prepare_unpaged
 from traces.formats.openai import PROVIDER
 from traces.trace import Trace
 
@@ -55,6 +57,8 @@ class Conversation(msgspec.Struct, frozen=True, gc=False):
 
 @dataclass(slots=True)
 class Measured:
+    """All that a job finds out about one conversation."""
+
     conversation: Conversation
     unpaged: Run
     runs: list[Run]  # one for each policy
@@ -62,24 +66,28 @@ class Measured:
     reuse: Counter[int]  # needs, by the `age_class` of the page that held them
     warnings: Counter[str]
     pairs: list[Pairs]
+    prices: dict[str, Prices]  # of each known model that it used
+    call_rows: list[CallRow] = field(default_factory=list)
+    fault_rows: list[FaultRow] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Job:
-    configs: Sequence[Config]
+    """What to do with each conversation."""
+
+    contenders: Sequence[Contender]
     models: Models
     setting: Setting
-    clairvoyant: bool = True  # that bound takes as long as a policy
+    clairvoyant: bool = False  # that bound takes as long as a policy
+    itemised: bool = False  # with rows for calls and faults, whose memory grows with the traces
 
     def script(self, trace: Trace, repeated: Collection[str]) -> Script:
-        # Only for OpenAI's models is the tokenizer at hand their own.
-        vocabulary = vocabulary_at_hand() if trace.provider == PROVIDER else ""
-        return prepare(trace, self.models, self.setting, repeated, Counting(vocabulary) if vocabulary else None)
+        return prepare(trace, self.models, self.setting, repeated, _counting(trace))
 
     def __call__(self, trace: Trace, repeated: Collection[str] = ()) -> Measured:
         script = self.script(trace, repeated)
         unpaged, floor = bounds(script)
-        runs = [Play(script, config.make_policy(), config.options()).run(unpaged) for config in self.configs]
+        runs = [Play(script, each.make_policy(), each.config.options()).run(unpaged) for each in self.contenders]
         billed = [scene for scene in script.scenes if scene.billed]
         used = Counter([scene.model or UNNAMED for scene in billed])
         unknown = unknown_models(used, self.models)
@@ -103,23 +111,28 @@ class Job:
         )
         warnings = unknown + guessed_prices(billed, self.models) + self._overflows(unpaged)
         warnings += Counter([_NO_TOOLS for scene in billed if not scene.pageable])
-        for config, run in zip(self.configs, runs, strict=True):
-            warnings.update({f"calls at which, under {config.name}, {what}": n for what, n in run.failures.items()})
         calls = [call for call, scene in enumerate(script.scenes) if scene.billed]
-        return Measured(
-            conversation, unpaged, runs, calls, _reuse(script), warnings, self._check(trace, repeated, script)
-        )
+        pairs = self._check(trace, repeated, script)
+        prices = {name: self.models[name].prices for name in used if not self.models[name].assumed}
+        measured = Measured(conversation, unpaged, runs, calls, _reuse(script), warnings, pairs, prices)
+        for each, run in zip(self.contenders, runs, strict=True):
+            warnings.update({f"calls at which, under {each.name}, {what}": n for what, n in run.failures.items()})
+            if self.itemised:
+                measured.call_rows += call_rows(trace, script, each.name, run, unpaged)
+                measured.fault_rows += fault_rows(trace, script, each.name, run)
+        return measured
 
     def _check(self, trace: Trace, repeated: Collection[str], script: Script) -> list[Pairs]:
         """The cache model is checked on the trace as it was recorded, whatever is supposed of it."""
         if self.setting.changes_the_bill:
-            script = replace(self, setting=Setting(reading="lenient")).script(trace, repeated)
+            script = prepare_unpaged(trace, self.models, Setting(), repeated, _counting(trace))
         return check_cache(trace, script)
 
     def _foresee(self, script: Script) -> Tally | None:
         if not self.clairvoyant:
             return None
-        return Tally.of(Clairvoyant(script, self.configs[0].choosing(DEFAULT_POLICY).options()).run())
+        config = self.contenders[0].config.choosing(DEFAULT_POLICY)
+        return Tally.of(Clairvoyant(script, config.options()).run())
 
     def _recorded(self, trace: Trace, script: Script) -> float | None:
         if self.setting.changes_the_bill:
@@ -167,6 +180,12 @@ def faults_by_tool(run: Run) -> Counter[str]:
 
 def faults_by_age(run: Run) -> Counter[int]:
     return Counter([age_class(fault.age) for fault in run.faults if fault.tool and not fault.repeat])
+
+
+def _counting(trace: Trace) -> Counting | None:
+    """Only for OpenAI's models is the tokenizer at hand their own."""
+    vocabulary = vocabulary_at_hand() if trace.provider == PROVIDER else ""
+    return Counting(vocabulary) if vocabulary else None
 
 
 def _kind(trace: Trace, script: Script) -> Kind:

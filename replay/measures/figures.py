@@ -1,9 +1,12 @@
 """The figures of a set of conversations. The fields are keys of `replay --json`, defined in docs/replay.md."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import median
+from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from replay.measures.bootstrap import Interval, interval
 from replay.measures.conversation import Conversation
@@ -11,6 +14,10 @@ from replay.measures.tally import Tally, ratio
 
 type Pick = Callable[[Conversation], Tally]
 """Chooses one of the ways in which a conversation was played."""
+type Intervals = dict[str, Interval | None]
+"""Those of `bill`, `context` and `fault_rate`."""
+type _Units = Callable[[Sequence[Conversation]], list[list[Conversation]]]
+"""Parts conversations into what a resample draws whole."""
 
 _LENGTHS = (("under 25 calls", 1, 25), ("25 to 99 calls", 25, 100), ("100 to 199 calls", 100, 200))
 _LONGEST = ("200 calls or more", 200, float("inf"))
@@ -51,6 +58,12 @@ class Group(msgspec.Struct):
     floor_bill: float
 
 
+class Project(Group):
+    """The conversations of one project."""
+
+    intervals: Intervals
+
+
 class Figures(msgspec.Struct):
     """Of one policy or bound. Ratios are to the same calls without paging."""
 
@@ -58,7 +71,7 @@ class Figures(msgspec.Struct):
     bill: float
     context: float
     fault_rate: float
-    intervals: dict[str, Interval | None]
+    intervals: Intervals
     median_bill: float
     worst_bill: float
     peak_context: float
@@ -70,24 +83,22 @@ class Figures(msgspec.Struct):
     dollars: Dollars | None
     faults: Faults
     groups: list[Group]
+    intervals_by_project: Intervals  # whole projects are drawn, since the conversations of one are alike
+    projects: list[Project] = []  # this and the next are a policy's only
+    settings: dict[str, Any] = {}
 
 
 def figures(name: str, conversations: Sequence[Conversation], pick: Pick) -> Figures:
     tallies, billed = [pick(each) for each in conversations], _billed(conversations)
     total, unpaged = Tally.total(tallies), Tally.total([each.unpaged for each in conversations])
-    bills = [(pick(each).dollars, each.unpaged.dollars) for each in billed]
-    ratios = [ratio(*pair, of_nothing=1) for pair in bills]
+    ratios = [ratio(pick(each).dollars, each.unpaged.dollars, of_nothing=1) for each in billed]
     whole = group("", conversations, pick)
     return Figures(
         name,
         whole.bill,
         whole.context,
         whole.fault_rate,
-        intervals={
-            "bill": interval(bills),
-            "context": interval([(pick(each).context, each.unpaged.context) for each in conversations]),
-            "fault_rate": interval([(tally.faulted_calls, tally.calls) for tally in tallies]),
-        },
+        intervals=_intervals(conversations, pick, _each_alone),
         median_bill=median(ratios),
         worst_bill=max(ratios),
         peak_context=ratio(total.peak, unpaged.peak, of_nothing=1),
@@ -99,7 +110,17 @@ def figures(name: str, conversations: Sequence[Conversation], pick: Pick) -> Fig
         dollars=costs(conversations, pick) if billed[0].priced else None,
         faults=_faults(total),
         groups=[group(label, members, pick) for label, members in _groups(conversations).items() if members],
+        intervals_by_project=_intervals(conversations, pick, _projects_whole),
     )
+
+
+def projects(conversations: Sequence[Conversation], pick: Pick) -> list[Project]:
+    """The one with the most calls comes first."""
+    found = [
+        Project(**asdict(group(members[0].project, members, pick)), intervals=_intervals(members, pick, _each_alone))
+        for members in _projects_whole(conversations)
+    ]
+    return sorted(found, key=lambda each: -each.calls)
 
 
 def group(name: str, conversations: Sequence[Conversation], pick: Pick) -> Group:
@@ -131,6 +152,32 @@ def costs(conversations: Sequence[Conversation], pick: Pick) -> Dollars:
 def _billed(conversations: Sequence[Conversation]) -> Sequence[Conversation]:
     """Dollars and the assumed prices of an unknown model are never added together."""
     return [each for each in conversations if each.priced] or conversations
+
+
+def _intervals(conversations: Sequence[Conversation], pick: Pick, units: _Units) -> Intervals:
+    def of(members: Sequence[Conversation], pair: Callable[[Conversation], tuple[float, float]]) -> Interval | None:
+        sums = []
+        for unit in units(members):
+            parts, wholes = zip(*map(pair, unit), strict=True)
+            sums.append((sum(parts), sum(wholes)))
+        return interval(sums)
+
+    return {
+        "bill": of(_billed(conversations), lambda each: (pick(each).dollars, each.unpaged.dollars)),
+        "context": of(conversations, lambda each: (pick(each).context, each.unpaged.context)),
+        "fault_rate": of(conversations, lambda each: (pick(each).faulted_calls, each.calls)),
+    }
+
+
+def _each_alone(conversations: Sequence[Conversation]) -> list[list[Conversation]]:
+    return [[each] for each in conversations]
+
+
+def _projects_whole(conversations: Sequence[Conversation]) -> list[list[Conversation]]:
+    by_project = defaultdict(list)
+    for each in conversations:
+        by_project[each.project].append(each)
+    return list(by_project.values())
 
 
 def _faults(total: Tally) -> Faults:

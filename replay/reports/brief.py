@@ -7,7 +7,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from pager.cli.output import say
 from pager.core.formatting import printable
 from replay.reports import page, screen, wording
 
@@ -41,4 +40,3 @@ class Brief:
     def write(self, path: Path, figures: Mapping[str, object]) -> None:
         """The figures are Plotly's, by title."""
         page.save(page.fill(_TEMPLATE, brief=self, figures=figures), path)
-        say(f"The page is {path}")

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from pager.cli.output import say
 from pager.core.errors import UserError
 from pager.core.formatting import count
 from pager.home.folder import expanded, write_private
 from replay.measures.conversation import Measured
 from replay.measures.figures import costs, group
 from replay.measures.report import Report
-from replay.reports import wording
-from replay.reports.rows import rows
+from replay.reports import tradeoff, wording
+from replay.reports.rows import conversation_rows
+from replay.simulation.runs import Run
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 _OPENING = b"<!doctype html>"
@@ -47,6 +49,7 @@ def save(text: str, path: Path) -> None:
         write_private(path, text.encode(errors="replace"))
     except OSError as error:
         raise _unwritable(path, error) from error
+    say(f"The page is {path}")
 
 
 def fill(path: Path, **values: object) -> str:
@@ -69,7 +72,8 @@ def render(report: Report) -> str:
         summary=summary,
         wording=wording,
         count=count,
-        rows=rows(listed),
+        best=report.best,
+        rows=conversation_rows(listed),
         unlisted=len(report.conversations) - len(largest),
         figures=dict(_figures(report, listed)),
     )
@@ -83,28 +87,30 @@ def _figures(report: Report, listed: Report) -> Iterator[tuple[str, object]]:
     unit = 1 if priced else bills[0][1].total
     parts = [(name, {label: getattr(bill, part) / unit for part, label in _PARTS.items()}) for name, bill in bills]
     yield "bill", plots.bill_by_part(parts, dollars=priced)
+    if len(summary.policies) > 1:
+        yield "tradeoff", tradeoff.figure(summary.policies, report.best)
     series = []
     for way, pick in report.ways[1:-1]:
         alone = [group(each.name, [each], pick) for each in listed.conversations]
         points = [plots.Point(each.name, each.context, each.fault_rate) for each in alone]
         series.append((plots.Point(way.name, way.context, way.fault_rate), points))
     yield "faults", plots.faults_against_context(series)
-    yield "reuse", plots.reuse_distances(summary.reuse_distances, summary.policies[0].faults.by_age)
-    yield (
-        "timelines",
-        [plots.context_over_time(e.runs[0].contexts, e.unpaged.contexts, *_marks(e)) for e in report.timelines],
-    )
+    yield "reuse", plots.reuse_distances(summary.reuse_distances, report.best.faults.by_age)
+    yield "timelines", [_timeline(each, each.runs[summary.best_index]) for each in report.timelines]
 
 
-def _marks(measured: Measured) -> tuple[dict[int, str], dict[int, str]]:
-    """Collections and faults, by their place among the billed calls."""
-    run, places = measured.runs[0], {call: place for place, call in enumerate(measured.billed)}
+def _timeline(measured: Measured, run: Run) -> object:
+    """One conversation's context, with collections and faults marked at their places among the billed calls."""
+    from pager.reports.charts import plots
+
+    places = {call: place for place, call in enumerate(measured.billed)}
     tools = defaultdict(list)
     for fault in run.faults:
         if not fault.repeat:
             tools[places[fault.call]].append(f"{fault.tool}, {fault.age} calls old" if fault.tool else "a search")
     collections = {places[each.call]: f"{count(each.pages, 'page')} ({each.reason})" for each in run.collections}
-    return collections, {call: "; ".join(names) for call, names in tools.items()}
+    faults = {call: "; ".join(names) for call, names in tools.items()}
+    return plots.context_over_time(run.contexts, measured.unpaged.contexts, collections, faults)
 
 
 def _may_replace(path: Path) -> bool:

@@ -1,21 +1,24 @@
-"""A row for each conversation and policy, as JSON and as CSV."""
+"""The rows of a replay, and its JSON. Rows are dataclasses, which pandas and Polars take as they are."""
 
-import csv
-import json
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import msgspec
 
-from pager.core.formatting import printable
 from replay.measures.cache_check import lifetime_name
 from replay.measures.figures import group
-from replay.measures.report import Report, policy
+from replay.measures.items import CallRow, FaultRow
+from replay.measures.report import Report, Summary, policy
+from replay.reports.tables import Table
 
-_FORMULA = tuple("=+-@")
+type RowKind = Literal["conversations", "projects", "calls", "faults"]
 
 
-class Row(msgspec.Struct):
+@dataclass(frozen=True, slots=True)
+class ConversationRow:
+    """One conversation under one policy."""
+
     conversation: str
     project: str
     kind: str
@@ -41,11 +44,31 @@ class Row(msgspec.Struct):
     lifetime: str  # that of most of its calls
 
 
-def rows(report: Report) -> Iterator[Row]:
+@dataclass(frozen=True, slots=True)
+class ProjectRow:
+    """One project under one policy. Each `low` and `high` is an end of the 95% interval, if there is one."""
+
+    project: str
+    policy: str
+    conversations: int
+    calls: int
+    saved: float | None
+    bill: float
+    bill_low: float | None
+    bill_high: float | None
+    context: float
+    context_low: float | None
+    context_high: float | None
+    fault_rate: float
+    fault_rate_low: float | None
+    fault_rate_high: float | None
+
+
+def conversation_rows(report: Report) -> Iterator[ConversationRow]:
     for each in report.conversations:
         for index, tally in enumerate(each.policies):
             alone = group(each.name, [each], policy(index))
-            yield Row(
+            yield ConversationRow(
                 each.name,
                 each.project,
                 each.kind,
@@ -72,28 +95,52 @@ def rows(report: Report) -> Iterator[Row]:
             )
 
 
-def write_json(report: Report, file: TextIO) -> None:
-    dump({**msgspec.structs.asdict(report.summary), "conversations": list(rows(report))}, file)
+def project_rows(report: Report) -> Iterator[ProjectRow]:
+    for made in report.summary.policies:
+        for each in made.projects:
+            ends: dict[str, float | None] = {}
+            for name, interval in each.intervals.items():
+                ends[f"{name}_low"], ends[f"{name}_high"] = interval or (None, None)
+            yield ProjectRow(
+                each.name,
+                made.name,
+                each.conversations,
+                each.calls,
+                each.saved,
+                bill=each.bill,
+                context=each.context,
+                fault_rate=each.fault_rate,
+                **ends,
+            )
 
 
-def write_csv(report: Report, file: TextIO) -> None:
-    write_rows(Row, rows(report), file)
+def table(report: Report, kind: RowKind) -> Table:
+    match kind:
+        case "conversations":
+            return Table.of(ConversationRow, conversation_rows(report))
+        case "projects":
+            return Table.of(ProjectRow, project_rows(report))
+        case "calls":
+            return Table.of(CallRow, report.call_rows)
+        case "faults":
+            return Table.of(FaultRow, report.fault_rows)
 
 
-def write_rows(kind: type[msgspec.Struct], made: Iterable[msgspec.Struct], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(kind.__struct_fields__)
-    writer.writerows(map(_cell, msgspec.structs.astuple(row)) for row in made)
+def document(summary: Summary, conversations: Iterable[ConversationRow]) -> dict[str, object]:
+    """What `--json` prints. A bound that was not asked for has all its keys too, so that a reader finds them."""
+    made = msgspec.to_builtins({key: getattr(summary, key) for key in Summary.__struct_fields__})
+    if summary.bounds.clairvoyant is None:
+        made["bounds"]["clairvoyant"] = _without_numbers(made["bounds"]["floor"]) | {"name": "clairvoyant"}
+    return {**made, "conversations": list(conversations)}
 
 
-def dump(value: object, file: TextIO) -> None:
-    """In ASCII, so that neither the terminal's encoding nor a trace's control characters matter."""
-    json.dump(value, file, indent=2, default=msgspec.structs.asdict)
-    file.write("\n")
-
-
-def _cell(value: object) -> object:
-    """A name from a trace must not become a formula, or speak to the terminal."""
-    if isinstance(value, str):
-        return f"'{printable(value)}" if value.lstrip().startswith(_FORMULA) else printable(value)
-    return round(value, 6) if isinstance(value, float) else value
+def _without_numbers(value: Any) -> Any:
+    """The same keys, lists and names, with None for each number and each interval."""
+    match value:
+        case dict():
+            return {key: _without_numbers(each) for key, each in value.items()}
+        case list():
+            return [_without_numbers(each) for each in value]
+        case str():
+            return value
+    return None

@@ -4,15 +4,20 @@ from collections.abc import Iterator, Mapping
 
 from pager.core.formatting import count, dollars
 from replay.measures.assumptions import AssumedTools
+from replay.measures.bootstrap import Interval
 from replay.measures.calibration import TOLERANCE, Calibration
 from replay.measures.figures import Figures, Group
 from replay.measures.report import Report, Summary
 
+type Note = tuple[str, str]
+"""A topic, and a short sentence."""
+
 CAVEAT = "Simulated: the recorded model recalls what it needs. Task quality is unmeasured."
 WAYS = ("", "bill", "ratio (95%)", "context", "mean", "peak", "faults")
 GROUPS = ("", "count", "saved", "bill", "floor", "context", "faults")
+PROJECTS = ("", "count", "saved", "bill (95%)", "context", "faults")
 PAIRS = ("first call", "second", "apart", "pairs", "hits predicted", "hits recorded", "agreed")
-BY_AGE = "By age"
+BY_AGE, BY_PROJECT = "By age", "Projects"
 _TOOLS_NAMED = 4
 _OUTLIERS_NAMED = 10
 _LIFETIMES_NAMED = 2
@@ -32,22 +37,51 @@ def subject(report: Report) -> str:
 
 
 def headline(summary: Summary) -> str:
-    first, without = summary.policies[0], summary.bounds.unpaged.dollars
-    share = f"{abs(1 - first.bill):.0%}" if abs(1 - first.bill) >= 0.01 else f"{abs(1 - first.bill):.1%}"
-    if first.dollars and without:
-        share = f"{dollars(abs(without.total - first.dollars.total))} of {dollars(without.total)} ({share})"
+    """What the best policy does to the bill, and how often it faults."""
+    best, without = summary.policies[summary.best_index], summary.bounds.unpaged.dollars
+    share = f"{abs(1 - best.bill):.0%}" if abs(1 - best.bill) >= 0.01 else f"{abs(1 - best.bill):.1%}"
+    if best.dollars and without:
+        share = f"{dollars(abs(without.total - best.dollars.total))} of {dollars(without.total)} ({share})"
     else:
         share += " of the bill"
-    verb = "saved" if first.bill <= 1 else "added"
-    return f"Paging would have {verb} {share}, and faulted at {first.fault_rate:.1%} of calls."
+    verb = "saved" if best.bill <= 1 else "added"
+    result = f"would have {verb} {share}, and faulted at {best.fault_rate:.1%} of calls."
+    if len(summary.policies) == 1:
+        return f"Paging {result}"
+    return f"Of {len(summary.policies)} policies, {best.name} has the lowest bill. It {result}"
+
+
+def price_in_faults(summary: Summary) -> str:
+    """The best policy beside the cheapest of those that fault less. Empty if there is only one policy."""
+    best = summary.policies[summary.best_index]
+    if len(summary.policies) == 1:
+        return ""
+    if not (calmer := [each for each in summary.policies if each.faults.calls < best.faults.calls]):
+        return "None of the others faults less."
+    other = min(calmer, key=lambda each: each.bill)
+    gain = f"{other.bill - best.bill:.1%} of the bill"
+    if best.dollars and other.dollars:
+        gain = dollars(other.dollars.total - best.dollars.total)
+    more = count(best.faults.calls - other.faults.calls, "more call")
+    return f"Beside {other.name}, it saves {gain} and faults at {more}."
 
 
 def ways(report: Report) -> list[tuple[str, ...]]:
     return [_way(way) for way, _ in report.ways]
 
 
-def groups(summary: Summary) -> list[tuple[str, ...]]:
-    return [_group(group) for group in summary.policies[0].groups]
+def groups(figures: Figures) -> list[tuple[str, ...]]:
+    return [_group(group) for group in figures.groups]
+
+
+def projects(figures: Figures) -> list[tuple[str, ...]]:
+    """The rows under `PROJECTS`."""
+    rows: list[tuple[str, ...]] = []
+    for each in figures.projects:
+        bill, name = _with_interval(each.bill, each.intervals["bill"]), each.name or "(unknown)"
+        ratios = bill, f"{each.context:.2f}", f"{each.fault_rate:.1%}"
+        rows.append((name, f"{each.conversations:,}", dollars(each.saved), *ratios))
+    return rows
 
 
 def pairs(summary: Summary) -> list[tuple[str, ...]]:
@@ -59,13 +93,17 @@ def pairs(summary: Summary) -> list[tuple[str, ...]]:
     return rows
 
 
+def _with_interval(ratio: float, interval: Interval | None) -> str:
+    if not interval or interval[0] == interval[1]:
+        return f"{ratio:.2f}"
+    return f"{ratio:.2f} ({interval[0]:.2f}-{interval[1]:.2f})"
+
+
 def _way(way: Figures) -> tuple[str, ...]:
-    interval = way.intervals["bill"]
-    spread = " ({:.2f}-{:.2f})".format(*interval) if interval and interval[0] != interval[1] else ""
     return (
         way.name,
         dollars(way.dollars.total if way.dollars else None),
-        f"{way.bill:.2f}{spread}",
+        _with_interval(way.bill, way.intervals["bill"]),
         f"{way.context:.2f}",
         thousands(way.mean_tokens),
         thousands(way.peak_tokens),
@@ -78,11 +116,27 @@ def _group(group: Group) -> tuple[str, ...]:
     return group.name, f"{group.conversations:,}", dollars(group.saved), *ratios, f"{group.fault_rate:.1%}"
 
 
-def findings(summary: Summary) -> Iterator[tuple[str, str]]:
-    """A topic and a short sentence: how the calls were played, the first policy's faults, and the checks."""
-    first, faults = summary.policies[0], summary.policies[0].faults
+def findings(summary: Summary, figures: Figures) -> list[Note]:
+    """How the calls were played, what came of one policy, and the checks."""
+    return [*_circumstances(summary), *consequences(summary, figures), *_checks(summary)]
+
+
+def in_common(summary: Summary) -> list[Note]:
+    """Those of the findings that hold under every policy."""
+    return [*_circumstances(summary), *_checks(summary)]
+
+
+def _circumstances(summary: Summary) -> Iterator[Note]:
     yield "Played", _played(summary)
-    yield from assumed(summary.assumed_tools)
+    yield from assumed(summary.assumed_tools, summary.parameters.client)
+
+
+def consequences(summary: Summary, figures: Figures) -> Iterator[Note]:
+    """What came of one policy."""
+    faults = figures.faults
+    if interval := figures.intervals_by_project["bill"]:
+        drawn = count(len(figures.projects), "project")
+        yield BY_PROJECT, f"resampling the {drawn} whole, the bill is {_with_interval(figures.bill, interval)}"
     if faults.pages:
         rates = f"{faults.per_eviction:.1%} of evictions, {faults.per_page_call:.3%} per page per call"
         yield "Faults", f"{count(faults.pages, 'page')}: {rates}"
@@ -95,8 +149,11 @@ def findings(summary: Summary) -> Iterator[tuple[str, str]]:
         lost = f"{count(summary.needs_lost, 'call')} needed what they lost"
         yield (
             "Client",
-            f"{count(summary.compactions, 'compaction')}, {first.compactions_spared} spared; {lost}",
+            f"{count(summary.compactions, 'compaction')}, {figures.compactions_spared} spared; {lost}",
         )
+
+
+def _checks(summary: Summary) -> Iterator[Note]:
     if summary.unpriced:
         yield "Unpriced", unpriced(summary.unpriced)
     if summary.cache_check:
@@ -129,11 +186,12 @@ def _cache_check(summary: Summary) -> str:
     return f"unfitted, the model is right on {agreed:,} of {count(total, 'pair')} of calls"
 
 
-def assumed(tools: AssumedTools) -> list[tuple[str, str]]:
+def assumed(tools: AssumedTools, supposed: str | None = None) -> list[Note]:
     """The note that says for how many conversations the tools were assumed, if they were for any."""
     if not tools.conversations:
         return []
-    return [("Tools", f"assumed for {count(tools.conversations, 'conversation')}: those of {tools.client} that fit")]
+    which = f"all of {supposed} {tools.client}" if supposed else f"those of {tools.client} that fit"
+    return [("Tools", f"assumed for {count(tools.conversations, 'conversation')}: {which}")]
 
 
 def unpriced(conversations: int) -> str:

@@ -2,6 +2,8 @@
 
 They are carved out of the shared prefix once that has its recorded size, so no bill without paging changes. Only whole
 tools are assumed, and only those that fit. What is left of the prefix stays text that nothing can defer.
+
+Where today's client is supposed, its whole prefix takes the place of the recorded one, and so the bill does change.
 """
 
 import tomllib
@@ -21,6 +23,8 @@ from replay.simulation.scene import Scene, tokens_of
 from traces.formats import claude_code
 from traces.trace import Trace
 
+type Client = Literal["interactive", "headless"]
+
 
 class _Tool(msgspec.Struct, forbid_unknown_fields=True):
     bytes: int
@@ -38,16 +42,27 @@ class _Client(msgspec.Struct, forbid_unknown_fields=True):
 CLIENT = msgspec.convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")), _Client)
 
 
-def assume_tools(scenes: Sequence[Scene], trace: Trace, scale: float, dialect: Dialect) -> tuple[str, ...]:
-    """Give a transcript's scenes the tools that fit their sized preamble, and return the names of those."""
+def assume_tools(
+    scenes: Sequence[Scene], trace: Trace, scale: float, dialect: Dialect, supposed: Client | None = None
+) -> tuple[str, ...]:
+    """Give a transcript's scenes the tools that fit their sized preamble, or all those of a supposed client.
+
+    Returns the names of the tools.
+    """
     if trace.format != claude_code.NAME or any(call.preamble for call in trace.calls):
         return ()
     shared, *rest = scenes[0].system
     loaded = _loaded_by_the_client(scenes)
-    room = shared.tokens - round(CLIENT.shared_system_bytes / BYTES_PER_TOKEN / scale)
-    if not (tools := _fitting(_offered(trace, loaded), room, scale)):
+    headless = supposed == "headless" if supposed else trace.headless
+    offered = _offered(loaded, headless=headless, subagent=bool(trace.agent))
+    shared_text = round(CLIENT.shared_system_bytes / BYTES_PER_TOKEN / scale)
+    if supposed:
+        tools = [_definition(name, tool, scale) for name, tool in offered.items()]
+    elif tools := _fitting(offered, shared.tokens - shared_text, scale):
+        shared_text = shared.tokens - tokens_of(tools)
+    else:
         return ()
-    system = filler(dialect, shared.tokens - tokens_of(tools)), *rest
+    system = filler(dialect, shared_text), *rest
     declared = *tools, *[read_tool(rawjson.dump({"name": name, "defer_loading": True})) for name in loaded]
     for scene in scenes:
         scene.tools, scene.system = declared, system
@@ -60,9 +75,9 @@ def _loaded_by_the_client(scenes: Sequence[Scene]) -> list[str]:
     return sorted({name for result in results for name in result.references})
 
 
-def _offered(trace: Trace, deferred: Collection[str]) -> dict[str, _Tool]:
+def _offered(deferred: Collection[str], *, headless: bool, subagent: bool) -> dict[str, _Tool]:
     """The tools that today's client has in the prompt of such a run."""
-    kinds = {kind for kind, fits in (("headless", trace.headless), ("subagent", trace.agent)) if fits}
+    kinds = {kind for kind, fits in (("headless", headless), ("subagent", subagent)) if fits}
     return {name: tool for name, tool in CLIENT.tools.items() if name not in deferred and kinds.isdisjoint(tool.not_in)}
 
 

@@ -14,7 +14,7 @@ def bounds(script: Script) -> tuple[Run, Run]:
     """At the floor each token is written once, at the client's price, and only the preamble is read again."""
     unpaged, floor = Run(), Run()
     sent = 0  # messages of the history
-    for scene, view, usage in unpaged_calls(script):
+    for call, (scene, view, usage) in enumerate(unpaged_calls(script)):
         tokens, shared = view.prompt.tokens, min(sent, scene.keep)
         preamble, new = tokens[view.starts[0]], tokens[-1] - tokens[view.starts[shared]]
         sent = len(view.messages)
@@ -23,9 +23,9 @@ def bounds(script: Script) -> tuple[Run, Run]:
             rest = preamble - read + new
             least = _written_once(read, rest, scene)
             for run, billed in ((unpaged, usage), (floor, least)):
-                run.bill.add(script.cost(script.models[scene.model], billed))
+                run.charge(call, script.cost(script.models[scene.model], billed), billed)
                 for costs in script.pass_costs(scene):
-                    run.bill.add(costs)
+                    run.charge(call, costs)
                 run.contexts.append(round(billed.context * script.scale))
                 run.cached += round(billed.read * script.scale)
             unpaged.compactions += 1 if scene.compacted else 0

@@ -1,6 +1,7 @@
 """Playing a script through the engine. The model is the recorded one, and first recalls whatever it needs."""
 
 import traceback
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from pager.core import traits
@@ -10,6 +11,7 @@ from pager.core.history import Block, Message
 from pager.dialects.base import Deferring, Reply
 from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
+from pager.engine.pages.entry import Entry
 from pager.engine.passes.ask_policy import PolicyRaised
 from pager.engine.plan.wording import FIND_TOOLS, RECALL
 from pager.engine.planning.options import Options
@@ -55,7 +57,7 @@ class Play:
             else:
                 self._pass_on(scene)
             for costs in self._script.pass_costs(scene):
-                self._run.bill.add(costs)
+                self._run.charge(call, costs)
             self._run = billed
             self._stage.close(scene)
             self._born.update({block.call_id: call for block in scene.reply.tool_calls})
@@ -81,7 +83,7 @@ class Play:
             usage = self._stage.bill(scene, self._branch.view, step.markers, output)
             self._engine.settle(step, 200, Reply(self._as_reported(usage)))
             costs = self._script.cost(step.model, usage)
-            run.bill.add(costs)
+            run.charge(self.call, costs, usage)
             run.cached += 0 if trips else round(usage.read * self._script.scale)
             if trips:
                 run.recalls += sum(costs[:-1])
@@ -103,14 +105,14 @@ class Play:
 
     def _pass_on(self, scene: Scene) -> None:
         usage = self._stage.bill_as_sent(scene, self._as_sent)
-        self._run.bill.add(self._script.cost(self._script.models[scene.model], usage))
+        self._run.charge(self.call, self._script.cost(self._script.models[scene.model], usage), usage)
         self._run.contexts.append(round(usage.context * self._script.scale))
         self._run.cached += round(usage.read * self._script.scale)
 
     def _measure(self, scene: Scene, step: Step) -> None:
         run, table, out = self._run, self._branch.table, step.record.plan.out
         run.contexts.append(round(self._branch.view.tokens * self._script.scale))
-        run.page_calls += len(out)
+        run.pages_out[self.call] = len(out)
         for failure in step.failures:
             run.failures[failure] = run.failures.get(failure, 0) + 1
         for result in scene.added[0].results:
@@ -142,18 +144,23 @@ class Play:
     def _recalls_for(self, missing: Mapping[str, str], asked: set[str]) -> Iterator[Block]:
         """One for each page. A need that no page holds, or that its page did not meet, is searched for."""
         table = self._branch.table
-        wanted = {holder if holder and holder not in asked else need: need for need, holder in missing.items()}
-        for name, need in wanted.items():
+        wanted = defaultdict(list)
+        for need, holder in missing.items():
+            wanted[holder if holder and holder not in asked else need].append(need)
+        for name, needed in wanted.items():
             page = table.by_name.get(name)
             if name not in asked:
-                age = self._age(name) if page else 0
-                self._run.faults.append(
-                    Fault(self.call, page.tool if page else "", age, page.shown.tokens if page else 0)
-                )
+                self._run.faults.append(self._fault(page, tuple(needed)))
             asked.add(name)
             self._recalls += 1
-            arguments = {"page": page.handle} if page else {"query": need}
+            arguments = {"page": page.handle} if page else {"query": needed[-1]}
             yield self._script.dialect.tool_call(f"replay_{self._recalls}", RECALL, arguments)
+
+    def _fault(self, page: Entry | None, needed: tuple[str, ...]) -> Fault:
+        if not page:
+            return Fault(self.call, tool="", age=0, tokens=0, needed=needed)
+        age = self._age(page.tool_call.call_id)
+        return Fault(self.call, page.tool, age, page.shown.tokens, needed=needed, page=page.handle, target=page.target)
 
     def _selections_for(self, scene: Scene) -> Iterator[Block]:
         """One use of the client's own search, for the deferred built-in tools that the reply calls and the view lacks.

@@ -1,8 +1,10 @@
 """What comes of playing one script in one way. Calls are counted from 0, as in the trace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
+
+from pager.core.cache import Usage
 
 
 class Bill(msgspec.Struct):
@@ -27,6 +29,14 @@ class Bill(msgspec.Struct):
         self.output += output
 
 
+class Charge(msgspec.Struct, frozen=True, gc=False):
+    """What one request cost, or one further pass of the server."""
+
+    call: int
+    dollars: float
+    usage: Usage | None  # of a request, in the script's sizes
+
+
 class Collection(msgspec.Struct, frozen=True):
     call: int
     reason: str
@@ -41,22 +51,35 @@ class Fault(msgspec.Struct, frozen=True):
     age: int  # calls since the page was made
     tokens: int
     repeat: bool = False  # the recorded call reads again a file whose reading is out, and needs no recall
+    needed: tuple[str, ...] = ()  # the names and lines for which it was recalled
+    page: str = ""  # its handle; empty where no page held them, so that they were searched for
+    target: str = ""  # the page's file, command or pattern
 
 
 class Run(msgspec.Struct):
     bill: Bill = msgspec.field(default_factory=Bill)
+    charges: list[Charge] = []  # the same bill, item by item
     recalls: float = 0.0  # the dollars of the bill that went on the round trips and pages of recalls
     contexts: list[int] = []  # tokens, for each billed call
     cached: int = 0  # of all those, the ones that were read from the cache
     collections: list[Collection] = []
     faults: list[Fault] = []
     evictions: int = 0  # each page counts once
-    page_calls: int = 0  # each page counts again at every call for which it is out
+    pages_out: dict[int, int] = {}  # by call
     result_tokens: int = 0
     unseen_tokens: int = 0  # of those, the ones that were cut before the model first saw them
     failures: dict[str, int] = {}  # the calls at which the engine reported each
     compactions: int = 0
     compactions_spared: int = 0
+
+    def charge(self, call: int, costs: Sequence[float], usage: Usage | None = None) -> None:
+        self.bill.add(costs)
+        self.charges.append(Charge(call, sum(costs), usage))
+
+    @property
+    def page_calls(self) -> int:
+        """Each page counts again at every call for which it is out."""
+        return sum(self.pages_out.values())
 
     @property
     def faulted_calls(self) -> int:

@@ -1,31 +1,27 @@
-"""Replays that answer one question: a sweep over a setting, or a paper's figures beside ours."""
+"""What `ctxpager replay` answers with: a comparison of policies, a sweep, or a paper's figures beside ours."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import msgspec
-
-from replay.reports import rows
-from replay.reports.brief import Brief
+from replay.measures.report import Report
+from replay.reports import page, rows, screen
+from replay.reports.tables import Table
 
 
 @dataclass(frozen=True)
 class Outcome:
-    brief: Brief
+    """An answer, in each of the forms in which it can be asked for."""
+
     json: Mapping[str, object]
-    rows: Sequence[msgspec.Struct]
-    figures: Callable[[], Mapping[str, object]]  # Plotly is slow to import
+    table: Table
     warnings: dict[str, int]
+    show: Callable[[], None]  # on the terminal
+    write: Callable[[Path], None]  # as a page
 
 
-def present(outcome: Outcome, *, as_json: bool, as_csv: bool, page: Path | None) -> None:
-    if as_json:
-        rows.dump(outcome.json, sys.stdout)
-    elif as_csv:
-        rows.write_rows(type(outcome.rows[0]), outcome.rows, sys.stdout)
-    else:
-        outcome.brief.show()
-    if page:
-        outcome.brief.write(page, outcome.figures())
+def comparison(report: Report) -> Outcome:
+    """The answer of a plain replay, of one policy or several."""
+    json, table = rows.document(report.summary, rows.conversation_rows(report)), rows.table(report, "conversations")
+    return Outcome(json, table, report.summary.warnings, partial(screen.show, report), partial(page.write, report))

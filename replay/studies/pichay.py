@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from importlib.metadata import version
 from statistics import median
 from typing import NamedTuple
 
 import msgspec
 
 from pager.core.formatting import count
+from pager.core.models import Prices
 from replay.corpus import Corpus
 from replay.measures.assumptions import assumed_tools
 from replay.measures.conversation import Conversation, Job
 from replay.measures.figures import Figures, figures
-from replay.measures.report import FORMAT, policy
+from replay.measures.report import FORMAT, Parameters, policy
 from replay.measures.tally import ratio
 from replay.reports import wording
 from replay.reports.brief import Brief
+from replay.reports.tables import Table
 from replay.studies import Outcome
 from traces.trace import Trace
 
@@ -53,21 +55,25 @@ class _Seen(NamedTuple):
     cached: int
     cached_without: int
     warnings: Counter[str]
+    prices: dict[str, Prices]
 
 
 class PichayStudy:
     def __init__(self, job: Job) -> None:
-        self._job = replace(job, clairvoyant=False)
+        self._job = job
 
     def __call__(self, trace: Trace, repeated: Collection[str]) -> _Seen:
         made = self._job(trace, repeated)
         [run], unpaged = made.runs, made.unpaged
         kept = min(ratio(*pair, of_nothing=1) for pair in zip(run.contexts, unpaged.contexts, strict=True))
-        return _Seen(made.conversation, 1 - kept, _amplification(trace), run.cached, unpaged.cached, made.warnings)
+        return _Seen(
+            made.conversation, 1 - kept, _amplification(trace), run.cached, unpaged.cached, made.warnings, made.prices
+        )
 
     def run(self, corpus: Corpus) -> Outcome:
         seen = list(corpus.map(self))
         made = figures("pichay", [each.conversation for each in seen], policy(0))
+        made.settings = self._job.contenders[0].settings()
         ours = _ours(seen, made)
         measures = [Measure(key, text, paper, ours[key]) for key, (text, paper, _) in _MEASURES.items()]
         table = [
@@ -80,11 +86,24 @@ class PichayStudy:
             f"It removes {max(1 - made.context, 0):.0%} of the context, and multiplies the bill by {made.bill:.2f}."
         )
         assumed = assumed_tools([each.conversation.assumed_tools for each in seen])
-        brief = Brief("Study", subject, headline, ("", "paper", "here"), table, [*_NOTES, *wording.assumed(assumed)])
-        ratios = {"bill": made.bill, "context": made.context, "fault_rate": made.fault_rate}
+        notes = [*_NOTES, *wording.assumed(assumed, self._job.setting.client)]
+        brief = Brief("Study", subject, headline, ("", "paper", "here"), table, notes)
         warnings = dict(sum([each.warnings for each in seen], corpus.warnings))
-        json = {"format": FORMAT, **ratios, "study": measures, "policies": [made], "assumed_tools": assumed}
-        return Outcome(brief, json | {"skipped": corpus.skipped, "warnings": warnings}, measures, dict, warnings)
+        prices = {model: listed for each in seen for model, listed in each.prices.items()}
+        json = {
+            "format": FORMAT,
+            "bill": made.bill,
+            "context": made.context,
+            "fault_rate": made.fault_rate,
+            "version": version("ctxpager"),
+            "parameters": Parameters.of(self._job, prices),
+            "study": measures,
+            "policies": [made],
+            "assumed_tools": assumed,
+            "skipped": corpus.skipped,
+            "warnings": warnings,
+        }
+        return Outcome(json, Table.of(Measure, measures), warnings, brief.show, lambda path: brief.write(path, {}))
 
 
 def _ours(seen: Sequence[_Seen], made: Figures) -> dict[str, float]:

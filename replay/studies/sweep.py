@@ -1,27 +1,37 @@
-"""One key of the config, at several values."""
+"""One policy at several values of a key of the config, or at every combination of those of several keys."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from html import escape
+from itertools import product
 from typing import Any
 
 import msgspec
 
 from pager.core.errors import UserError
 from pager.core.formatting import dollars
-from pager.home.config import parse_value
-from replay.corpus import Corpus
+from pager.home.config import Config, parse_value
+from replay.contenders import Contender
 from replay.measures.conversation import Job
 from replay.measures.figures import Figures
-from replay.measures.report import Report, replay
+from replay.measures.report import Report
 from replay.reports import rows, wording
 from replay.reports.brief import Brief
+from replay.reports.tables import Table
 from replay.studies import Outcome
+
+type Cell = dict[str, Any]
+"""One combination: the value of each key that is swept, in the order of the flags."""
 
 _BAR = 24  # characters
 _LABEL = 14
+_CHOOSING = ("preset", "policy")  # they decide which parameters there are
 
 
 class Point(msgspec.Struct):
+    """The figures of one cell. In a grid, `name` joins the keys with commas, and `value` lists their values."""
+
     name: str
     value: Any
     bill: float
@@ -36,66 +46,102 @@ class Point(msgspec.Struct):
 
 
 class Sweep:
-    def __init__(self, job: Job, text: str) -> None:
-        name, _, values = text.partition("=")
-        self._name, self._values = name.strip(), _values(values)
-        if not self._name or not self._values:
-            raise UserError(f"--sweep {text!r} needs a name and values. Write it like keep=1,3,8.")
-        if len(job.configs) > 1:
+    """Turns a job of one policy into one with a policy for each cell, and presents the report of that."""
+
+    def __init__(self, job: Job, texts: Sequence[str]) -> None:
+        axes = [_axis(text) for text in texts]
+        if len(job.contenders) > 1:
             raise UserError("A sweep is of one policy. Give --policy once.")
-        configs = [job.configs[0].setting(self._name, value) for value in self._values]
-        self._job = replace(job, configs=configs, clairvoyant=False)
-        self._labels = [
-            value if isinstance(value, str) else msgspec.json.encode(value).decode() for value in self._values
-        ]
+        self._names = [name for name, _ in axes]
+        combinations = product(*[values for _, values in axes])
+        self._cells: list[Cell] = [dict(zip(self._names, values, strict=True)) for values in combinations]
+        configs = [_configured(job.contenders[0].config, cell) for cell in self._cells]
+        self._keys = [configs[0].key(name) for name in self._names]
+        if twice := [key for key in self._keys if self._keys.count(key) > 1]:
+            raise UserError(f"`{twice[0]}` is swept twice. Give all its values to one --sweep.")
+        self.job = replace(job, contenders=list(map(Contender, map(_title, self._cells), configs)))
 
-    def run(self, corpus: Corpus) -> Outcome:
-        report = replay(corpus, self._job)
-        policies = report.summary.policies
-        points = [self._point(value, made) for value, made in zip(self._values, policies, strict=True)]
-        for made, label in zip(policies, self._labels, strict=True):
-            made.name = f"{self._name}={label}"
-        json = msgspec.structs.asdict(report.summary) | {"sweep": points, "conversations": list(rows.rows(report))}
-        return Outcome(
-            self._brief(report, points), json, points, lambda: self._figures(points), report.summary.warnings
-        )
+    def outcome(self, report: Report) -> Outcome:
+        points = list(map(self._point, self._cells, report.summary.policies))
+        json = rows.document(report.summary, rows.conversation_rows(report)) | {"sweep": points}
+        table, brief, warnings = self._table(points), self._brief(report, points), report.summary.warnings
+        return Outcome(json, table, warnings, brief.show, lambda path: brief.write(path, self._figures(points)))
 
-    def _point(self, value: object, made: Figures) -> Point:
+    def _point(self, cell: Cell, made: Figures) -> Point:
+        value = list(cell.values()) if len(cell) > 1 else cell[self._names[0]]
         low, high = made.intervals["bill"] or (None, None)
         ratios = made.worst_bill, made.context, made.fault_rate, made.unseen
         dollars = made.dollars.total if made.dollars else None
-        return Point(self._name, value, made.bill, low, high, *ratios, made.collections, dollars)
+        return Point(",".join(cell), value, made.bill, low, high, *ratios, made.collections, dollars)
+
+    def _table(self, points: Sequence[Point]) -> Table:
+        """With a column for each key, under its full name."""
+        plain = Table.of(Point, points)
+        swept = [dict(zip(self._keys, cell.values(), strict=True)) for cell in self._cells]
+        wide = [{**row, **values} for row, values in zip(plain.rows, swept, strict=True)]
+        return Table([*plain.columns, *self._keys], wide)
 
     def _brief(self, report: Report, points: Sequence[Point]) -> Brief:
-        best, label = min(zip(points, self._labels, strict=True), key=lambda pair: pair[0].bill)
-        headline = f"The bill is lowest at {self._name}={label}: {best.bill:.3f}, with faults at {best.fault_rate:.1%}."
+        best = report.best
+        headline = f"The bill is lowest at {best.name}: {best.bill:.3f}, with faults at {best.fault_rate:.1%}."
         if len(points) > 1 and all(point.bill == best.bill for point in points):
-            headline = f"The bill is {best.bill:.3f} at every value of {self._name}."
-        titles = self._name, "bill", "ratio (95%)", "worst", "context", "faults", "collections"
-        table = [(label, *_cells(point)) for label, point in zip(self._labels, points, strict=True)]
-        notes = wording.assumed(report.summary.assumed_tools)
+            headline = f"The bill is {best.bill:.3f} at every value of {' and '.join(self._names)}."
+        titles = *self._names, "bill", "ratio (95%)", "worst", "context", "faults", "collections"
+        table = [(*map(_label, cell.values()), *_texts(point)) for cell, point in zip(self._cells, points, strict=True)]
+        notes = wording.assumed(report.summary.assumed_tools, self.job.setting.client)
         return Brief("Sweep", wording.subject(report), headline, titles, table, notes, list(self._bars(points)))
 
     def _bars(self, points: Sequence[Point]) -> Iterator[str]:
         """A bill's bar runs from 1, the bill without paging."""
+        labels = [", ".join(map(_label, cell.values())) for cell in self._cells]
         widest = max(abs(1 - point.bill) for point in points) or 1
         most = max(point.fault_rate for point in points) or 1
-        width = min(max(map(len, self._labels)), _LABEL)
+        width = min(max(map(len, labels)), _LABEL)
         yield f"{'':{width}}  {'saved (#) or added (-)':{_BAR + 7}}  calls that fault"
-        for label, point in zip(self._labels, points, strict=True):
+        for label, point in zip(labels, points, strict=True):
             saved = ("#" if point.bill < 1 else "-") * round(abs(1 - point.bill) / widest * _BAR)
             faults = "#" * round(point.fault_rate / most * _BAR)
             yield f"{label:{width}.{width}}  {1 - point.bill:6.1%} {saved:{_BAR}}  {point.fault_rate:5.1%} {faults}"
 
     def _figures(self, points: Sequence[Point]) -> dict[str, object]:
+        """Over the values of the first key. A grid has a line for each combination of the other keys."""
         from pager.reports.charts.plots import over_values
 
-        ratios = {"bill": [point.bill for point in points], "context": [point.context for point in points]}
-        faults = {"faults": [point.fault_rate for point in points]}
+        first, *others = self._names
+        lines = defaultdict(list)
+        for cell, point in zip(self._cells, points, strict=True):
+            lines[escape(_title({name: cell[name] for name in others}), quote=False)].append(point)
+        labels = [_label(cell[first]) for cell in self._cells[:: len(lines)]]
+
+        def series(measure: str) -> dict[str, list[float]]:
+            return {name or measure: [getattr(point, measure) for point in line] for name, line in lines.items()}
+
         return {
-            "Bill and context, as shares of those without paging": over_values(self._name, self._labels, ratios),
-            "Calls that fault": over_values(self._name, self._labels, faults),
+            "The bill, as a share of that without paging": over_values(first, labels, series("bill")),
+            "Calls that fault": over_values(first, labels, series("fault_rate")),
+            "The context, as a share of that without paging": over_values(first, labels, series("context")),
         }
+
+
+def _axis(text: str) -> tuple[str, list[Any]]:
+    name, _, listed = text.partition("=")
+    if not name.strip() or not (values := _values(listed)):
+        raise UserError(f"--sweep {text!r} needs a name and values. Write it like keep=1,3,8.")
+    return name.strip(), values
+
+
+def _configured(config: Config, cell: Cell) -> Config:
+    for name in sorted(cell, key=lambda name: name not in _CHOOSING):
+        config = config.setting(name, cell[name])
+    return config
+
+
+def _title(cell: Cell) -> str:
+    return ",".join([f"{name}={_label(value)}" for name, value in cell.items()])
+
+
+def _label(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def _values(text: str) -> list[Any]:
@@ -106,7 +152,7 @@ def _values(text: str) -> list[Any]:
     return list({repr(value): value for value in values}.values())
 
 
-def _cells(point: Point) -> tuple[str, ...]:
+def _texts(point: Point) -> tuple[str, ...]:
     spread = f" ({point.bill_low:.2f}-{point.bill_high:.2f})" if point.bill_low != point.bill_high else ""
     ratios = f"{point.bill:.3f}{spread}", f"{point.worst_bill:.2f}", f"{point.context:.2f}"
     return dollars(point.dollars), *ratios, f"{point.fault_rate:.1%}", f"{point.collections:,}"

@@ -13,6 +13,7 @@ import msgspec
 
 from pager.core.errors import UserError
 from pager.home.folder import write_private, writing_to
+from replay.contenders import Contender
 from replay.corpus import Corpus
 from replay.measures.conversation import Job
 from replay.tuning.scores import Parameters, Score, Scores, Scoring, Subject, Survey, configured
@@ -34,7 +35,8 @@ class Journal:
         """Goes on from what is at `path`, if that was of the same `selection` of files and they still score alike."""
         self._path, self._corpus, self._job = path, corpus, job
         self.on_playing: Callable[[int], None] = lambda settings: None
-        purpose = hashlib.sha256(ascii((selection, job.configs, job.setting)).encode()).hexdigest()
+        [self._tuned] = job.contenders
+        purpose = hashlib.sha256(ascii((selection, self._tuned.config, job.setting)).encode()).hexdigest()
         self._file = _load(path, purpose)
         # An interrupted tuning keeps to the calls that it began with. A finished one is reused only if none is new.
         unfinished = self._file.subjects and not self._file.finished
@@ -42,7 +44,7 @@ class Journal:
             subjects = self._survey(None)
             if subjects != self.subjects:
                 self._file = _File(FORMAT, purpose, subjects)
-        self._policy = job.configs[0].make_policy()
+        self._policy = self._tuned.make_policy()
         self._present = {subject.key: subject.present for subject in self.subjects}
         self.resumed = len(self._file.played)
 
@@ -76,7 +78,7 @@ class Journal:
 
     def _play(self, settings: Sequence[Parameters], subjects: Collection[Subject]) -> None:
         self.on_playing(len(settings))
-        job = replace(self._job, configs=[configured(self._job.configs[0], each) for each in settings])
+        job = replace(self._job, contenders=[Contender.of(configured(self._tuned.config, each)) for each in settings])
         found = dict(filter(None, self._corpus.map(Scoring(job, _lengths(subjects)))))
         if gone := next((subject for subject in subjects if subject.key not in found), None):
             raise UserError(f"The trace {gone.name} was removed or rewritten meanwhile. Run this again to start anew.")

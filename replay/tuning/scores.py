@@ -90,7 +90,7 @@ class Scoring:
         if not (seen := _as_it_was(trace, repeated, self.lengths)):
             return None
         script = self.job.script(seen, repeated)
-        runs = (Play(script, config.make_policy(), config.options()).run() for config in self.job.configs)
+        runs = (Play(script, each.make_policy(), each.config.options()).run() for each in self.job.contenders)
         return _key(trace), [Score(run.bill.total, run.faulted_calls) for run in runs]
 
 

@@ -6,6 +6,7 @@ import pytest
 from pager.core.errors import UserError
 from pager.core.models import bundled_models
 from pager.home.config import Config
+from replay.contenders import Contender
 from replay.corpus import Corpus
 from replay.executor import LocalPool, Source
 from replay.measures.conversation import Job
@@ -14,7 +15,7 @@ from replay.simulation.script import Setting
 from tests.support.recordings import Recording, billed, save
 from traces.generate import generate
 
-JOB = Job([Config()], bundled_models(), Setting())
+JOB = Job([Contender.of(Config())], bundled_models(), Setting())
 
 
 def summary(*files, executor=None):

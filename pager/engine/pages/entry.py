@@ -28,9 +28,15 @@ class Exchange:
     narration: list[Block]
     entries: list["Entry"] = field(default_factory=list)
     narration_tokens: int = field(init=False)
+    smallest_call: int = field(default=0, init=False)  # the tokens of its smallest tool call
 
     def __post_init__(self) -> None:
         self.narration_tokens = sum([block.tokens for block in self.narration])
+
+    def add(self, entry: "Entry") -> None:
+        """Take in the page of its next tool call."""
+        self.entries.append(entry)
+        self.smallest_call = min([each.tool_call.tokens for each in self.entries])
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

@@ -111,7 +111,7 @@ class PageTable:
             if results := answers.get(tool_call.call_id):
                 is_shared = len([other for other in tool_calls if other.call_id == tool_call.call_id]) > 1
                 result = results.pop(0) if is_shared else results[-1]
-                exchange.entries.append(self._add(exchange, tool_call, result, held=not ordinary))
+                exchange.add(self._add(exchange, tool_call, result, held=not ordinary))
         self.faults.see(exchange, self._plan)
 
     def _add(self, exchange: Exchange, tool_call: Block, result: Block, *, held: bool) -> Entry:

@@ -78,8 +78,7 @@ class Collector:
         must_open_turn = self._situation.request.manual_thinking and exchange.call == self._table.turn_began
         if self.calls_stay or must_open_turn:
             return False
-        is_large = all(entry.tool_call.tokens >= _LARGE for entry in exchange.entries)
-        return self._folds_all or is_large or self._is_folded(exchange)
+        return self._folds_all or exchange.smallest_call >= _LARGE or self._is_folded(exchange)
 
     def quote(self, pages: Collection[Entry], major: bool) -> Quote:
         """What a collection of these pages would free, and what it would cost now."""

@@ -1,3 +1,6 @@
+import csv
+import io
+import json
 import sys
 from pathlib import Path
 from unittest.mock import Mock
@@ -172,3 +175,36 @@ def test_counting_that_fails_gets_one_line(tmp_path, standin, monkeypatch, key, 
     result = ctxpager("audit", file, "--count-with-api", ANTHROPIC_BASE_URL=standin.url, ANTHROPIC_API_KEY=key)
     [line] = result.stderr.splitlines()
     assert result.exit_code == 1 and cause in line
+
+
+@pytest.mark.parametrize(
+    ("reason", "pause", "cause"),
+    [
+        ("tools_changed", 0, "the tools changed"),
+        ("system_changed", ONE_HOUR, "the system prompt changed"),
+        ("model_changed", 0, "another model"),
+        ("messages_changed", 0, "the client changed an earlier message"),
+        ("previous_message_not_found", ONE_HOUR, "a pause outlasted the cache"),
+        ("unavailable", 0, "system prompt or tools changed, or evicted"),
+        (None, 0, "system prompt or tools changed, or evicted"),
+    ],
+)
+def test_a_change_that_the_api_named_is_the_cause_of_a_break(tmp_path, reason, pause, cause):
+    recording = Recording().answer(usage=cached(0, 30_000)).wait(pause).answer(usage=cached(0, 31_000))
+    file = save(recording.trace, tmp_path / "t.jsonl")
+    *earlier, last = map(json.loads, file.read_text().splitlines())
+    last["message"]["diagnostics"] = {"cache_miss_reason": reason and {"type": reason}}
+    file.write_text("\n".join(map(json.dumps, [*earlier, last])))
+    [row] = csv.DictReader(io.StringIO(ctxpager("audit", file, "--breaks", "--csv").stdout))
+    assert (row["call"], row["cause"], row["cache_miss_reason"]) == ("2", cause, reason or "")
+
+
+def test_the_csv_has_the_shares_of_the_json(tmp_path):
+    file = save(Recording().use("=Read", PROSE).answer().trace, tmp_path / "t.jsonl")
+    rows, made = list(csv.DictReader(io.StringIO(ctxpager("audit", file, "--csv").stdout))), figures("audit", file)
+    parts = [float(row["dollars"]) for row in rows if row["group"] == "parts"]
+    assert sum(parts) == pytest.approx(made["dollars"], abs=1e-5)
+    [result] = [row for row in rows if row["group"] == "results_by_tool"]
+    assert (result["name"], int(result["tokens"])) == ("'=Read", made["results_by_tool"][0]["tokens"])
+    assert ctxpager("audit", file, "--breaks", "--csv").stdout.startswith("conversation,call,cause,")
+    assert "Choose one" in ctxpager("audit", file, "--csv", "--json").stderr

@@ -35,7 +35,7 @@ def one_call(tmp_path):
 
 
 def test_the_top_of_the_json_is_the_first_policy_and_the_parts_add_up(folder):
-    made = figures("replay", folder, "--policy", "pichay", "--policy", "none")
+    made = figures("replay", folder, "--policy", "pichay", "--policy", "none", "--clairvoyant")
     pichay, none = made["policies"]
     assert (pichay["name"], none["name"], none["bill"], none["context"], none["fault_rate"]) == (
         "pichay",
@@ -56,7 +56,7 @@ def test_the_top_of_the_json_is_the_first_policy_and_the_parts_add_up(folder):
 
 
 def test_the_default_policy_saves_on_a_long_conversation_and_knowing_the_future_avoids_faults(tmp_path):
-    made = figures("replay", save(generate(250, seed=3), tmp_path / "t.jsonl"), "--set", "fold=all")
+    made = figures("replay", save(generate(250, seed=3), tmp_path / "t.jsonl"), "--set", "fold=all", "--clairvoyant")
     assert made["bounds"]["floor"]["bill"] < made["bill"] < 0.95
     assert made["bounds"]["clairvoyant"]["fault_rate"] < made["fault_rate"]
 
@@ -176,6 +176,10 @@ def test_a_file_that_is_no_trace_is_named_and_the_rest_go_on(tmp_path, one_call,
         ("one.jsonl --policy pichai", "Did you mean 'pichay'"),
         ("one.jsonl --since soon", "is not a date"),
         ("one.jsonl --json --csv", "Choose one"),
+        ("one.jsonl --jsonl --csv", "Choose one"),
+        ("one.jsonl --json --rows calls", "Choose one"),
+        ("one.jsonl --policy mask:keep", "Write it like mask:keep=5"),
+        ("one.jsonl --policy mask:kepp=1", "Did you mean 'keep'"),
         ("one.jsonl --prices notes.txt", "The price list notes.txt is not valid TOML"),
         ("one.jsonl --html gone/page.html", "There is no folder"),
         ("one.jsonl --html .", "is no web page"),

@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+import re
 
 import pytest
 
@@ -44,6 +46,23 @@ def test_a_sweep_is_plotted_in_the_terminal_and_in_a_browser(file, tmp_path):
         assert tab.locator("tbody td:first-child").all_inner_texts() == ["none", "balanced"]
 
 
+def test_several_sweeps_make_a_grid(file, tmp_path):
+    grid = "--sweep", "keep=1,12", "--sweep", "policy=mask,balanced"
+    made, page = figures("replay", file, *grid), tmp_path / "grid.html"
+    cells = [[1, "mask"], [1, "balanced"], [12, "mask"], [12, "balanced"]]
+    assert [point["value"] for point in made["sweep"]] == cells
+    assert made["sweep"][2]["bill"] == figures("replay", file, "--policy", "mask", "--set", "keep=12")["bill"]
+    assert len({point["bill"] for point in made["sweep"]}) == 4
+    rows = csv.DictReader(io.StringIO(ctxpager("replay", file, *grid, "--csv", "--html", page).stdout))
+    assert [[int(row["parameters.keep"]), row["policy"]] for row in rows] == cells
+    drawn, *_ = json.loads(re.search(r"const figures = (.*);", page.read_text())[1])
+    bills = [point["bill"] for point in made["sweep"]]
+    assert [(line["name"], line["x"], line["y"]) for line in drawn["data"]] == [
+        ("policy=mask", ["1", "12"], bills[0::2]),
+        ("policy=balanced", ["1", "12"], bills[1::2]),
+    ]
+
+
 def test_the_study_counts_as_the_paper_does(tmp_path):
     recording = Recording().use("Read", PROSE, file_path="/a.py")
     for number in range(8):
@@ -68,6 +87,8 @@ def test_the_study_counts_as_the_paper_does(tmp_path):
         (["--sweep", ""], "needs a name and values"),
         (["--sweep", "keep=1", "--policy", "lru", "--policy", "mask"], "Give --policy once"),
         (["--sweep", "keep=1", "--study", "pichay"], "Choose one"),
+        (["--sweep", "keep=1", "--sweep", "parameters.keep=2"], "swept twice"),
+        (["--study", "pichay", "--rows", "calls"], "without --rows"),
         (["--study", "pichai"], "'pichay'"),
         (["--study", "pichay", "--policy", "lru"], "Leave out --policy"),
     ],

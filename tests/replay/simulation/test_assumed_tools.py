@@ -109,3 +109,19 @@ def test_a_recorded_search_for_something_else_loads_none_of_them():
     recording = sharing(35_000).use("ToolSearch", references("WebFetch"), query="select:WebFetch")
     spared, run = deferring(recording.use("Workflow").answer())
     assert run.recalls > 0 and spared[2] == spared[0]
+
+
+@pytest.mark.parametrize(
+    ("client", "names", "kilobytes"),
+    [
+        ("interactive", {*EVERYDAY, *SMALL, "Artifact"}, 94.0),
+        ("headless", EVERYDAY - {"AskUserQuestion"} | SMALL, 32.3),
+    ],
+)
+@pytest.mark.parametrize("shared", [6000, 50_000])
+def test_a_supposed_client_has_its_whole_prefix_in_place_of_the_recorded_one(shared, client, names, kilobytes):
+    script = script_of(replace(sharing(shared).trace, headless=client == "interactive"), client=client)
+    unpaged, _ = bounds(script)
+    assert set(script.assumed_tools) == names
+    assert unpaged.cached == pytest.approx(kilobytes * 1000 / 3, rel=0.01)
+    assert unpaged.contexts[0] - unpaged.cached == pytest.approx(5000, abs=5)

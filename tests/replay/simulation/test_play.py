@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from pager.core.errors import PolicyError
+from pager.engine.pages.handles import handle_of
 from pager.engine.planning.options import Options
 from pager.home.config import Config
 from replay.simulation.bounds import bounds
@@ -26,7 +27,8 @@ def test_a_reply_that_needs_a_folded_page_recalls_it_and_pays():
     _, free = played(after_reading().use("Bash", command="grep something").trace)
     _, run = played(after_reading().use("Bash", command="grep apply_voucher").trace)
     assert (free.faults, free.recalls, free.evictions) == ([], 0, 1)
-    assert run.faults == [Fault(3, "Read", age=3, tokens=pytest.approx(len(SOURCE) / 3, rel=0.02))]
+    tokens, page = pytest.approx(len(SOURCE) / 3, rel=0.02), handle_of("toolu_0")
+    assert run.faults == [Fault(3, "Read", age=3, tokens=tokens, needed=("apply_voucher",), page=page, target="a.py")]
     page, round_trip = run.faults[0].tokens * 8 / 1e6, run.contexts[-1] * 0.2 / 1e6
     assert run.recalls == pytest.approx(page + round_trip, rel=0.1)
     assert run.bill.total - free.bill.total == pytest.approx(run.recalls, rel=0.01)

@@ -92,8 +92,8 @@ def test_the_preambles_markers_follow_each_calls_lifetime_or_keep_the_hour_where
     assert markers(Usage(write_5m=10, write_1h=29_990), later) == [ONE_HOUR, ONE_HOUR]
 
 
-def test_each_call_is_played_in_its_own_mode_unless_auto_mode_is_forced():
+def test_each_call_is_played_in_its_own_mode_unless_one_is_supposed():
     recording = Recording().in_auto_mode(False).answer().in_auto_mode().answer().in_auto_mode(False).answer()
-    for forced, expected in ((False, [False, True, False]), (True, [True] * 3)):
+    for forced, expected in ((None, [False, True, False]), (True, [True] * 3), (False, [False] * 3)):
         script = transcribed(recording, auto_mode=forced)
         assert [Stage(script).request(scene).guarded for scene in script.scenes] == expected
