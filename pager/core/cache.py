@@ -11,7 +11,8 @@ what the API reports outranks it. The stand-in has a cache of its own, so that a
   written for that marker's time to live. A prefix below the model's minimum length is not cached.
 - The *shared prefix*, a client's own tools and the start of its system prompt, is kept warm by its other users.
 
-An automatic cache follows the same rules, with markers that nobody sets: see `Caching`.
+An automatic cache follows the same rules, with markers that nobody sets: see `Caching`. For an upstream that is known
+to differ, see `Rules`.
 """
 
 from bisect import bisect_left
@@ -77,6 +78,17 @@ class Iteration(NamedTuple):
     usage: Usage
 
 
+class Rules(NamedTuple):
+    """The rules in which one upstream's cache may differ from the API's, which are the defaults."""
+
+    life: float | None = None  # if given, every entry lasts so many seconds, whatever was asked for
+    lookback: int = LOOKBACK
+    hour_finds_all: bool = False  # a marker for an hour finds entries of five minutes too
+
+
+_API_RULES = Rules()
+
+
 class Prompt:
     """A prompt as the cache sees it. Position n is the prefix that ends with the n-th block, so 0 is empty."""
 
@@ -110,9 +122,9 @@ class Prompt:
             del self.positions[key]
         del self.keys[end + 1 :], self.tokens[end + 1 :], self.steps[end + 1 :], self._runs[end + 1 :]
 
-    def reach(self, position: int) -> int:
+    def reach(self, position: int, lookback: int = LOOKBACK) -> int:
         """The earliest position that a marker at `position` is sure to find."""
-        step = self.steps[position] - LOOKBACK + 1
+        step = self.steps[position] - lookback + 1
         # An entry inside a run of calls or results is not counted on; the end of the run is.
         return max(1, bisect_left(self.steps, step + 1, 0, position + 1) - 1)
 
@@ -120,25 +132,30 @@ class Prompt:
 class PromptCache:
     """The entries of one workspace."""
 
-    def __init__(self, entries: Timed | None = None, shared: int | None = None, life: float | None = None) -> None:
-        """`shared` is the key of the shared prefix. Every entry lasts for `life`, if given, whatever was asked for."""
+    def __init__(self, entries: Timed | None = None, shared: int | None = None, rules: Rules = _API_RULES) -> None:
+        """`shared` is the key of the shared prefix."""
         self._entries: Timed = {} if entries is None else entries
         self._shared = shared
-        self._life = life
+        self.rules = rules
 
     def ttl(self, key: int, now: float) -> int:
         """The time to live of the entry under `key`, or 0 if there is none alive."""
         if key == self._shared:
             return ONE_HOUR
         used, ttl = self._entries.get(key, (now, 0))
-        return ttl if max(now - used, 0) <= (ttl if self._life is None else self._life) else 0
+        life = ttl if self.rules.life is None else self.rules.life
+        return ttl if max(now - used, 0) <= life else 0
+
+    def reach(self, prompt: Prompt, position: int) -> int:
+        """The earliest position that a marker at `position` is sure to find in this cache."""
+        return prompt.reach(position, self.rules.lookback)
 
     def keep(self, entries: Entries, now: float) -> None:
         for key, ttl in entries.items():
             self._entries[key] = (now, ttl)
 
     def find(self, prompt: Prompt, last: int, first: int, now: float, asked: int = FIVE_MINUTES) -> int:
-        """The latest position from `first` to `last` with an entry that a marker for `asked` seconds finds, or 0."""
+        """The latest position from `first` to `last` with an entry, or 0. If an hour is `asked`, it must be of one."""
         keys, entries = prompt.keys, self._entries
         least = ONE_HOUR if asked >= ONE_HOUR else 1
         near = max(first, last - len(entries))
@@ -157,7 +174,8 @@ class PromptCache:
         """The bill for a request's input, and the entries that it would write or renew."""
         hit, entries = 0, {}
         for marker, asked in markers.items():
-            if found := self.find(prompt, marker, prompt.reach(marker), now, asked):
+            least = FIVE_MINUTES if self.rules.hour_finds_all else asked
+            if found := self.find(prompt, marker, self.reach(prompt, marker), now, least):
                 entries[prompt.keys[found]] = self.ttl(prompt.keys[found], now)
                 hit = max(hit, found)
         cached, short, long = hit, 0, 0

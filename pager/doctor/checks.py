@@ -13,8 +13,10 @@ from urllib.parse import urlsplit
 from pager.core.errors import UserError
 from pager.doctor.finding import Finding
 from pager.doctor.scratch import Cloud, scratch_proxy
+from pager.home.config import FILE_NAME
 from pager.home.folder import prepare_home
 from pager.home.settings import PROVIDER_MOUNT, config_for_proxy
+from pager.home.store_url import store_url
 from pager.home.switch import ALL, switched_off
 from pager.install import edits, places, scripts
 from pager.launch.agents import CLAUDE_CODE
@@ -109,7 +111,7 @@ def authority(home: Path) -> str:
 
 
 def store(home: Path) -> str:
-    report = open_storage(prepare_home(home)).check()
+    report = open_storage(prepare_home(home), store_url(None, home / FILE_NAME)).check()
     if report.damage:
         raise Doubt(
             f"It was damaged ({report.damage}), and has been salvaged. Run `ctxpager check` to see what is left."

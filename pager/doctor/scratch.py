@@ -1,7 +1,7 @@
 """The real proxy on a home that is thrown away, with a policy that folds at the first chance."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,6 +33,11 @@ class Scratch(Tally):
     url: str
     settings: Settings
     events: list[Event] = field(default_factory=list)  # complete once the proxy has ended
+    running: ExitStack = field(default_factory=ExitStack)
+
+    def stop(self) -> None:
+        """End the proxy early, so that all it has learnt can be read in its home."""
+        self.running.close()
 
     def add(self, event: Event) -> None:
         self.events.append(event)
@@ -48,5 +53,6 @@ def scratch_proxy(upstream: str, *, https: bool = False, cloud: Cloud | None = N
         listeners = Listeners.open(settings)
         [listener] = listeners.sockets
         scratch = Scratch(url=f"http://{authority_of(listener)}", settings=settings)
-        with listener, Supervisor(settings, listeners, scratch):
+        with listener, scratch.running:
+            scratch.running.enter_context(Supervisor(settings, listeners, scratch))
             yield scratch

@@ -62,7 +62,7 @@ class ChosenProviders:
     def can_be_decrypted(self) -> bool:
         """Whether HTTPS mode would get all their requests."""
         try:
-            return all(map(self._can_decrypt, self._endpoints()))
+            return all(map(self._can_decrypt, self.endpoints()))
         except UserError:  # an obstacle tells of it
             return True
 
@@ -85,7 +85,7 @@ class ChosenProviders:
 
     def added_to(self, settings: Settings) -> Settings:
         """The settings of a proxy that serves them. Call it only where there is no obstacle."""
-        hosts = [endpoint.host for endpoint in self._endpoints() if self._can_decrypt(endpoint)]
+        hosts = [endpoint.host for endpoint in self.endpoints() if self._can_decrypt(endpoint)]
         return replace(
             settings,
             providers={provider.name: self.address_of(provider) for provider in self.providers},
@@ -136,7 +136,8 @@ class ChosenProviders:
         regions = [config.get(section, "region", fallback="") for section in (profile, f"profile {profile}")]
         return next((region for region in regions if re.fullmatch(REGION, region)), "")
 
-    def _endpoints(self) -> list[Endpoint]:
+    def endpoints(self) -> list[Endpoint]:
+        """Their base URLs."""
         urls = [(url, provider) for provider in self.providers for url in self.address_of(provider).urls(provider)]
         return [Endpoint.parse(url, provider.url_variable) for url, provider in urls]
 

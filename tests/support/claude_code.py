@@ -48,8 +48,8 @@ class User:
         return self.type(*self.command(*arguments, mode=mode))
 
     @contextmanager
-    def in_tmux(self, *arguments):
-        """Interactively, in a tmux server of its own. Gives a function that reads the screen."""
+    def in_tmux(self, *arguments, command=None):
+        """Interactively, in a tmux server of its own. Gives a function that reads the screen, and has `enter`."""
         program = shutil.which("tmux") or missing("tmux")
 
         def tmux(*words):
@@ -66,9 +66,15 @@ class User:
             assert not has_ended() and self.standin.rejections == [], text
             return text
 
+        def enter(line):
+            tmux("send-keys", "-l", line)
+            eventually(lambda: line in screen())
+            tmux("send-keys", "Enter")
+
+        screen.enter, command = enter, command or self.command(*arguments)
         self.onboard()
         window = ("new-session", "-d", "-x", 150, "-y", 50, "-P", "-F", "#{pane_pid}")
-        launcher = int(tmux("set-option", "-g", "remain-on-exit", "on", ";", *window, *self.command(*arguments)))
+        launcher = int(tmux("set-option", "-g", "remain-on-exit", "on", ";", *window, *command))
         try:
             yield screen
         finally:

@@ -8,22 +8,23 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from pager.core.plain import Json, Preamble
+from pager.doctor.standin.prompt import Lifetime
 from pager.doctor.standin.reading import encode
 from pager.doctor.standin.server import CLOCK_HEADER
 from pager.doctor.standin.shape import Rejected
 
 USER_AGENT = "claude-cli/2.1.358 (external, cli)"
 _ATTRIBUTION = {"type": "text", "text": "x-anthropic-billing-header: cc_version=2.1.358; cc_entrypoint=cli;"}
-_MARKER = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 
 
-def request_body(model: str, preamble: Preamble, history: list[Json]) -> Json:
+def request_body(model: str, preamble: Preamble, history: list[Json], lifetime: Lifetime = "1h") -> Json:
     """A request with the client's three markers: on the last two system blocks, and on the history's last block."""
     *earlier, last = history
-    system = [_ATTRIBUTION, *preamble.system[:-2], *(block | _MARKER for block in preamble.system[-2:])]
+    marker = {"cache_control": {"type": "ephemeral", "ttl": lifetime}}
+    system = [_ATTRIBUTION, *preamble.system[:-2], *(block | marker for block in preamble.system[-2:])]
     return {
         "model": model,
-        "messages": [*earlier, last | {"content": [*last["content"][:-1], last["content"][-1] | _MARKER]}],
+        "messages": [*earlier, last | {"content": [*last["content"][:-1], last["content"][-1] | marker]}],
         "system": system,
         "tools": preamble.tools,
         "max_tokens": 32000,

@@ -75,6 +75,8 @@ class _Examination:
             self._signs[Quirk.BILLS_OTHER_LIFETIME] = sign
         if self._is_anothers(view):
             self._signs[Quirk.SHARES_NOTHING] = Sign.FOR if expected > read else Sign.AGAINST
+        if Quirk.COLD_PREFIX in self._step.quirks and self._step.shared is not None and read and not view.hit:
+            self._signs[Quirk.COLD_PREFIX] = Sign.AGAINST
         caches_nothing = self._check_caching(view, expected)
         is_ours = expected > read and not caches_nothing and not self._is_explained(view)
         if is_ours and self._reason == "tools_changed" and self._step.declares_deferred:

@@ -5,7 +5,7 @@ Hence the one rule that makes retiming safe: a stretch keeps its lifetime for as
 written anew gets a choice: at the first request, after an expiry, and in a collection. planning/lifetimes.py makes it.
 """
 
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Prompt
+from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Prompt, PromptCache
 from pager.core.history import Kind
 from pager.engine.plan.edits import Edit
 from pager.engine.planning.interface import MarkerPass
@@ -33,7 +33,8 @@ class ChooseLifetimes(MarkerPass):
         # The shared prefix is warm whatever we ask for. Our own entries of an hour are renewed as such.
         is_renewed = retiming(situation) == "all" and view.prompt.keys[lasting] != view.shared
         kept = {position: ONE_HOUR if is_renewed else ttl for position, ttl in markers.items() if position <= lasting}
-        if warm > lasting and not (is_ours and _is_trifling(view.prompt, lasting, warm)):
+        may_rise = cache.rules.hour_finds_all or (is_ours and _is_trifling(cache, view.prompt, lasting, warm))
+        if warm > lasting and not may_rise:
             return dict.fromkeys(markers, FIVE_MINUTES) | kept
         if not is_ours:
             return markers
@@ -45,10 +46,11 @@ class ChooseLifetimes(MarkerPass):
         return _never_rising(chosen | {last: end})
 
 
-def _is_trifling(prompt: Prompt, lasting: int, warm: int) -> bool:
+def _is_trifling(cache: PromptCache, prompt: Prompt, lasting: int, warm: int) -> bool:
     """Whether a warm stretch is so little of what is being written that it need not hold back the rest."""
     tokens = prompt.tokens
-    return tokens[warm] - tokens[lasting] <= _TRIFLE * (tokens[-1] - tokens[warm]) and prompt.reach(warm) <= lasting
+    is_little = tokens[warm] - tokens[lasting] <= _TRIFLE * (tokens[-1] - tokens[warm])
+    return is_little and cache.reach(prompt, warm) <= lasting
 
 
 def _never_rising(markers: dict[int, int]) -> dict[int, int]:

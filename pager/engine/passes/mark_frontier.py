@@ -37,10 +37,10 @@ class MarkFrontier(MarkerPass):
             marked = _with(markers, frontier)
         else:
             marked = markers
-        if any(prompt.reach(marker) <= hit <= marker for marker in marked):
+        if any(cache.reach(prompt, marker) <= hit <= marker for marker in marked):
             return marked
         # The block at which the entry ends may take no marker, and one a little later finds it as well.
-        reaching = takewhile(lambda position: prompt.reach(position) <= hit, range(hit, last))
+        reaching = takewhile(lambda position: cache.reach(prompt, position) <= hit, range(hit, last))
         if hit <= view.starts[0] or not (finder := next((p for p in reaching if _is_free(situation, marked, p)), 0)):
             return marked
         if has_spare(view, request, marked):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from pager.core.cache import FIVE_MINUTES, Markers, PromptCache, Timed
+from pager.core.cache import FIVE_MINUTES, Markers, PromptCache, Rules, Timed
 from pager.core.history import Caller
 from pager.core.models import Model
 from pager.engine.plan.edits import Edit
@@ -51,6 +51,8 @@ class Beliefs:
         found = (self.trial.window if self.trial else 0) or self.upstream.window_for(self.caller, self.now)
         if 0 < found < model.window:
             model = replace(model, window=found)
+        if Quirk.BINDS_THINKING in self.quirks:
+            return replace(model, binds_thinking=True)
         is_bound = not might_be_unbound(model) or (self.trial and self.trial.drops_thinking)
         if Quirk.WANTS_THINKING in self.quirks and not is_bound:
             model = replace(model, binds_thinking=False, sheds_thinking=False)
@@ -104,7 +106,9 @@ class Beliefs:
         return own | {key: entry for key, entry in others.items() if own.get(key, (0, 0))[0] < entry[0] <= self.now}
 
     def _cache(self, view: View, entries: Timed, life: Life) -> PromptCache:
-        return PromptCache(entries, None if life == LIVES[Quirk.NO_CACHE] else view.shared, life)
+        is_cold = life == LIVES[Quirk.NO_CACHE] or Quirk.COLD_PREFIX in self.quirks
+        rules = Rules(life, self.upstream.lookback_at(self.now), Quirk.HOUR_FINDS_ALL in self.quirks)
+        return PromptCache(entries, None if is_cold else view.shared, rules)
 
     def _forecast(self, view: View, markers: Markers, entries: Timed, life: Life) -> Forecast:
         return forecast(view, markers, self._cache(view, entries, life), self.now, self.model.cache_minimum)

@@ -2,6 +2,8 @@
 
 Each call may give a *sign* for a quirk, or refute it. Enough signs in a row prove it. A proved quirk stops the edits
 that it would make lose money, in every conversation, until it is refuted or has not been seen for a week.
+
+`ctxpager doctor --live` proves or refutes quirks at once, by experiment. It alone measures the lookback.
 """
 
 import enum
@@ -11,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Timed
+from pager.core.cache import FIVE_MINUTES, LOOKBACK, ONE_HOUR, Timed
 from pager.core.history import Caller, digest
 from pager.engine.plan.edits import Edit
 
@@ -25,6 +27,8 @@ class Quirk(enum.StrEnum):
     SHORT_LIFE = "short life"
     LONG_LIFE = "long life"
     SHARES_NOTHING = "shares nothing"
+    COLD_PREFIX = "cold prefix"
+    HOUR_FINDS_ALL = "hour finds all"
     BILLS_OTHER_LIFETIME = "bills other lifetime"
     MISSES_MIXED_LIFETIMES = "misses mixed lifetimes"
     MISSES_NEW_LIFETIME = "misses new lifetime"
@@ -37,6 +41,7 @@ class Quirk(enum.StrEnum):
     REFUSES_MARKER = "refuses marker"
     REFUSES_OUR_CALLS = "refuses our calls"
     WANTS_THINKING = "wants thinking"
+    BINDS_THINKING = "binds thinking"
 
 
 class _Meaning(NamedTuple):
@@ -61,6 +66,12 @@ _MEANINGS = {
     Quirk.SHARES_NOTHING: _Meaning(
         8, (), "lets no conversation read what another has cached, so a change of tools is priced as a cold start"
     ),
+    Quirk.COLD_PREFIX: _Meaning(
+        1, (), "does not keep the agent's shared prefix warm, so nothing is lost by a change of tools at the start"
+    ),
+    Quirk.HOUR_FINDS_ALL: _Meaning(
+        1, (), "lets a marker for an hour find entries of five minutes, so a lifetime may rise while the cache is warm"
+    ),
     Quirk.BILLS_OTHER_LIFETIME: _Meaning(
         2, (Edit.LIFETIME,), f"does not bill its cache for the lifetime that is asked for, {_LIFETIMES}"
     ),
@@ -77,6 +88,7 @@ _MEANINGS = {
     Quirk.REFUSES_MARKER: _Meaning(2, (Edit.MARKER,), "rejects a cache marker of ours, so none is added"),
     Quirk.REFUSES_OUR_CALLS: _Meaning(2, (), "rejects tool calls that the model did not make, so only results leave"),
     Quirk.WANTS_THINKING: _Meaning(2, (), "rejects a request without the model's thinking, so that stays"),
+    Quirk.BINDS_THINKING: _Meaning(1, (), "rejects the thinking that follows an edit, so that is left out"),
 }
 
 type Life = float | None
@@ -108,6 +120,7 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
     preambles: Timed = {}  # the entries for tools and system prompts, which the user's conversations share
     preambles_without: Timed = {}  # and those that there would be without us
     windows: dict[bool, tuple[int, float]] = {}  # a smaller one than is listed, and when it was found; by `long_window`
+    lookback: tuple[int, float] = (LOOKBACK, 0.0)  # the steps that a marker searches, and when they were measured
 
     @property
     def key(self) -> bytes:
@@ -128,6 +141,11 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
     def with_window(self, window: int, caller: Caller, now: float) -> "Upstream":
         """What is known once that has been shown."""
         return msgspec.structs.replace(self, windows=self.windows | {caller.long_window: (window, now)})
+
+    def lookback_at(self, now: float) -> int:
+        """The steps that its markers search: the API's, unless they have been measured recently."""
+        steps, seen = self.lookback
+        return steps if now - seen < _REMEMBERED else LOOKBACK
 
     def after(self, found: Mapping[Quirk, Sign], now: float) -> "Upstream":
         """What is known once a call has given these signs."""
@@ -154,6 +172,11 @@ def life_under(quirks: frozenset[Quirk]) -> Life:
     return next((life for quirk, life in LIVES.items() if quirk in quirks), None)
 
 
+def meaning_of(quirk: Quirk) -> str:
+    """A quirk and what we do about it, for the user. It goes after "the upstream"."""
+    return _MEANINGS[quirk].words
+
+
 def in_words(quirk: Quirk, model: str) -> str:
-    """A quirk and what we do about it, for the user."""
-    return f"for {model}, the upstream {_MEANINGS[quirk].words}"
+    """The same as a warning."""
+    return f"for {model}, the upstream {meaning_of(quirk)}"

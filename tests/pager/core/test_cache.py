@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pager.core.cache import FIVE_MINUTES, LOOKBACK, ONE_HOUR, Prompt, PromptCache, Usage
+from pager.core.cache import FIVE_MINUTES, LOOKBACK, ONE_HOUR, Prompt, PromptCache, Rules, Usage
 
 
 def prompt_of(fingerprints, scope=0, runs=None):
@@ -73,7 +73,7 @@ def test_the_shared_prefix_is_always_warm_but_only_as_it_is(ttl):
 
 
 def test_an_upstream_may_keep_entries_for_less_than_was_asked():
-    cache = PromptCache(life=FIVE_MINUTES)
+    cache = PromptCache(rules=Rules(life=FIVE_MINUTES))
     reads = [send(cache, range(3), now, {3: ONE_HOUR}).read for now in (0, 300, 601)]
     assert reads == [0, 300, 0]
 

@@ -135,7 +135,11 @@ def test_doctor_checks_the_provider_at_the_users_own_base_url(user):
     found = {each["check"]: (each["status"], each["detail"]) for each in json.loads(done.stdout)["findings"]}
     assert {name: each for name, each in found.items() if each[0] != "ok"} == {}
     assert {"AWS", "fold", "recall", "cache", "thinking"} <= set(found)
-    assert found["upstream"][1] == "Amazon Bedrock answers" and cloud.refusals == ["No login."]
+    live = json.loads(done.stdout)["live"]
+    assert live["upstream"] == "Amazon Bedrock" and cloud.refusals == ["No login."]
+    rows = {row["name"]: row for row in live["assumptions"]}
+    assert rows["cache"]["observed"] and "only through Claude Code" in rows["lookback"]["note"]
+    assert found["record"][0] == "ok" and "gateway" not in found["upstream"][1]
 
 
 def test_without_the_extra_the_agent_runs_unpaged_and_one_line_says_why(tmp_path):
