@@ -121,13 +121,14 @@ def _read(
 
 def _listing(records: "list[TurnRecord]") -> Iterable[str]:
     from pager.core.projects import project_name
-    from pager.reports.history_text import clip, minute
+    from pager.reports.history_text import NO_PROMPT, clip, minute
 
     several = len({record.project for record in records}) > 1
     for record in records:
         where = f"{clip(project_name(record.project), 20) or '?':<20}  " if several else ""
         calls = f"{len(record.calls):>3} call{'s' if len(record.calls) != 1 else ' '}"
-        request = clip(f"(subagent) {record.request}" if record.agent else record.request, 70)
+        prompt = record.request or NO_PROMPT
+        request = clip(f"(subagent) {prompt}" if record.agent else prompt, 70)
         yield printable(f"{record.id:<12} {minute(record)}  {where}{calls}  {request}")
         for match in record.matches[:2]:
             yield from (f"    {line[:160]}" for line in match.split("\n"))

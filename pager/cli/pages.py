@@ -21,7 +21,7 @@ limit_option = click.option(
 
 def scope_options[F: Callable[..., None]](command: F) -> F:
     one = click.option(
-        "--conversation", "-c", metavar="CONVERSATION", help="Only this one: the start of its id, or its session."
+        "--conversation", "-c", metavar="CONVERSATION", help="Only this one: the start of its id or its session's."
     )
     project = click.option("--project", metavar="PROJECT", help="Only this one: its folder, or that folder's name.")
     return one(project(store_options(json_option(command))))
@@ -44,15 +44,16 @@ def pages() -> None:
 @limit_option
 @scope_options
 def conversations(limit: int, as_json: bool, **scope: Any) -> None:
-    """List the conversations, the latest first."""
+    """List the conversations by title or first prompt, the latest first."""
     from pager.reports.screen import conversation_fields, conversation_rows
+    from pager.reports.titles import titled
 
     with _opened(scope) as (inventory, listed):
-        shown, emptiness = listed[: limit or None], inventory.emptiness
+        shown, emptiness = titled(inventory, listed[: limit or None]), inventory.emptiness
     if as_json:
         print_json([conversation_fields(each) for each in shown])
     else:
-        click.echo("\n".join(columns(conversation_rows(shown), (0, 1, 5))) if shown else printable(emptiness))
+        click.echo("\n".join(columns(conversation_rows(shown), (0, 1, 5, 6))) if shown else printable(emptiness))
     _say_if_cut(len(listed), limit)
 
 

@@ -7,6 +7,8 @@ import click
 from pager.cli.options import home_option, json_option, store_options
 from pager.cli.output import FORMAT, print_json
 
+_LATEST = 5  # conversations that `status` lists
+
 
 @click.command()
 @store_options
@@ -18,14 +20,21 @@ def status(store: str | None, user: str, home: Path | None, as_json: bool) -> No
     from pager.reports import screen, team
     from pager.reports.inventory import Inventory
     from pager.reports.status import status_of
+    from pager.reports.titles import titled
 
     with closing(Inventory(home, store, user)) as inventory:
-        report = status_of(inventory, inventory.conversations(), time.time())
+        listed = inventory.conversations()
+        report = status_of(inventory, listed, time.time())
+        latest = titled(inventory, [each for each in listed if not each.conversation.agent][:_LATEST])
         members, emptiness = team.members_of(inventory, time.time()), inventory.emptiness
     if as_json:
-        print_json({"format": FORMAT} | asdict(report) | {"users": members})
+        print_json(
+            {"format": FORMAT}
+            | asdict(report)
+            | {"users": members, "latest": list(map(screen.conversation_fields, latest))}
+        )
     else:
-        click.echo("\n".join([*screen.lines(report, emptiness), *team.lines(members)]))
+        click.echo("\n".join([*screen.lines(report, emptiness, latest), *team.lines(members)]))
 
 
 @click.command()

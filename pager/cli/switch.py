@@ -20,7 +20,7 @@ def off(conversation: str | None, store: str | None, user: str, home: Path | Non
     """Stop paging, for one conversation or for all.
 
     It takes effect at the next request, in every proxy. The plan is frozen: nothing more leaves, and what is out stays
-    out and can be recalled. CONVERSATION is the start of an id from `ctxpager pages conversations`, or a session id.
+    out and can be recalled. CONVERSATION is the start of an id from `ctxpager status`, or of the agent's session id.
     """
     from pager.reports.inventory import Inventory
 

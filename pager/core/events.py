@@ -6,6 +6,11 @@ from pager.core.cache import Usage
 from pager.core.experiment import Work
 from pager.core.quotas import Quota
 
+# Reasons for leaving a request untouched that are part of normal work, as for a session's title or a count of tokens.
+NO_TOOLS = "the request has no tools"
+NO_CONVERSATION = "it is a side request, and no part of a conversation"
+ROUTINE = (NO_TOOLS, NO_CONVERSATION)
+
 
 class Estimate(msgspec.Struct, frozen=True):
     cost: float

@@ -13,6 +13,7 @@ from collections.abc import Container
 from msgspec.structs import replace
 
 from pager.core import traits
+from pager.core.events import NO_CONVERSATION
 from pager.core.history import Block, Kind, Purpose, Request, digest
 from pager.core.models import Models
 from pager.core.projects import project_of
@@ -138,7 +139,7 @@ class Engine:
             raise Unpageable("another ctxpager has already rendered it")
         lineage = find_lineage(records, request, branch.view.plan)
         if not lineage.conversation and not request.is_main:
-            raise Stray("it is a side request, and no part of a conversation")
+            raise Stray(NO_CONVERSATION)
         name = lineage.conversation or digest(head_keys(request, request.history[-1])[0], "conversation")[:8].hex()
         upstream = Upstream(request.caller.upstream, request.model)
         known = records.known(name, upstream.key, lane_key(request))

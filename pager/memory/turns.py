@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from pager.core import traits
@@ -25,9 +26,17 @@ class Draft:
 
 
 def words(blocks: Sequence[Block]) -> str:
-    """What a person or the model said, without what the client adds."""
+    """What a person or the model said, without the client's reminders. Stored turns are recognised by it."""
     texts = [traits.ASIDE.sub("", block.text).strip() for block in blocks if block.kind is Kind.TEXT]
     return "\n\n".join(filter(None, texts))
+
+
+def typed(blocks: Sequence[Block]) -> str:
+    """What a person typed for the model: the same without notifications, summaries and the texts of commands."""
+    texts = [block.text for block in blocks if block.kind is Kind.TEXT]
+    own = [text for before, text in pairwise(["", *texts]) if not traits.EXPANDED_COMMAND.match(before)]
+    bare = [traits.ASIDE.sub("", traits.BOILERPLATE.sub("", text)).strip() for text in own]
+    return "\n\n".join(filter(None, bare))
 
 
 def drafts(history: Sequence[Link]) -> Iterator[Draft]:

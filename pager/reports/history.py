@@ -11,6 +11,7 @@ from pager.core.projects import project_folder
 from pager.engine.pages import ledger
 from pager.memory import index, search
 from pager.memory.reading import DialectNamed, Passage, Reader, date, turn_id
+from pager.memory.turns import typed
 from pager.reports.inventory import Inventory
 from pager.store.storage import Storage
 from pager.store.turns import FORMAT, Journal
@@ -34,7 +35,7 @@ class TurnRecord(msgspec.Struct):
     conversation: str
     session: str
     agent: str
-    request: str
+    request: str  # what the user typed; empty if the agent went on by itself
     calls: list[ToolCall]
     answer: str
     matches: list[str] = []
@@ -45,6 +46,7 @@ def turn_record(reader: Reader, conversation: str, turn: int) -> TurnRecord | No
     if not passages:
         return None
     journal = passages[0].journal
+    prompts = [typed(passage.said) for passage in passages if passage.part.kind == "request"]
     answers = [passage.text for passage in passages if passage.part.kind == "answer"]
     return TurnRecord(
         turn_id(conversation, turn),
@@ -53,7 +55,7 @@ def turn_record(reader: Reader, conversation: str, turn: int) -> TurnRecord | No
         conversation,
         journal.session,
         journal.agent,
-        "\n\n".join([passage.text for passage in passages if passage.part.kind == "request"]),
+        "\n\n".join(filter(None, prompts)),
         [_tool_call(passage) for passage in passages if passage.tool_call],
         answers[-1] if answers else "",
     )

@@ -11,11 +11,12 @@ from pager.reports.history import ToolCall, TurnRecord
 _LAST_CALLS = 5
 _TURN_SHARE = 0.4  # of the room that is left, for the next turn back
 _LEAST_TURN = 240  # bytes
+NO_PROMPT = "(no prompt: the agent went on by itself)"
 
 
 def markdown(record: TurnRecord) -> str:
     """What was said is fenced, so that a viewer shows its links, images and tags as text."""
-    lines = [f"## Turn {record.id}, {minute(record)}", "", "Request:", "", _fenced(record.request), ""]
+    lines = [f"## Turn {record.id}, {minute(record)}", "", "Request:", "", _fenced(record.request or NO_PROMPT), ""]
     if record.calls:
         calls = [f"{call.handle} {call.tool} {_arguments(call)}: {call.outcome}" for call in record.calls]
         lines += ["Calls:", "", _fenced("\n".join(calls)), ""]
@@ -36,8 +37,8 @@ def brief(records: Sequence[TurnRecord], budget: int) -> str:
     head = [
         clip(f"# Where {last.conversation[:SHORT_ID]} stood on {minute(last)}, in {last.project or '?'}", room // 3)
     ]
-    if len(records) > 1:
-        head.append(clip(f"It began with: {first.request}", room // 6))
+    if opening := next((record.request for record in records[:-1] if record.request), ""):
+        head.append(clip(f"It began with: {opening}", room // 6))
     if changed := dict.fromkeys(_changed(records)):
         head.append(clip(f"Files changed, the latest first: {', '.join(changed)}", room // 8))
     room -= _size("\n\n".join(head)) + 1
@@ -60,7 +61,7 @@ def clip(text: str, size: int) -> str:
 
 
 def _turn(record: TurnRecord, room: int, *, is_last: bool) -> str:
-    lines = [clip(f"Turn {record.id}. Asked: {record.request}", room // 3)]
+    lines = [clip(f"Turn {record.id}. Asked: {record.request or NO_PROMPT}", room // 3)]
     if record.calls and (is_last or not record.answer):
         shown = reversed(record.calls[-_LAST_CALLS:])
         calls = [

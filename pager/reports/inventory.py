@@ -26,10 +26,16 @@ BEGIN = "To begin, run: ctxpager run -- claude"
 class Listed(NamedTuple):
     conversation: Conversation
     summary: Summary
+    title: str = ""  # only once `titles.titled` has looked for it
 
     @property
     def id(self) -> str:
         return self.conversation.id
+
+    @property
+    def sessions(self) -> list[str]:
+        """Those that it has been in, the latest first."""
+        return list(filter(None, dict.fromkeys([*self.summary.sessions, self.conversation.session])))
 
     @property
     def used(self) -> float:
@@ -98,7 +104,7 @@ class Inventory:
     def select(
         self, conversation: str | None = None, project: str | None = None, besides: Iterable[Listed] = ()
     ) -> list[Listed]:
-        """One by the start of its id or by its session, or a project's by its folder or that folder's name."""
+        """One by the start of its id or of its session's, or a project's by its folder or that folder's name."""
         found = self.conversations() + list(besides)
         if project is not None:
             found = _of_project(found, project) if found else self._empty()
@@ -130,16 +136,25 @@ def _listed(transaction: Transaction) -> list[Listed]:
 
 
 def _named(listed: list[Listed], name: str) -> list[Listed]:
-    if name and (session := [each for each in listed if each.conversation.session == name]):
-        return session  # with its subagents
+    """A session stands for all its conversations: the agent's and its subagents'."""
+    if in_session := [each for each in listed if name in each.sessions]:
+        return in_session
     found = [each for each in listed if name and each.id.startswith(name.lower())]
     if len({each.id for each in found}) > 1:
         raise UserError(
             f"Several conversations start with {name}: {', '.join(each.id for each in found[:4])}. Give more."
         )
-    if not found:
+    if found:
+        return found
+    sessions = sorted(
+        {each for other in listed for each in other.sessions if name and each.lower().startswith(name.lower())}
+    )
+    meant = [[each for each in listed if session in each.sessions] for session in sessions]
+    if any(conversations != meant[0] for conversations in meant):
+        raise UserError(f"Several sessions start with {name}: {', '.join(sessions[:4])}. Give more.")
+    if not sessions:
         raise not_found("conversation", name, {each.id for each in listed}, "`ctxpager pages conversations` lists all.")
-    return found
+    return meant[0]
 
 
 def _of_project(listed: list[Listed], name: str) -> list[Listed]:

@@ -6,7 +6,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from pager.core.formatting import ESTIMATE, columns, count, dollars, percent, printable, saving
+from pager.core.events import ROUTINE
+from pager.core.experiment import IN_CONTROL_GROUP
+from pager.core.formatting import ESTIMATE, SHORT_ID, columns, count, dollars, percent, printable, saving, shortened
+from pager.core.projects import project_name
 from pager.core.totals import Figures
 from pager.reports import control_group_text
 from pager.reports.inventory import Listed
@@ -14,9 +17,12 @@ from pager.reports.status import Note, Status
 
 _MAX_PROJECTS = 12
 _MAX_NOTES = 6
+_TITLE_WIDTH = 50
+_BY_DESIGN = (*ROUTINE, IN_CONTROL_GROUP)  # the control group has lines of its own
 
 
-def lines(status: Status, emptiness: str) -> Iterator[str]:
+def lines(status: Status, emptiness: str, latest: Sequence[Listed] = ()) -> Iterator[str]:
+    """`latest` are the conversations to list, with their titles."""
     yield from map(printable, proxy_lines(status))
     if status.total.requests:
         yield from ["", *columns(period_rows(status))]
@@ -27,6 +33,8 @@ def lines(status: Status, emptiness: str) -> Iterator[str]:
         yield from ["", *columns(project_rows(status)[: 1 + _MAX_PROJECTS], left=(4,))]
     if len(status.projects) > _MAX_PROJECTS:
         yield f"and {len(status.projects) - _MAX_PROJECTS:,} more; --json has them all"
+    if latest:
+        yield from ["", *columns(_latest_rows(latest), left=(0, 1, 3, 4))]
     if remarks := list(remark_lines(status)):
         yield from ["", *map(printable, remarks)]
     if status.total.requests:
@@ -66,20 +74,33 @@ def project_rows(status: Status) -> list[list[str]]:
 
 
 def conversation_rows(listed: Sequence[Listed]) -> list[list[str]]:
-    rows = [["Conversation", "Last used", "Requests", "Bill", "Faults", "Project"]]
+    rows = [["Conversation", "Last used", "Requests", "Bill", "Faults", "Project", "Title"]]
     for each in listed:
         figures, project = each.totals.figures(), each.conversation.project
         if each.conversation.agent:
             project += " (subagent)"
-        rows.append(
-            [each.id, moment(each.used), f"{figures.requests:,}", bill(figures), f"{figures.faults:,}", project]
-        )
+        counts = [f"{figures.requests:,}", bill(figures), f"{figures.faults:,}"]
+        rows.append([each.id, moment(each.used), *counts, project, shortened(each.title, _TITLE_WIDTH)])
+    return rows
+
+
+def _latest_rows(latest: Sequence[Listed]) -> list[list[str]]:
+    rows = [["Conversation", "Last used", "Bill", "Project", "Title"]]
+    for each in latest:
+        about = [project_name(each.conversation.project), shortened(each.title, _TITLE_WIDTH)]
+        rows.append([each.id[:SHORT_ID], moment(each.used), bill(each.totals.figures()), *about])
     return rows
 
 
 def conversation_fields(listed: Listed) -> dict[str, Any]:
     named = {name: getattr(listed.conversation, name) for name in ("id", "session", "agent", "project", "started")}
-    return named | {"last_used": listed.used, "model": listed.summary.model} | asdict(listed.totals.figures())
+    latest = {
+        "title": listed.title,
+        "sessions": listed.sessions,
+        "last_used": listed.used,
+        "model": listed.summary.model,
+    }
+    return named | latest | asdict(listed.totals.figures())
 
 
 def remark_lines(status: Status) -> Iterator[str]:
@@ -94,7 +115,11 @@ def remark_lines(status: Status) -> Iterator[str]:
         yield f"Limit: {name} is {quota.used:.0%} used" + (f", until {moment(quota.resets)}" if quota.resets else "")
     yield from _notes("Failure", status.failures, "time")
     yield from _notes("Warning", status.warnings, "conversation")
-    yield from _notes("Passed through untouched", status.untouched, "request")
+    yield from _notes(
+        "Passed through untouched", [note for note in status.untouched if note.text not in _BY_DESIGN], "request"
+    )
+    if routine := sum([note.count for note in status.untouched if note.text in ROUTINE]):
+        yield f"Needing no paging: {count(routine, 'side request')}, such as for a title or a count of tokens."
     if status.total.requests and not (status.failures or status.warnings):
         yield "Nothing has failed in the last 7 days."
 

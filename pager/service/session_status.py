@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from pager.core.events import Event
+from pager.core.events import ROUTINE, Event
 from pager.core.quotas import Quota
 from pager.core.totals import Totals
 from pager.core.write_behind import WriteBehind
@@ -47,8 +47,8 @@ class _Session:
         if event.main and event.usage:
             self.context, self.shadow = Totals.of(event).context, bool(event.shadow)
             self.context_without = event.context_without or self.context_without
-        # A title's request is untouched too, and says nothing of a session that is being paged.
-        self.untouched = "" if self.context else event.untouched
+        if event.untouched not in ROUTINE and not event.counting:
+            self.untouched = "" if self.context else event.untouched
 
     def shown(self) -> dict[str, Any]:
         fields = vars(self).copy()

@@ -11,6 +11,7 @@ from pager.core.totals import Totals
 
 _MAX_DAYS = 400  # older ones are added to the oldest that is kept
 _MAX_NOTES = 16
+_MAX_SESSIONS = 8
 
 type Notes = dict[str, tuple[int, float]]
 """How often each thing was said and when it last was, the latest last."""
@@ -33,6 +34,7 @@ class Summary(msgspec.Struct, omit_defaults=True):
     quotas: dict[str, Quota] = {}  # the latest that were reported
     quoted: float = 0.0
     work: Work = Work()  # counted only in the two groups of the experiment
+    sessions: list[str] = []  # in which it has gone on, the latest first. A fork or `/background` begins another
 
     def add(self, event: Event, now: float) -> None:
         """Count one more event, which is noted at the time `now`."""
@@ -43,6 +45,8 @@ class Summary(msgspec.Struct, omit_defaults=True):
             self.days[min(self.days)] += oldest
         self.used, self.noted, self.warnings = max(self.used, event.time), now, event.warnings
         self.path, self.model = event.path, event.model or self.model
+        if event.conversation and event.session:
+            self.sessions = list(dict.fromkeys([event.session, *self.sessions]))[:_MAX_SESSIONS]
         if event.quotas:
             self.quotas, self.quoted = event.quotas, now
         if event.work:

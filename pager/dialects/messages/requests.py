@@ -5,6 +5,7 @@ from collections.abc import Buffer, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pager.core.events import NO_TOOLS
 from pager.core.history import Block, Caller, Link, Purpose, Request, chain, digest
 from pager.core.models import Models
 from pager.dialects import rawjson
@@ -82,7 +83,7 @@ def _read_tools(envelope: Mapping[str, Buffer], earlier: Request | None) -> tupl
         return earlier.tools
     tools = () if wire == b"null" else tuple([read_tool(part) for part in rawjson.items(wire)])
     if not client_runs_any(tools):
-        raise Unpageable("the request has no tools")
+        raise Unpageable(NO_TOOLS)
     return tools
 
 

@@ -4,6 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Buffer, Mapping, Sequence
 
+from pager.core.events import NO_TOOLS
 from pager.core.history import Block, Caller, Kind, Request
 from pager.core.models import Models
 from pager.dialects import rawjson
@@ -36,7 +37,7 @@ class OpenAI(ABC):
             wires, system = self._preamble(read, read.head)
             tools = tuple(map(read_tool, wires))
             if all(load_object(wire).get("type") not in _CLIENT_RUN for wire in wires):
-                raise Unpageable("the request has no tools")
+                raise Unpageable(NO_TOOLS)
         return request_of(read, tools, system, dataclasses.replace(caller, dialect=self.name), self._models)
 
     @abstractmethod

@@ -31,9 +31,9 @@ def test_off_freezes_the_plan_at_once_and_on_thaws_it(agent, folded, ctxpager):
     assert folds(agent) and not agent.last.event.warnings
 
 
-@pytest.mark.parametrize("by", ["id", "session"])
+@pytest.mark.parametrize("by", ["id", "session", "start of session"])
 def test_one_conversation_is_switched_off_and_the_others_go_on(agent, folded, ctxpager, by):
-    name = agent.last.event.conversation[:6] if by == "id" else agent.session
+    name = {"id": agent.last.event.conversation[:6], "session": agent.session}.get(by, agent.session[:4])
     assert agent.last.event.conversation in ctxpager("off", name).stdout
     assert not folds(agent)
     assert folds(Agent(agent.proxy, "another"))
