@@ -18,7 +18,7 @@ from distributed import Client, Future, KilledWorker
 from pager.cli.output import say
 from pager.core.errors import UserError
 from replay.executor import Source
-from traces.read import parent_modes
+from traces.read import NotATrace, contents, parent_modes
 
 CONNECTING = 10  # seconds
 DESERTED = 120  # seconds for which a cluster may have no worker, as one that scales does
@@ -63,8 +63,8 @@ class Cluster:
 
     def _start[T](self, work: Callable[[Source], T], source: Source) -> Callable[[], T]:
         try:
-            task = partial(work, replace(source, data=source.path.read_bytes(), parent_modes=parent_modes(source.path)))
-        except OSError:
+            task = partial(work, replace(source, data=contents(source.path), parent_modes=parent_modes(source.path)))
+        except (OSError, NotATrace):
             return partial(work, source)  # which says, from here, why it can't be read
         # Not scattered: the scheduler can give a task to another worker, but data dies with the one that held it.
         return partial(self._result, self._client.submit(task, key=f"ctxpager-{uuid4().hex}"))

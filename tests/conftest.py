@@ -43,6 +43,7 @@ def _search_by_words(monkeypatch):
 def _no_rollouts(monkeypatch, tmp_path):
     """So that a command which is given no path doesn't find the tester's own."""
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
 
 
 @pytest.fixture

@@ -20,6 +20,30 @@ def text(words: str) -> Json:
     return {"type": "text", "text": words}
 
 
+def thinking(words: object) -> list[Json]:
+    """The block for a model's reasoning, if any was recorded. Nothing here checks its signature."""
+    return [{"type": "thinking", "thinking": words, "signature": "."}] if string(words) else []
+
+
+def tool_use(call_id: object, name: object, arguments: object) -> Json:
+    """Arguments may be JSON in a string, or the free text that some tools take."""
+    given = unquoted(arguments)
+    if isinstance(arguments, str) and arguments and not arguments.lstrip().startswith("{"):
+        given = {"input": arguments}
+    return {"type": "tool_use", "id": call_id, "name": name, "input": given}
+
+
+def tool_result(call_id: object, content: object, *, failed: bool = False) -> Json:
+    result = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+    return result | {"is_error": True} if failed else result
+
+
+def attachment(media_type: object, data: object = "") -> Json:
+    """An image or a document. One without its `data`, in base64, is given a usual size."""
+    kind = "image" if string(media_type).startswith("image/") else "document"
+    return {"type": kind, "source": {"type": "base64", "media_type": string(media_type), "data": string(data)}}
+
+
 def blocks(content: Any, warnings: Counter[str]) -> list[Json]:
     """Content as a list of blocks, without cache markers and without the blank text that the API rejects."""
     if not isinstance(content, list):
@@ -33,6 +57,8 @@ def blocks(content: Any, warnings: Counter[str]) -> list[Json]:
             block = unmarked(block)
             if kind == "tool_result" and not isinstance(block.get("content", ""), str):
                 block = block | {"content": blocks(block["content"], warnings)}
+            if block.get("is_error") and not block.get("content"):
+                block = block | {"content": "(no output)"}  # the API rejects an empty error
             kept.append(block)
     return kept
 
@@ -50,17 +76,21 @@ def unmarked(block: Json) -> Json:
 
 def chat_reply(message: object, warnings: Counter[str]) -> list[Json]:
     """The blocks of an assistant's message in the Chat Completions form."""
-    calls = dig(message, "tool_calls")
     uses = [
-        {
-            "type": "tool_use",
-            "id": dig(call, "id"),
-            "name": dig(call, "function", "name"),
-            "input": unquoted(dig(call, "function", "arguments")),
-        }
-        for call in (calls if isinstance(calls, list) else [])
+        tool_use(call.get("id"), dig(call, "function", "name"), dig(call, "function", "arguments"))
+        for call in listed(dig(message, "tool_calls"))
     ]
     return blocks(dig(message, "content"), warnings) + blocks(uses, warnings)
+
+
+def string(value: object) -> str:
+    """Empty for anything else."""
+    return value if isinstance(value, str) else ""
+
+
+def listed(value: object) -> list[Json]:
+    """The objects of a list. Empty for anything else."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def tokens(usage: object, key: str) -> int:

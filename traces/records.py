@@ -15,7 +15,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, cast
 
 import msgspec
 
@@ -26,6 +26,7 @@ _GZIP = b"\x1f\x8b"
 _PADDING = " \t\r\n\0\ufeff"  # a crash leaves zeros behind, and joining files leaves byte order marks inside
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_EXPORT_NOTICE = re.compile(rb"\AExporting session: \w+")  # some versions of opencode print it before the JSON
 _LINES_TO_TELL = 5
 
 
@@ -45,6 +46,7 @@ def records(name: str, file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes
     """The JSON text of each record, which may yet turn out to be broken."""
     lines = _lines(file, warnings)
     head = list(islice(lines, _LINES_TO_TELL))
+    head[:1] = [_EXPORT_NOTICE.sub(b"", line) for line in head[:1]]
     opening = _text(b"".join(line[:100] for line in head))[:1]
     if not head:
         raise NotATrace.because(name, "its gzip data is damaged" if warnings else "it is empty")
@@ -99,10 +101,15 @@ def digest(value: object) -> int:
     return hash(msgspec.json.encode(value, order="sorted"))
 
 
+def unpacked(file: BinaryIO) -> BinaryIO:
+    """The file itself, unless it is gzipped."""
+    return cast(BinaryIO, gzip.GzipFile(fileobj=file)) if _start(file).startswith(_GZIP) else file
+
+
 def _lines(file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes]:
     """In UTF-8, and without the blank ones."""
     try:
-        stream = gzip.GzipFile(fileobj=file) if _start(file).startswith(_GZIP) else file
+        stream = unpacked(file)
         encoding = json.detect_encoding(_start(stream))
         stream.read(len(BOM_UTF8) if encoding == "utf-8-sig" else 0)
         lines: Iterable[bytes] = stream
@@ -117,7 +124,7 @@ def _lines(file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes]:
         warnings["damaged gzip files read in part"] += 1
 
 
-def _start(file: BinaryIO | gzip.GzipFile) -> bytes:
+def _start(file: BinaryIO) -> bytes:
     start = file.read(4)
     file.seek(0)
     return start

@@ -10,7 +10,7 @@ care whether the record is whole. Here it is mended, and each repair is counted:
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pager.core.cache import FIVE_MINUTES, Iteration, Usage
@@ -39,8 +39,12 @@ class Step:
     further: tuple[Iteration, ...] = ()
     inherited: bool = False
     miss_reason: str = ""
+    is_call: bool = True  # else the client wrote the reply itself, or copied it from an earlier history
+    discarded: bool = False  # the call was billed, but the client left its reply out of the history
 
 
+type Event = Step | list[Json]
+"""A reply, or blocks that the client added."""
 type Mark = tuple[Step | None, list[Json], int, bool]
 
 
@@ -59,6 +63,30 @@ class Recorder:
         self.steps.append(step)
         self.go_to(step)
         return step
+
+    def tell(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if not isinstance(event, Step):
+                self.pending += event
+            elif not event.is_call:
+                history = Step(self.last, [{"role": "user", "content": self.pending}], event.reply)
+                self.go_to(history, compacted=self.compacted)
+            elif event.discarded:
+                before = self.mark()
+                self.add(event)
+                self.go_back(before)
+                self.compacted = False
+            else:
+                self.add(event)
+
+    def start_over(self, history: Iterable[Event], *, compacted: bool = True) -> None:
+        """The client has replaced its history by this one, whose replies are no new calls."""
+        self.go_to(None, compacted=compacted)
+        for event in history:
+            if not isinstance(event, Step):
+                self.tell([event])
+            elif not event.discarded:
+                self.tell([Step(reply=event.reply, is_call=False)])
 
     def go_to(self, step: Step | None, *, compacted: bool = False) -> None:
         self.last, self.pending, self.compacted = step, [], compacted

@@ -49,6 +49,7 @@ class Trace:
     warnings: Counter[str] = field(default_factory=Counter)  # what was skipped or mended, and how often
     headless: bool = False  # a program began it, as with `claude -p`, if the trace says
     whole_requests: bool = False  # a preamble is all that was sent before the messages, even if it is empty
+    preamble_tokens: int = 0  # the client's own estimate, where it recorded that but not the preamble
 
     def histories(self) -> Iterator[tuple[Call, list[Json]]]:
         """Each call with its whole history. The list is reused, so copy it to keep it."""

@@ -15,6 +15,7 @@ from traces.fields import tokens
 from traces.records import dig
 
 _REPLYING = ("message", "fallback_message")  # the iterations that write the reply
+_WRITES = ("cache_creation_input_tokens", "cache_creation_tokens", "cache_write_input_tokens", "cache_write_tokens")
 _OTHER_RATES = {"service_tier": ("batch", "flex", "priority"), "inference_geo": ("us",)}
 
 
@@ -37,6 +38,22 @@ def call_usage(usage: object, ttl: int | None = None) -> tuple[Usage | None, tup
     repeats = [Iteration("", replace(_counts(each, ttl), output=0)) for each in own[1:]]
     others = tuple([_iteration(each, ttl) for each in iterations if each not in own])
     return replace(_counts(own[0], ttl), output=output), (*repeats, *others)
+
+
+def openai_usage(usage: object) -> Usage | None:
+    """From the form of OpenAI's APIs, as gateways extend it.
+
+    The count of input includes cache reads and, where it is large enough to, cache writes.
+    """
+    if not (sent := tokens(usage, "prompt_tokens") or tokens(usage, "input_tokens")):
+        return None
+    details = dig(usage, "prompt_tokens_details") or dig(usage, "input_tokens_details")
+    read = tokens(usage, "cache_read_input_tokens") or cache_hits(usage) or tokens(details, "cached_tokens")
+    written = max([tokens(holder, key) for holder in (usage, details) for key in _WRITES])
+    split = dig(usage, "cache_creation") or dig(details, "cache_creation_token_details")
+    long = min(tokens(split, "ephemeral_1h_input_tokens"), written)
+    output = tokens(usage, "completion_tokens") or tokens(usage, "output_tokens")
+    return Usage(sent, read, written - long, long, output).with_cached_apart()
 
 
 def billed_model(model: str, usage: object) -> str:

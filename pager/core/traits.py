@@ -29,6 +29,7 @@ class Client(msgspec.Struct, frozen=True):
 class Tool(msgspec.Struct, frozen=True):
     action: Action = "other"
     target: str = ""
+    other_targets: tuple[str, ...] = ()  # what other agents call that argument, in a tool of the same name
     hook: str = ""  # the argument that says more than the result
     partial: tuple[str, ...] = ()  # arguments that ask for only a part of the file
     holds: Literal["", "always", "newest", "task", "instructions"] = ""
@@ -42,7 +43,7 @@ class Tool(msgspec.Struct, frozen=True):
 
     def targets_in(self, arguments: Mapping[str, Any]) -> list[str]:
         """A patch may have several."""
-        target = arguments.get(self.target)
+        target = next((arguments[name] for name in (self.target, *self.other_targets) if name in arguments), None)
         if not isinstance(target, str):
             return []
         return re.findall(self.within, target) if self.within else [target]

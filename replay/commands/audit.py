@@ -15,7 +15,7 @@ from replay.selection import Selection
 def audit(selection: Selection, count_with_api: bool, breaks: bool, as_json: bool, as_csv: bool) -> None:
     """Show where the context and the money of recorded conversations went.
 
-    A PATH is a trace or a folder of them; with none, those of Claude Code and Codex are read.
+    A PATH is a trace or a folder of them; with none, those of Claude Code, Codex and opencode are read.
     """
     only_one(json=as_json, csv=as_csv)
     from rich.console import Console

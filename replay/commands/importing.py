@@ -26,7 +26,7 @@ def import_(
 ) -> None:
     """Add recorded conversations to the history, without duplicates.
 
-    A PATH is a trace or a folder of them; with none, those of Claude Code and Codex are read.
+    A PATH is a trace or a folder of them; with none, those of Claude Code, Codex and opencode are read.
     """
     from contextlib import closing
 

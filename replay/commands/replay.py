@@ -56,7 +56,7 @@ def replay(
 ) -> None:
     """Work out what paging would have saved on recorded conversations.
 
-    A PATH is a trace or a folder of them; with none, those of Claude Code and Codex are read. They are played
+    A PATH is a trace or a folder of them; with none, those of Claude Code, Codex and opencode are read. They are played
     through the proxy's own engine against a simulated cache, with no key or network.
     Give --policy several times to compare, each with settings of its own if you like: --policy mask:keep=5.
     """

@@ -8,7 +8,7 @@ from pager.core import traits
 from pager.core.cache import Usage
 from pager.core.errors import PolicyError
 from pager.core.history import Block, Message
-from pager.dialects.base import Deferring, Reply
+from pager.dialects.base import Deferring, Reply, Unpageable
 from pager.engine.accounts.step import Step
 from pager.engine.engine import Engine
 from pager.engine.pages.entry import Entry
@@ -53,7 +53,10 @@ class Play:
             self._stage.open(scene)
             billed, self._run = self._run, self._run if scene.billed else Run()
             if scene.pageable:
-                self._play(scene)
+                try:
+                    self._play(scene)
+                except Unpageable:  # as a request for a summary, whose conversation the trace lacks
+                    self._pass_on(scene)
             else:
                 self._pass_on(scene)
             for costs in self._script.pass_costs(scene):

@@ -33,7 +33,7 @@ def size_preambles(scenes: Sequence[Scene], trace: Trace, scale: float, dialect:
         for block in (*tools, *recorded):
             block.tokens = round(block.tokens * factor)
         if not recorded:
-            unrecorded = 0 if trace.whole_requests else _USUAL_SIZE
+            unrecorded = 0 if trace.whole_requests else trace.preamble_tokens or _USUAL_SIZE
             size = size or unrecorded + tokens_of(tools)
             partial_read = _least_partial_read(calls, size, scale)
             is_shared = is_shared or bool(partial_read)

@@ -35,3 +35,18 @@ def load(check):
         return traces
 
     return load
+
+
+@pytest.fixture(scope="session")
+def sent():
+    """What each call of a trace sent: its texts, its tools' names and their results, with spaces between."""
+
+    def words(content):
+        if isinstance(content, str):
+            return content
+        return " ".join(words(b.get("text") or b.get("name") or b.get("content") or b["type"]) for b in content)
+
+    def sent(trace):
+        return [" ".join(words(message["content"]) for message in history) for _, history in trace.histories()]
+
+    return sent

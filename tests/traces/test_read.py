@@ -10,8 +10,24 @@ import pytest
 from traces.read import NotATrace, parse, read, repeats
 from traces.records import records
 
-LINES = ["claude-code.jsonl", "messages.jsonl", "openhands-output.jsonl"]
-SAMPLES = [*LINES, "openhands-events.json", "swe-agent.traj"]
+LINES = [
+    "chat.jsonl",
+    "claude-code.jsonl",
+    "copilot-cli.jsonl",
+    "gemini-cli.jsonl",
+    "messages.jsonl",
+    "openhands-output.jsonl",
+    "pi.jsonl",
+]
+DOCUMENTS = [
+    "atif.json",
+    "chat.har",
+    "mini-swe-agent.traj.json",
+    "opencode.json",
+    "openhands-events.json",
+    "swe-agent.traj",
+]
+SAMPLES = [*LINES, *DOCUMENTS]
 HARMLESS = {
     "bom": lambda data: b"\xef\xbb\xbf" + data,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
@@ -97,10 +113,37 @@ def test_repeated_history_is_not_counted_twice(sample, load):
     assert [trace.calls for trace in load(*found, *found)] == [read(sample)[0].calls]
 
 
-def test_missing_usage_and_times_are_counted(sample, load):
-    [trace] = load(*without(objects(sample), {"usage", "time", "timestamp"}))
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "chat.har"])  # whose entries must have a time
+def test_missing_usage_and_times_are_counted(samples, name, load):
+    sample = samples / name
+    [trace] = load(*without(objects(sample), {"usage", "tokens", "metrics", "time", "timestamp"}))
     assert [call.reply for call in trace.calls] == [call.reply for call in read(sample)[0].calls]
     assert trace.warnings == {"calls without usage": 3, "calls without a time": 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("atif.json", "observation"),
+        ("copilot-cli.jsonl", "result"),
+        ("gemini-cli.jsonl", "result"),
+        ("opencode.json", "output"),
+    ],
+)
+def test_a_trace_without_tool_results_is_refused_with_that_reason(samples, load, name, key):
+    with pytest.raises(NotATrace, match="it has tool calls but no tool results"):
+        load(*without(objects(samples / name), {key}))
+
+
+def test_so_is_one_in_an_unknown_format(load):
+    with pytest.raises(NotATrace, match="it has tool calls but no tool results"):
+        load({"role": "assistant", "message": {"content": [{"type": "tool_use", "name": "Read", "input": {}}]}})
+
+
+def test_what_opencode_prints_before_an_export_is_passed_over(samples):
+    data = (samples / "opencode.json").read_bytes()
+    for notice in (b"Exporting session: ses_cafe", b"Exporting session: ses_cafe\n"):
+        assert parse("export", notice + data) == parse("export", data)
 
 
 @pytest.mark.parametrize("bad", [rb"\ud83d", b"\xe9"])

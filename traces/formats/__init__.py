@@ -5,7 +5,22 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from pager.core.plain import Json
-from traces.formats import archive, capture, claude_code, codex, messages, openhands, swe_agent
+from traces.formats import (
+    archive,
+    atif,
+    capture,
+    claude_code,
+    codex,
+    copilot_cli,
+    flows,
+    gemini_cli,
+    mini_swe_agent,
+    opencode,
+    openhands,
+    pi,
+    request_log,
+    swe_agent,
+)
 from traces.trace import Trace
 
 
@@ -19,4 +34,20 @@ class Format(Protocol):
         """The traces of a file. `warnings` is for what belongs to none of them in particular."""
 
 
-FORMATS: list[Format] = [archive, capture, claude_code, codex, swe_agent, openhands, messages]
+# A request log comes last, since other formats have `messages` too.
+FORMATS: list[Format] = [
+    archive,
+    capture,
+    claude_code,
+    codex,
+    opencode,
+    pi,
+    copilot_cli,
+    gemini_cli,
+    mini_swe_agent,
+    swe_agent,
+    openhands,
+    atif,
+    flows,
+    request_log,
+]

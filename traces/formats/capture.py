@@ -23,7 +23,8 @@ from pager.dialects.messages.blocks import marker_ttl
 from pager.service.capture.format import FORMAT, MARK, Line, Unpacker
 from traces.fields import blocks
 from traces.formats import openai
-from traces.formats.messages import ending_of, last_marker, preamble_of
+from traces.formats.bodies import last_marker, preamble_of
+from traces.formats.threads import ending_of
 from traces.records import NotATrace, digest, objects, shaped, unquoted
 from traces.steps import Step, to_calls
 from traces.trace import Trace

@@ -6,10 +6,11 @@ from pager.core.sizes import BYTES_PER_TOKEN
 from pager.dialects import rawjson
 from pager.dialects.openai import chat
 from pager.dialects.openai.items import place_of, read_item
-from traces.fields import text
+from traces.fields import listed, string, text
 
 PROVIDER = "openai"
 _UNKNOWN = "unknown"  # as a type or a field, it keeps an exchange in the view
+_LITELLMS_FIELDS = ("provider_specific_fields", "thinking_blocks")  # it adds them to replies, and doesn't send them on
 
 
 def as_blocks(block: Block) -> list[Json]:
@@ -31,7 +32,8 @@ def as_blocks(block: Block) -> list[Json]:
 
 def as_message(dialect: str, item: Json) -> Json:
     """Instructions are taken for the user's words: neither can leave. Raises `Undecodable`."""
-    wire, kind, role = rawjson.dump(item), str(item.get("type") or ""), str(item.get("role") or "")
+    wire = rawjson.dump({key: value for key, value in item.items() if key not in _LITELLMS_FIELDS})
+    kind, role = str(item.get("type") or ""), str(item.get("role") or "")
     if dialect == chat.Chat.name:
         place, blocks = chat.place_of(kind, role), chat.read_message(wire)
     else:
@@ -47,3 +49,16 @@ def reply_of(dialect: str, response: Json) -> list[Json]:
         case {"output": list(items), "status": "completed" | "incomplete"}:
             return [block for item in items if isinstance(item, dict) for block in as_message(dialect, item)["content"]]
     return []
+
+
+def tools_of(declared: object) -> list[Json]:
+    """The tools that the client runs, in the Messages API's form. The server's, which may hold keys, are left out."""
+    tools = []
+    for tool in listed(declared):
+        [inner, *_] = listed([tool.get("function"), tool.get("custom"), tool])
+        if tool.get("type") == "namespace":
+            tools += tools_of(tool.get("tools"))
+        elif name := string(inner.get("name")):
+            schema = inner.get("parameters") or inner.get("input_schema") or {}
+            tools.append({"name": name, "description": inner.get("description", ""), "input_schema": schema})
+    return tools

@@ -10,14 +10,14 @@ from typing import Any
 
 import msgspec
 
-from pager.core.cache import Usage
 from pager.core.plain import Json, Preamble
 from pager.core.projects import project_name
-from traces.fields import blocks, chat_reply, seconds, tokens
+from traces.fields import blocks, chat_reply, seconds
+from traces.formats.openai import tools_of
 from traces.records import dig, digest, objects, shaped
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Trace
-from traces.usage import cache_hits
+from traces.usage import openai_usage
 
 NAME = "openhands"
 
@@ -98,7 +98,7 @@ class _Run:
         if event.observation:
             self._observe(event)
         elif event.action == "system":
-            self._preamble = Preamble(blocks(args.get("content"), self._warnings), _tools(args.get("tools")))
+            self._preamble = Preamble(blocks(args.get("content"), self._warnings), tools_of(args.get("tools")))
         elif event.action == "condensation":
             self._warnings["condensations ignored"] += 1
         elif event.action and event.source not in _SOURCES:
@@ -134,7 +134,7 @@ class _Run:
                 reply = [*blocks(args.get("thought"), self._warnings), call]
         key, last = str(dig(response, "id") or ""), self._recorder.last
         if not (key and last and last.id == key):
-            model, usage = str(dig(response, "model") or ""), _usage(dig(response, "usage"))
+            model, usage = str(dig(response, "model") or ""), openai_usage(dig(response, "usage"))
             time = seconds(event.timestamp)
             self._recorder.add(Step(reply=reply, time=time, model=model, usage=usage, preamble=self._preamble, id=key))
 
@@ -149,22 +149,3 @@ class _Run:
             notes = [dig(note, "content") for note in knowledge] if isinstance(knowledge, list) else []
             for words in (extras.get("repo_instructions"), *notes):
                 self._recorder.pending += blocks(words, self._warnings)
-
-
-def _tools(declared: object) -> list[Json]:
-    functions = (dig(tool, "function") for tool in (declared if isinstance(declared, list) else []))
-    return [
-        {"name": tool["name"], "description": tool.get("description", ""), "input_schema": tool.get("parameters", {})}
-        for tool in functions
-        if dig(tool, "name")
-    ]
-
-
-def _usage(usage: object) -> Usage | None:
-    """LiteLLM's `prompt_tokens` includes cache reads and, where it is large enough to, cache writes."""
-    if not (prompt := tokens(usage, "prompt_tokens")):
-        return None
-    read = tokens(usage, "cache_read_input_tokens") or cache_hits(usage)
-    written = tokens(usage, "cache_creation_input_tokens")
-    rest = max(0, prompt - read)
-    return Usage(rest - written if rest >= written else rest, read, written, 0, tokens(usage, "completion_tokens"))

@@ -10,6 +10,7 @@ import msgspec
 from pager.core.plain import Json, Preamble
 from pager.core.projects import project_name
 from traces.fields import blocks, chat_reply
+from traces.formats.text_actions import as_tool_call, tools_used
 from traces.records import dig, digest, objects, shaped, unquoted
 from traces.steps import Recorder, Step, to_calls
 from traces.trace import Trace
@@ -17,7 +18,6 @@ from traces.trace import Trace
 NAME = "swe-agent"
 
 _INSTANCE = re.compile(r".+?__(.+)-\d+")  # owner__repository-number
-_OPENING_FENCE = re.compile(r"```\w*\s*$")
 
 
 class _Entry(msgspec.Struct):
@@ -55,7 +55,7 @@ def _trace(name: str, run: Json, warnings: Counter[str]) -> Trace:
             reply, text_action = chat_reply(record, warnings), None
             if entry.action and entry.action.strip() and not record.get("tool_calls"):
                 text_action = f"action_{number}"
-                reply = _as_tool_call(reply, entry.action.strip(), text_action)
+                reply = as_tool_call(reply, entry.action.strip(), text_action)
             recorder.add(Step(reply=reply, model=model, preamble=preamble))
             continue
         content = blocks(entry.content, warnings)
@@ -67,30 +67,19 @@ def _trace(name: str, run: Json, warnings: Counter[str]) -> Trace:
             text_action = None
         else:
             recorder.pending += content
-    # The definitions of the tools are not recorded, but a request must declare them.
-    used = {block["name"] for step in recorder.steps for block in step.reply if block["type"] == "tool_use"}
-    preamble.tools.extend({"name": tool, "input_schema": {"type": "object"}} for tool in sorted(used))
-    trace = Trace(name, NAME, [], _project(name, run))
+    preamble.tools.extend(tools_used(recorder.steps))
+    trace = Trace(name, NAME, [], repository_of(name) or _project(run))
     trace.calls = to_calls(recorder.steps, trace.warnings)
     return trace
 
 
-def _as_tool_call(reply: list[Json], action: str, use: str) -> list[Json]:
-    """Move the action from the text of a reply into a call, so that it is counted once."""
-    thoughts = [b | {"text": _without(action, b["text"])} if b["type"] == "text" else b for b in reply]
-    call = {"type": "tool_use", "id": use, "name": "bash", "input": {"command": action}}
-    return [*(block for block in thoughts if block.get("text") != ""), call]
+def repository_of(instance: str) -> str:
+    """Empty unless it is named as in SWE-bench."""
+    found = _INSTANCE.match(instance)
+    return found[1] if found else ""
 
 
-def _without(action: str, said: str) -> str:
-    before, _, after = said.rpartition(action)
-    opening = _OPENING_FENCE.search(before)
-    return before[: opening.start()].rstrip() if opening and after.strip() == "```" else said
-
-
-def _project(name: str, run: Json) -> str:
-    if instance := _INSTANCE.match(name):
-        return instance[1]
+def _project(run: Json) -> str:
     steps = run.get("trajectory")
     state = unquoted(dig(steps[0], "state")) if isinstance(steps, list) and steps else {}
     return project_name(str(state.get("working_dir") or ""))
