@@ -1,6 +1,6 @@
 """The delay that a proxy adds: none, bare mitmproxy, ctxpager and headroom, in one run. It needs Linux.
 
-    .venv/bin/python benchmarks/proxy.py [--dialect NAME] [--headroom PROGRAM]
+    python -m benchmarks.proxy [--dialect NAME] [--headroom PROGRAM]
 
 A generated conversation is played from the point where it has a given size, each call to each contender in turn.
 """
@@ -14,9 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from proxy_dialects import BODIES
-from proxy_rig import PATIENCE, Contender, Sink, commands, started
-
+from benchmarks.proxy_dialects import BODIES
+from benchmarks.proxy_rig import PATIENCE, Contender, Sink, commands, started
 from pager.doctor.standin.reading import encode
 from traces.generate import generate
 from traces.trace import Trace

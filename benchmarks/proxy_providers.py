@@ -1,6 +1,6 @@
 """The delay that ctxpager adds through each provider, beside that for the plain Messages API. It needs Linux.
 
-    .venv/bin/python benchmarks/proxy_providers.py [--calls N]
+    python -m benchmarks.proxy_providers [--calls N]
 
 The conversation of benchmarks/proxy.py goes through one proxy for each envelope, call by call in a shuffled order.
 Two of them are plain, so that their ratio shows the noise.
@@ -13,10 +13,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from statistics import quantiles
 
-from proxy import PAUSE, Row, bodies, chunks
-from proxy_dialects import PATHS
-from proxy_rig import Contender, Sink, commands, started
-
+from benchmarks.proxy import PAUSE, Row, bodies, chunks
+from benchmarks.proxy_dialects import PATHS
+from benchmarks.proxy_rig import Contender, Sink, commands, started
 from pager.dialects import rawjson
 from traces.generate import generate
 

@@ -16,8 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from proxy_dialects import PATHS, openai_stream
-
+from benchmarks.proxy_dialects import PATHS, openai_stream
 from pager.doctor.standin.api import events
 from pager.doctor.standin.client import USER_AGENT
 from pager.doctor.standin.frames import FRAMES, framed

@@ -19,7 +19,7 @@ from pager.doctor.standin.client import Client
 from pager.store.lmdb.folder import Folder
 from pager.store.lmdb.salvage import check
 from pager.store.messages import MessageRecord
-from pager.store.store import Store
+from pager.store.opening import open_storage
 from replay.demo.model import ScriptedModel
 from tests.support.programs import Serving
 from traces.fields import unmarked
@@ -37,10 +37,30 @@ def results_in(blocks):
     return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
 
 
-def stored_results(home):
-    with closing(Store(home)) as store:
-        messages = store.storage.database.read(lambda tables: [*tables.scan("messages", MessageRecord)])
+def stored_results(home, url="", user=""):
+    with closing(open_storage(home, url)) as storage:
+        messages = storage.for_user(user).read(lambda each: [*each.tables.scan("messages", MessageRecord)])
     return results_in(unmarked(json.loads(wire)) for _, message in messages for wire in message.blocks)
+
+
+class Views:
+    """What the upstream has been sent of one conversation."""
+
+    def __init__(self):
+        self.last, self.collections = [], 0
+        self.out, self.folded = {}, set()  # the results that it lacks, and the ids of those whose calls left too
+
+    def add(self, results, view):
+        """Fails if the view has changed other than by a collection. `results` are those that the client sent."""
+        shown = results_in(view)
+        out = {call: result for call, result in results.items() if shown.get(call) != result}
+        folded = out.keys() - shown.keys()  # the others are masked or cut, and may be folded later
+        assert out.keys() >= self.out.keys() and folded >= self.folded, "a collection was undone"
+        if view[: len(self.last)] != self.last:
+            change = next((old, new) for old, new in zip_longest(self.last, view) if old != new)
+            assert len(out) > len(self.out) or folded > self.folded, f"a view changed without a collection: {change}"
+            self.collections += 1
+        self.last, self.out, self.folded = view, out, folded
 
 
 class Victim:
@@ -70,8 +90,7 @@ class Retrying(Client):
     def __init__(self, victim, trace):
         super().__init__(victim.proxy.url, trace.calls[0].model, trace.calls[0].preamble, trace.session)
         self.victim = victim
-        self.view = []
-        self.out, self.folded = set(), set()
+        self.views = Views()
 
     def post(self, body, now):
         sent, views, reply = blocks_of(json.loads(body)), [], None
@@ -95,16 +114,10 @@ class Retrying(Client):
         return reply
 
     def compare(self, results, view):
-        shown = results_in(view)
-        out = {call for call in results if shown.get(call) != results[call]}
-        folded = out - shown.keys()  # the others are masked or cut, and may be folded later
-        assert out >= self.out and folded >= self.folded, "a collection was undone"
-        if view[: len(self.view)] != self.view:
-            change = next((old, new) for old, new in zip_longest(self.view, view) if old != new)
-            assert out > self.out or folded > self.folded, f"a view changed without a collection: {change}"
-            self.victim.tally["collections"] += 1
-        self.victim.left |= {call: results[call] for call in out}
-        self.view, self.out, self.folded = view, out, folded
+        before = self.views.collections
+        self.views.add(results, view)
+        self.victim.tally["collections"] += self.views.collections - before
+        self.victim.left |= self.views.out
 
 
 def run(folder, kills, seed=0):
