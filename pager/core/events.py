@@ -44,6 +44,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     cost: float = 0.0  # of all that usage
     cost_without: float = 0.0  # an estimate: the same call without us; 0 for a recall's round trip
     context_without: int = 0
+    effects: dict[str, float] = {}  # the difference of the two costs, by its causes; see effects.py
     assumed_prices: bool = False  # the model is unknown: costs give a ratio, and are not dollars
     subscription: bool = False  # nor are they for one who pays by the month
     quotas: dict[str, Quota] = {}

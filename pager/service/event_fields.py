@@ -9,6 +9,7 @@ from pager.core.experiment import IN_CONTROL_GROUP, Work
 from pager.core.model_names import in_fast_mode
 from pager.core.models import Models
 from pager.dialects.base import Reply
+from pager.engine.accounts.effects import effects_of
 from pager.engine.accounts.step import Outcome, Step
 from pager.engine.state.upstreams import Quirk, in_words
 
@@ -66,6 +67,7 @@ def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[
         event.work = step.work + Work(calls=1) if is_call else step.work
     event.cost_without = 0.0 if outcome.is_round_trip else event.cost + outcome.saved
     event.context_without += outcome.tokens_saved
+    event.effects = effects_of(step, event.usage, outcome) if event.usage else {}
     event.missed = outcome.missed
     event.warnings += [in_words(quirk, event.model) for quirk in outcome.learnt if not _is_told(quirk, step)]
     if outcome.window:
@@ -93,6 +95,7 @@ def tell_fast_mode(event: Event, reply: Reply, models: Models) -> None:
 
     event.cost, event.cost_without = repriced(event.cost), repriced(event.cost_without)
     event.collection_price *= factor
+    event.effects = {effect: saved * factor for effect, saved in event.effects.items()}
     if event.shadow:
         event.shadow = Estimate(repriced(event.shadow.cost), event.shadow.context)
 

@@ -33,6 +33,7 @@ class Summary(msgspec.Struct, omit_defaults=True):
     warnings: list[str] = []  # those of its latest request
     quotas: dict[str, Quota] = {}  # the latest that were reported
     quoted: float = 0.0
+    effects: dict[str, float] = {}  # what each saved
     work: Work = Work()  # counted only in the two groups of the experiment
     sessions: list[str] = []  # in which it has gone on, the latest first. A fork or `/background` begins another
 
@@ -49,6 +50,8 @@ class Summary(msgspec.Struct, omit_defaults=True):
             self.sessions = list(dict.fromkeys([event.session, *self.sessions]))[:_MAX_SESSIONS]
         if event.quotas:
             self.quotas, self.quoted = event.quotas, now
+        for effect, saved in event.effects.items():
+            self.effects[effect] = self.effects.get(effect, 0.0) + saved
         if event.work:
             self.work += event.work
         for failure in event.failures:
