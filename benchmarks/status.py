@@ -1,11 +1,10 @@
-"""`status`, `statusline` and the dashboard on a store of 1,000 conversations and 200,000 pages.
+"""`status`, `statusline` and `pages` on a store of 1,000 conversations and 200,000 pages.
 
 python -m benchmarks.status [HOME]
 
 The store is made in HOME unless one is there. The figures are medians, of wall time and of the command's own CPU time.
 """
 
-import json
 import math
 import os
 import subprocess
@@ -28,7 +27,6 @@ from pager.engine.state.records import Conversation, Head, Record
 from pager.store import page_index
 from pager.store.backlog import Backlog
 from pager.store.opening import open_storage
-from tests.support.browser import chromium
 from tests.support.stores import DIALECT, name, noise
 
 CONVERSATIONS, PAGES, DAY = 1000, 200, 24 * 3600
@@ -81,31 +79,6 @@ def command(label, *arguments, runs=7, expected=0):
     print(f"{label:<48}{wall:8.3f} s {cpu:8.3f} s of CPU {memory:6.0f} MB", flush=True)
 
 
-def dashboard(home):
-    serving = subprocess.Popen([CTXPAGER, "dashboard", "--home", home, "--json"], stdout=subprocess.PIPE)
-    url, times = json.loads(serving.stdout.readline())["url"], []
-    painted = """new MutationObserver(() => document.querySelector("#conversations td")
-        && requestAnimationFrame(() => window.painted ??= performance.now())
-    ).observe(document, {subtree: true, childList: true})"""
-    try:
-        with chromium() as browser:
-            for _ in range(5):
-                page = browser.new_page()
-                page.set_default_timeout(0)
-                page.add_init_script(painted)
-                page.goto(url)
-                page.wait_for_selector("#savings .bars")
-                times.append(page.evaluate("[window.painted, performance.now()]"))
-                page.goto(f"{url}#{name(0)}")
-                page.wait_for_selector("#context .scatterlayer")
-                page.close()
-    finally:
-        serving.terminate()
-    tables, chart = (median(each) / 1000 for each in zip(*times, strict=True))
-    memory = os.wait4(serving.pid, 0)[2].ru_maxrss / 1024
-    print(f"dashboard: tables painted after {tables:.2f} s, its chart after {chart:.2f} s; server {memory:.0f} MB")
-
-
 def main(home):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile the source
     if not (home / "store").exists():
@@ -114,7 +87,6 @@ def main(home):
     command("python, doing nothing", sys.executable, "-c", "")
     for arguments in (["statusline"], ["status"], ["pages", "list"]):
         command(" ".join(arguments), CTXPAGER, *arguments, "--home", home)
-    dashboard(home)
     oldest = "toolu_86_1"
     command("pages show, in an old conversation", CTXPAGER, "pages", "show", oldest, "--home", home, runs=1)
     for what, text, expected in [

@@ -79,7 +79,7 @@ def conversation_rows(listed: Sequence[Listed]) -> list[list[str]]:
         figures, project = each.totals.figures(), each.conversation.project
         if each.conversation.agent:
             project += " (subagent)"
-        counts = [f"{figures.requests:,}", bill(figures), f"{figures.faults:,}"]
+        counts = [f"{figures.requests:,}", conversation_bill(each), f"{figures.faults:,}"]
         rows.append([each.id, moment(each.used), *counts, project, shortened(each.title, _TITLE_WIDTH)])
     return rows
 
@@ -88,7 +88,7 @@ def _latest_rows(latest: Sequence[Listed]) -> list[list[str]]:
     rows = [["Conversation", "Last used", "Bill", "Project", "Title"]]
     for each in latest:
         about = [project_name(each.conversation.project), shortened(each.title, _TITLE_WIDTH)]
-        rows.append([each.id[:SHORT_ID], moment(each.used), bill(each.totals.figures()), *about])
+        rows.append([each.id[:SHORT_ID], moment(each.used), conversation_bill(each), *about])
     return rows
 
 
@@ -126,6 +126,10 @@ def remark_lines(status: Status) -> Iterator[str]:
 
 def bill(figures: Figures) -> str:
     return saving(figures.saved, figures.dollars.saved if figures.dollars else None)
+
+
+def conversation_bill(listed: Listed) -> str:
+    return "control group" if listed.conversation.is_control else bill(listed.totals.figures())
 
 
 def moment(when: float) -> str:

@@ -1,5 +1,6 @@
 """What the model saw at one call, beside what the agent sent. The view is rendered again by the engine's own code."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,9 +9,7 @@ from pager.core.history import Block, Kind, Message, Request
 from pager.core.models import bundled_models
 from pager.engine.pages.recall import spelt_arguments
 from pager.engine.render.view import View
-from pager.reports.stored import Stored
-
-_MAX_CHARACTERS = 20_000  # of one block
+from pager.reports.stored import Stored, StoredPage
 
 
 def call_report(stored: Stored, event: Event) -> dict[str, Any] | None:
@@ -20,11 +19,14 @@ def call_report(stored: Stored, event: Event) -> dict[str, Any] | None:
         return None
     view = View(stored.dialect)
     view.render(Request(event.model, (), (), history), plan, bundled_models()[event.model])
-    rows = _aligned([link.message for link in history], view.messages)
-    return {
-        "pages": [page.brief() for page in stored.pages_at(history, plan)],
-        "rows": [{"sent": _blocks(sent), "seen": None if seen is sent else _blocks(seen)} for sent, seen in rows],
-    }
+    pages = stored.pages_at(history, plan)
+    blocks, rows = _Blocks(pages), []
+    for sent, seen in _aligned([link.message for link in history], view.messages):
+        rows.append({"sent": blocks.of(sent), "seen": None if seen is sent else blocks.of(seen)})
+    # Ledgers also name the pages of the histories that this one has replaced.
+    earlier = stored.pages() if plan.earlier else []
+    handles = {page.entry.handle for page in [*pages, *earlier]}
+    return {"pages": [page.brief() for page in pages], "rows": rows, "handles": sorted(handles)}
 
 
 def _aligned(history: list[Message], view: list[Message]) -> Iterator[tuple[list[Message], list[Message]]]:
@@ -43,17 +45,29 @@ def _aligned(history: list[Message], view: list[Message]) -> Iterator[tuple[list
         yield history[start:], inserted
 
 
-def _blocks(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    return [_block(message, block) for message in messages for block in message.blocks]
+class _Blocks:
+    """Describes blocks for the dashboard. Each gets a key that is the same at every call, and its page's handle."""
 
+    def __init__(self, pages: Sequence[StoredPage]) -> None:
+        entries = [page.entry for page in pages]
+        self._handles = {block: entry.handle for entry in entries for block in (entry.tool_call, entry.result)}
+        self._met = Counter[bytes]()
 
-def _block(message: Message, block: Block) -> dict[str, Any]:
-    labels = {
-        Kind.TEXT: message.role,
-        Kind.TOOL_CALL: f"call: {block.tool}",
-        Kind.RESULT: "error" if block.error else "result",
-    }
-    text = spelt_arguments(block) or block.text
-    if len(text) > _MAX_CHARACTERS:
-        text = f"{text[:_MAX_CHARACTERS]}\n[{len(text) - _MAX_CHARACTERS:,} more characters are not shown here]"
-    return {"label": labels.get(block.kind, block.kind.name.lower()), "tokens": block.tokens, "text": text}
+    def of(self, messages: Sequence[Message]) -> list[dict[str, Any]]:
+        return [self._described(message, block) for message in messages for block in message.blocks]
+
+    def _described(self, message: Message, block: Block) -> dict[str, Any]:
+        labels = {
+            Kind.TEXT: message.role,
+            Kind.TOOL_CALL: f"call: {block.tool}",
+            Kind.RESULT: "error" if block.error else "result",
+        }
+        self._met[block.digest] += 1
+        return {
+            "key": f"{block.digest[:6].hex()}-{self._met[block.digest]}",
+            "label": labels.get(block.kind, block.kind.name.lower()),
+            "tokens": block.tokens,
+            "text": spelt_arguments(block) or block.text,
+            "besides": [*[f"loads {name}" for name in block.references], *["an attachment" for _ in block.media]],
+            "handle": self._handles.get(block),
+        }

@@ -1,11 +1,13 @@
-"""The system's Chromium, driven by Playwright."""
+"""The system's Chromium, driven by Playwright, and the dashboard to show in it."""
 
+import json
 import shutil
+import subprocess
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from tests.support.programs import missing
+from tests.support.programs import CTXPAGER, environment, missing
 
 
 @contextmanager
@@ -15,3 +17,15 @@ def chromium():
         missing("Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=found)
+
+
+@contextmanager
+def served(home, *flags):
+    """The address of a `ctxpager dashboard` of its own."""
+    command = [*CTXPAGER, "dashboard", "--home", home, "--json", *flags]
+    with subprocess.Popen(command, env=environment(home), stdout=subprocess.PIPE) as server:
+        try:
+            yield json.loads(server.stdout.readline())["url"]
+        finally:
+            server.terminate()
+    assert server.returncode == 0

@@ -27,8 +27,13 @@ const ctxpager = (() => {
       yaxis: axis,
     };
     const { data, layout } = structuredClone(figure);
-    const config = { responsive: true, displayModeBar: false };
+    const config = { responsive: true, displayModeBar: false, doubleClick: "autosize" };
     return Plotly.react(element, data.map(paint), { ...layout, template: { layout: theme } }, config);
+  }
+
+  function erase(element) {
+    drawn.delete(element);
+    Plotly.purge(element);
   }
 
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
@@ -51,5 +56,5 @@ const ctxpager = (() => {
     });
   }
 
-  return { draw, sortable };
+  return { draw, erase, sortable };
 })();

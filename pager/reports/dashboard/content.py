@@ -1,82 +1,67 @@
-"""What the page asks for. Words and tables are made here, by the code that makes them for the terminal."""
+"""What the page asks for about one conversation. Words and tables are made here, and the page lays them out."""
 
-import time
-from datetime import date
 from typing import Any
 
 from pager.core.errors import UserError
 from pager.core.events import Event
-from pager.core.formatting import ESTIMATE, count, dollars
+from pager.core.formatting import count, dollars
+from pager.engine.pages.recall import spelt_arguments
 from pager.reports import screen
-from pager.reports.inventory import Inventory
-from pager.reports.pages import within
-from pager.reports.status import by_day, status_of
+from pager.reports.effects import effect_rows, reason_in_words
+from pager.reports.inventory import Inventory, Listed
+from pager.reports.pages import find_page, within
 from pager.reports.stored import Stored
+from pager.reports.titles import titled
 from pager.reports.views import call_report
 
 type Content = dict[str, Any]
 
-_LISTED = 200  # conversations
-
-
-def overview(inventory: Inventory, wanted: str = "") -> Content:
-    """`wanted` narrows the conversations to those with it in their id or project."""
-    listed = inventory.conversations()
-    status = status_of(inventory, listed, time.time())
-    matching = [each for each in listed if wanted.lower() in f"{each.id} {each.conversation.project}".lower()]
-    return {
-        "proxies": list(screen.proxy_lines(status)),
-        "remarks": [*screen.remark_lines(status), ESTIMATE if status.total.requests else inventory.emptiness],
-        "periods": screen.period_rows(status),
-        "projects": screen.project_rows(status),
-        "conversations": screen.conversation_rows(matching[:_LISTED]),
-        "unlisted": max(len(matching) - _LISTED, 0),
-        "requests": status.total.requests,
-    }
-
-
-def savings(inventory: Inventory) -> Content:
-    from pager.reports.charts import plots
-
-    days = by_day(each.summary for each in inventory.conversations())
-    in_dollars = all(totals.dollars == totals.cost for totals in days.values())
-    figures = {date.fromordinal(day).isoformat(): totals.figures() for day, totals in days.items() if totals.cost}
-    saved = {
-        day: each.dollars.saved if in_dollars and each.dollars else each.saved or 0 for day, each in figures.items()
-    }
-    return plots.savings_by_day(saved, dollars=in_dollars)
+_STATES = {
+    "resident": "In the context",
+    "held": "In the context, and may not leave",
+    "pinned": "In the context, and pinned",
+    "out": "Paged out",
+    "earlier": "In a history that the agent has since left behind",
+}
 
 
 def conversation(inventory: Inventory, name: str) -> Content:
-    listed = inventory.select(name)[0]
-    calls, figures = within(inventory, listed, _calls) or [], listed.totals.figures()
-    about = (listed.conversation.project, listed.summary.model, screen.bill(figures), count(figures.faults, "fault"))
+    """Its figures and its collections, and a line for each call."""
+    [listed] = titled(inventory, inventory.select(name)[:1])
+    calls = within(inventory, listed, _calls) or []
     collections = [
-        [str(number), each.collection, f"{each.pages_out:,}", f"{each.tokens_out:,}", _price(each)]
+        [str(number), reason_in_words(each.collection), f"{each.pages_out:,}", f"{each.tokens_out:,}", _price(each)]
         for number, each in enumerate(calls, 1)
         if each.collection
     ]
     return {
         "title": f"Conversation {listed.id}",
-        "about": " · ".join(filter(None, about)),
+        "name": listed.title,
+        "about": _about(listed),
         "calls": [" ".join(filter(None, (_context(e), _collection(e), _faults(e), *e.failures))) for e in calls],
+        "effects": effect_rows([listed.summary]),
+        "collected": count(len(collections), "collection"),
         "collections": [["Call", "Reason", "Pages", "Tokens freed", "Price"], *collections],
+        "epoch": inventory.storage.epoch,  # when it changes, `forget` may have erased what is on the screen
     }
 
 
 def context(inventory: Inventory, name: str) -> Content:
+    """The chart of the context's size at each call."""
     from pager.reports.charts import plots
 
     calls = within(inventory, inventory.select(name)[0], _calls) or []
     return plots.context_over_time(
         [event.usage.context if event.usage else 0 for event in calls],
         [event.context_without or None for event in calls],  # a recall's round trip would not have been made
-        {place: _collection(event) for place, event in enumerate(calls) if event.collection},
+        {place: f"{count(event.pages_out, 'page')} left" for place, event in enumerate(calls) if event.collection},
         {place: _faults(event) for place, event in enumerate(calls) if event.faults},
     )
 
 
 def call(inventory: Inventory, name: str, number: str) -> Content:
+    """What the model saw at one call, beside what the agent sent."""
+
     def report(stored: Stored) -> Content | None:
         event = {str(place): event for place, event in enumerate(_calls(stored), 1)}.get(number)
         return call_report(stored, event) if event else None
@@ -84,6 +69,38 @@ def call(inventory: Inventory, name: str, number: str) -> Content:
     if found := within(inventory, inventory.select(name)[0], report):
         return found
     raise UserError("The store does not have that call.")
+
+
+def page(inventory: Inventory, name: str, handle: str) -> Content:
+    """One page, whole."""
+    found = find_page(inventory, inventory.select(name), handle)
+    whole = found.whole()
+    return {
+        "title": f"Page {whole['handle']}: {whole['tool']}",
+        "about": f"{_STATES[found.state]} · {count(whole['tokens'], 'token')}",
+        "arguments": spelt_arguments(found.entry.tool_call),
+        "label": "Error" if whole["error"] else "Result",
+        "result": whole["result"],
+        "media": [_image_address(each) for each in whole["media"]],
+    }
+
+
+def _image_address(media: Content) -> str:
+    """A `data:` address of an image, in any dialect. Empty for a document, and for an image that is elsewhere."""
+    match media:
+        case {"source": {"media_type": str(kind), "data": str(data)}}:
+            address = f"data:{kind};base64,{data}"
+        case {"image_url": str(address)} | {"image_url": {"url": str(address)}}:
+            pass
+        case _:
+            address = ""
+    return address if address.startswith("data:image/") else ""
+
+
+def _about(listed: Listed) -> str:
+    agent = "a subagent's" if listed.conversation.agent else ""
+    figures = screen.conversation_bill(listed), count(listed.totals.faults, "fault")
+    return " · ".join(filter(None, (listed.id, agent, listed.conversation.project, listed.summary.model, *figures)))
 
 
 def _calls(stored: Stored) -> list[Event]:
@@ -100,8 +117,9 @@ def _context(event: Event) -> str:
 
 
 def _collection(event: Event) -> str:
-    said = f"Collected {count(event.pages_out, 'page')} ({event.collection}), at a price of {_price(event)}."
-    return said if event.collection else ""
+    if not event.collection:
+        return ""
+    return f"{count(event.pages_out, 'page')} left, at a price of {_price(event)}. {reason_in_words(event.collection)}."
 
 
 def _price(event: Event) -> str:

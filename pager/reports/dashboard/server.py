@@ -5,6 +5,7 @@ import secrets
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from socketserver import TCPServer
@@ -15,23 +16,20 @@ from pager.core.errors import UserError
 from pager.home.settings import LOOPBACK
 from pager.reports import charts
 from pager.reports.dashboard import content
+from pager.reports.dashboard.known_titles import KnownTitles
+from pager.reports.dashboard.listing import Wanted
+from pager.reports.dashboard.overview import overview, savings
 from pager.reports.inventory import Inventory
 from pager.store.failures import StoreFailure
 
 _HERE = Path(__file__).parent
 _TEXT = "text/plain"
+_SCRIPT = "text/javascript"
 _FILES: dict[str, tuple[str, Callable[[], str]]] = {
     "": ("text/html", lambda: (_HERE / "index.html").read_text("utf-8")),
     "style.css": ("text/css", lambda: charts.style() + (_HERE / "dashboard.css").read_text("utf-8")),
-    "dashboard.js": ("text/javascript", lambda: (_HERE / "dashboard.js").read_text("utf-8")),
-    "charts.js": ("text/javascript", charts.script),
-}
-_DATA: dict[str, Callable[[Inventory, dict[str, str]], content.Content]] = {
-    "overview": lambda inventory, query: content.overview(inventory, query.get("find", "")),
-    "savings": lambda inventory, _: content.savings(inventory),
-    "conversation": lambda inventory, query: content.conversation(inventory, query.get("id", "")),
-    "context": lambda inventory, query: content.context(inventory, query.get("id", "")),
-    "call": lambda inventory, query: content.call(inventory, query.get("id", ""), query.get("call", "")),
+    "charts.js": (_SCRIPT, charts.script),
+    **{path.name: (_SCRIPT, partial(path.read_text, "utf-8")) for path in _HERE.glob("*.js")},
 }
 _HEADERS = {
     "cache-control": "no-store",
@@ -47,6 +45,7 @@ _HEADERS = {
 class Dashboard(ThreadingHTTPServer):
     def __init__(self, inventory: Inventory, port: int) -> None:
         self.inventory, self.token = inventory, secrets.token_hex(16)
+        self._titles = KnownTitles(inventory)
         inventory.read(lambda _: None)  # a store that can't be opened is said at once, and in the terminal
         try:
             super().__init__((LOOPBACK, port), _Handler)
@@ -81,12 +80,29 @@ class Dashboard(ThreadingHTTPServer):
             )
         if name in _FILES:
             return 200, _FILES[name][0], _FILES[name][1]()
-        if name not in _DATA:
-            return 404, _TEXT, "The dashboard has no such page."
         try:
-            return 200, "application/json", json.dumps(_DATA[name](self.inventory, dict(parse_qsl(query))))
+            return 200, "application/json", json.dumps(self._content(name, dict(parse_qsl(query))))
+        except StoreFailure as error:
+            return 503, _TEXT, str(error)
         except UserError as error:
             return 404, _TEXT, str(error)
+
+    def _content(self, route: str, query: dict[str, str]) -> content.Content:
+        inventory, name = self.inventory, query.get("id", "")
+        match route:
+            case "overview":
+                return overview(inventory, self._titles, Wanted(*[query.get(key, "") for key in Wanted._fields]))
+            case "savings":
+                return savings(inventory)
+            case "conversation":
+                return content.conversation(inventory, name)
+            case "context":
+                return content.context(inventory, name)
+            case "call":
+                return content.call(inventory, name, query.get("call", ""))
+            case "page":
+                return content.page(inventory, name, query.get("page", ""))
+        raise UserError("The dashboard has no such page.")
 
 
 class _Handler(BaseHTTPRequestHandler):
