@@ -137,38 +137,34 @@ def export(output: Path | None, as_json: bool, **scope: Any) -> None:
 
 
 @click.command()
-@click.argument("page")
+@click.argument("page", metavar="PAGE|PATH")
 @scope_options
 def pin(page: str, as_json: bool, **scope: Any) -> None:
-    """Keep a page in the context through collections.
+    """Keep a page or a file in the context through collections.
 
-    PAGE is a handle from `ctxpager pages list`. For files and tools by pattern, see [pins] in the config.
+    PAGE is a handle from `ctxpager pages list`. A PATH is pinned in the latest conversation of its project, unless
+    --conversation names another. To pin files and tools in every conversation, see [pins] in the config.
     """
     _set_pin(page, scope, pinned=True, as_json=as_json)
 
 
 @click.command()
-@click.argument("page")
+@click.argument("page", metavar="PAGE|PATH")
 @scope_options
 def unpin(page: str, as_json: bool, **scope: Any) -> None:
-    """Let a pinned page leave again."""
+    """Let a pinned page or file leave again."""
     _set_pin(page, scope, pinned=False, as_json=as_json)
 
 
 def _set_pin(name: str, scope: dict[str, Any], *, pinned: bool, as_json: bool) -> None:
-    from pager.reports.pages import find_page, set_pin
+    from pager.reports.pinning import set_pin
 
     with _opened(scope) as (inventory, listed):
-        page = find_page(inventory, listed, name)
-        set_pin(inventory, page, pinned=pinned)
-        fields = find_page(inventory, [each for each in listed if each.id == page.conversation], name).brief()
+        done = set_pin(inventory, listed, name, pinned=pinned)
     if as_json:
-        return print_json(fields)
-    done = "Pinned" if pinned else "Unpinned" if page.pinned else "It was not pinned:"
-    click.echo(printable(f"{done} {fields['handle']} {fields['line']}"))
-    if pinned and page.state in ("out", "earlier"):
-        click.echo(f"It is not in the context now. Ask the model to recall {fields['handle']}, and that will stay.")
-    return None
+        print_json(done.fields())
+    else:
+        click.echo("\n".join(map(printable, done.lines())))
 
 
 def _list(found: Iterable[dict[str, Any]], listed: list["Listed"], limit: int, none: str, *, as_json: bool) -> bool:

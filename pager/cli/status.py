@@ -45,7 +45,7 @@ def statusline(own_command: str | None, home: Path | None, as_json: bool) -> Non
     """Print one line for Claude Code's status line.
 
     \b
-    In ~/.claude/settings.json:
+    `ctxpager install` offers to set it up. Or, in ~/.claude/settings.json:
       "statusLine": {"type": "command", "command": "ctxpager statusline"}
     """
     from pager.reports.statusline import show

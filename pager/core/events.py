@@ -17,6 +17,14 @@ class Estimate(msgspec.Struct, frozen=True):
     context: int
 
 
+class Expiry(msgspec.Struct, frozen=True, array_like=True):
+    """What the next call's input will be billed, if it comes more than `after` seconds after this one."""
+
+    after: int
+    tokens: int  # that must be written to the cache again
+    cost: float
+
+
 class Event(msgspec.Struct, omit_defaults=True):
     time: float
     path: str  # without its query
@@ -45,6 +53,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     cost_without: float = 0.0  # an estimate: the same call without us; 0 for a recall's round trip
     context_without: int = 0
     effects: dict[str, float] = {}  # the difference of the two costs, by its causes; see effects.py
+    expiries: list[Expiry] = []  # of a main call's cache, the earliest first. They are estimates
     assumed_prices: bool = False  # the model is unknown: costs give a ratio, and are not dollars
     subscription: bool = False  # nor are they for one who pays by the month
     quotas: dict[str, Quota] = {}

@@ -23,6 +23,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def thousands(tokens: int) -> str:
+    return f"{tokens / 1000:,.0f}k" if abs(tokens) > 500 else str(tokens)
+
+
 def dollars(amount: float | None) -> str:
     """An amount of money, wherever one is shown. Less than a cent gets four places, and an unknown amount a dash."""
     if amount is None:

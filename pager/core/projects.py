@@ -1,5 +1,6 @@
 """Which project a conversation belongs to: the folder that its agent works in."""
 
+import posixpath
 import re
 from itertools import takewhile
 
@@ -7,6 +8,7 @@ from pager.core import traits
 from pager.core.history import Request
 
 _WORKTREE = re.compile(r"/(?:\.claude/|\.)worktrees/.*")
+_WORKTREE_STEP = re.compile(r"/(?:\.claude/|\.)worktrees/[^/]+(?=/)")
 
 
 def project_of(request: Request) -> str:
@@ -22,6 +24,11 @@ def project_folder(directory: str) -> str:
     """In one spelling, on any system. A worktree counts as the repository that holds it."""
     path = _WORKTREE.sub("", directory.strip().replace("\\", "/"))
     return path.rstrip("/") or path
+
+
+def full_path(path: str, folder: str) -> str:
+    """One spelling of a file's path, which may be relative to this folder. Here too a worktree is its repository."""
+    return _WORKTREE_STEP.sub("", posixpath.normpath(posixpath.join(folder, path).replace("\\", "/")))
 
 
 def project_name(directory: str) -> str:

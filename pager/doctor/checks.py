@@ -86,9 +86,10 @@ def installation() -> str:
     folder = places.scripts_folder(os.environ)
     if not (recorded := edits.recorded(folder)):
         return "not installed; use `ctxpager run -- claude`, or `ctxpager install`"
-    if not all(os.access(folder / name, os.X_OK) for name in ("launch", scripts.SHIM)):
+    needed = ["launch", scripts.SHIM, *[scripts.STATUS_LINE for edit in recorded if edit.is_status_line]]
+    if not all(os.access(folder / name, os.X_OK) for name in needed):
         raise UserError(f"A script in {folder} is missing. Run `ctxpager install` again.")
-    if lost := [edit.path for edit in recorded if not edit.is_applied()]:
+    if lost := [edit.path for edit in recorded if not (edit.is_applied() or edit.is_status_line)]:
         raise Doubt(f"Our line is gone from {', '.join(lost)}. Run `ctxpager install` again.")
     if sys.executable not in edits.read(folder / "launch"):
         raise Doubt("The scripts start another copy of ctxpager. To use this one, run `ctxpager install` again.")
@@ -96,7 +97,9 @@ def installation() -> str:
         raise Doubt(
             f"Plain `claude` is not paged in this shell. Open a new one, or put {folder / 'bin'} first on PATH."
         )
-    return f"installed in {len(recorded)} files"
+    if places.has_codex(os.environ) and not (folder / scripts.CODEX_SHIM).exists():
+        raise Doubt("Plain `codex` is not paged. Run `ctxpager install` again.")
+    return f"installed in {len({edit.path for edit in recorded})} files"
 
 
 def config(home: Path) -> str:

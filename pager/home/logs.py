@@ -53,6 +53,7 @@ def configure(home: Path, *, echo: Literal["text", "json"] | None = None) -> Non
 def log_request(event: Event) -> None:
     fields = msgspec.to_builtins(event) | {"status": event.status, "path": _without_identifiers(event.path)}
     del fields["time"]
+    fields.pop("expiries", None)  # they are for the status line
     for name, usage in (("usage", event.usage), ("further", event.further)):
         if usage:
             fields[name] = msgspec.structs.asdict(usage)

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 FORMAT = 1
+# Set for an agent that we start: to the home of its proxy, or to nothing if we know that it will bypass that.
+AGENT_HOME = "CTXPAGER_AGENT_HOME"
 
 
 class Running(NamedTuple):
@@ -42,12 +44,34 @@ def board_path(entry: Path) -> Path:
     return entry.with_suffix(".board")
 
 
+def ended_board_path(home: Path) -> Path:
+    """Where a proxy leaves its latest sessions when it ends, since they may be resumed."""
+    return home / "proxies" / "ended.board"
+
+
+def told_path(home: Path, conversation: str) -> Path:
+    """An empty file, whose time is that of the conversation's last collection of which the user has been told."""
+    return home / "proxies" / f"{conversation}.told"
+
+
 def sessions(home: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """What the running proxies say of each session. See `pager.service.session_status`."""
     for entry in running(home):
-        with suppress(OSError, ValueError):  # it has had no request
-            board = json.loads(board_path(entry).read_bytes())
-            yield from board["sessions"].items() if board["format"] == FORMAT else ()
+        yield from read_board(board_path(entry)).items()
+
+
+def all_sessions(home: Path) -> list[tuple[str, dict[str, Any]]]:
+    """The same with what ended proxies have left, the latest first. A session may be there more than once."""
+    found = [*sessions(home), *read_board(ended_board_path(home)).items()]
+    return sorted(found, key=lambda item: -item[1]["time"])
+
+
+def read_board(path: Path) -> dict[str, dict[str, Any]]:
+    """The sessions in one file, by their ids."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # its proxy has had no request
+        board = json.loads(path.read_bytes())
+        return dict(board["sessions"]) if board["format"] == FORMAT else {}
+    return {}
 
 
 @contextmanager

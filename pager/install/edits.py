@@ -3,6 +3,7 @@
 No copy of a file is kept: it may hold a credential, and would be stale by the time of `uninstall`.
 """
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import msgspec
 
 from pager.core.errors import UserError
 from pager.home.folder import write_private
+from pager.install import status_line
 from pager.launch import jsonc
 
 FORMAT = 1
@@ -31,11 +33,17 @@ class Edit(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def shown(self) -> str:
-        return (
-            f"{msgspec.json.encode(self.key).decode()}: {msgspec.json.encode(self.value).decode()}"
-            if self.key
-            else self.value
-        )
+        value = status_line.member(self.value) if self.is_status_line else self.value
+        return f'"{self.key}": {json.dumps(value, ensure_ascii=False)}' if self.key else self.value
+
+    @property
+    def is_status_line(self) -> bool:
+        """Its value is then our script, which the user's own command may follow."""
+        return self.key == status_line.KEY
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.path, self.key
 
     def is_applied(self) -> bool:
         text = read(Path(self.path))
@@ -50,8 +58,11 @@ class Edit(msgspec.Struct, frozen=True, kw_only=True):
 
     def apply(self) -> None:
         text = read(Path(self.path))
-        if self.key:
-            _write(Path(self.path), jsonc.add(text + _NO_SETTINGS if self.padded else text, self.key, self.value))
+        settings = text + _NO_SETTINGS if self.padded else text
+        if self.is_status_line:
+            _write(Path(self.path), status_line.added(settings, self.value))
+        elif self.key:
+            _write(Path(self.path), jsonc.add(settings, self.key, self.value))
         else:
             _write(Path(self.path), f"{text}\n{self.value}\n" if self.padded else f"{text}{self.value}\n")
 
@@ -70,7 +81,11 @@ class Edit(msgspec.Struct, frozen=True, kw_only=True):
 
     def _without(self, text: str) -> str:
         if self.key:
-            rest = jsonc.remove(text, self.key, self.value)
+            rest = (
+                status_line.removed(text, self.value)
+                if self.is_status_line
+                else jsonc.remove(text, self.key, self.value)
+            )
             return rest.removesuffix(_NO_SETTINGS) if self.padded and rest != text else rest
         before, line, after = text.rpartition(self.value)
         if not line or after[:1] not in ("", "\n") or before[-1:] not in ("", "\n"):

@@ -25,6 +25,7 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     bypasses: dict[str, str] = {}  # a variable that takes the agent's requests where we can't follow, and where
     client_certificate: str = ""  # the variable that names one
     detaching: tuple[str, ...] = ()  # flags and subcommands that leave the agent running after it returns
+    serving_no_model: tuple[str, ...] = ()  # subcommands for which the script of `install` starts no proxy
     background: tuple[str, ...] = ()  # what starts the arguments of the processes that it leaves running
     folder: tuple[str, str] = ("", "")  # the variable that names the folder of its settings, and the default
     # JSON files whose "env" overrides the agent's environment, weakest first.
@@ -90,6 +91,10 @@ CODEX = Agent(
     hosts=(OPENAI_HOST, CHATGPT_HOST),
     redirect=codex.redirect,
     detaching=("agents", "queue", "remote-control", "--remote"),
+    serving_no_model=(
+        *("login", "logout", "mcp", "plugin", "completion", "update", "doctor", "sandbox", "debug", "features"),
+        *("archive", "unarchive", "delete", "migrate-rollouts", "migrate-nfs-db", "exec-server", "help"),
+    ),
 )
 OPENCODE = Agent(
     name="opencode",

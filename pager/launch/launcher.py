@@ -10,8 +10,9 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from pager.core.errors import UserError
+from pager.home.running import AGENT_HOME
 from pager.home.settings import ALL_HOSTS, OPENAI_MOUNT, PUBLIC_API, PUBLIC_OPENAI, Settings
-from pager.launch import environment, foreground, shared
+from pager.launch import environment, foreground, plugin, shared
 from pager.launch.agents import CLAUDE_CODE, Agent, recognise
 from pager.launch.background import left_running
 from pager.launch.obstacles import obstacles
@@ -38,11 +39,11 @@ def launch(
     environ = os.environ
     if not shutil.which(command[0]):
         raise UserError(f"Can't find a program named {command[0]} to run. Install it, or give its full path.")
-    agent = recognise(command[0])
-    providers = ChosenProviders.of(agent or CLAUDE_CODE, command[1:] if agent else (), environ)
+    agent, arguments = recognise(command[0]), command[1:]
+    providers = ChosenProviders.of(agent or CLAUDE_CODE, arguments if agent else (), environ)
     https = not base_url and can_use_https(agent, environ, providers)
     if agent:
-        found = list(obstacles(agent, command[1:], environ, https=https))
+        found = list(obstacles(agent, arguments, environ, https=https))
         if breaking := next((obstacle for obstacle in found if obstacle.breaks), None):
             say(f"running without the proxy, so nothing will be paged: {breaking.reason}.")
             status = foreground.run(command, environ)
@@ -74,6 +75,12 @@ def launch(
         (agent.redirect if agent and agent.redirect else _redirect_sdks)(redirection)
         command, settings = redirection.command, replace(settings, mounts=redirection.mounts)
         variables |= redirection.variables | environment.exempting(url, environment.changed(environ, variables))
+    if found and agent:
+        variables[AGENT_HOME] = ""
+    elif not found and agent in (CLAUDE_CODE, None):  # an unknown program may be a wrapper around it
+        variables |= plugin.variables(
+            settings.home, arguments, environ, with_plugin=bool(agent) and not settings.shadow
+        )
     bypass = "; ".join(obstacle.reason for obstacle in found)
     tally = Tally()
     with Supervisor(settings, listeners, tally):

@@ -61,7 +61,7 @@ def serve(
     on_event: Callable[[Event], None] = lambda _: None,
 ) -> None:
     """Run until stopped or signalled. `on_event` is told of each request that went through the engine."""
-    metrics, sessions = Metrics(), SessionStatus()
+    metrics, sessions = Metrics(), SessionStatus(settings.home)
 
     def report(event: Event) -> None:
         log_request(event)

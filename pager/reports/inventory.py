@@ -23,6 +23,10 @@ from pager.store.users import User, all_users
 BEGIN = "To begin, run: ctxpager run -- claude"
 
 
+class NotFound(UserError):
+    """A name that stands for nothing in the store."""
+
+
 class Listed(NamedTuple):
     conversation: Conversation
     summary: Summary
@@ -125,9 +129,9 @@ class Inventory:
         return f"Nothing is stored in {where} yet. {BEGIN}"
 
 
-def not_found(kind: str, name: str, valid: set[str], remedy: str) -> UserError:
+def not_found(kind: str, name: str, valid: set[str], remedy: str) -> NotFound:
     nearest = get_close_matches(name, valid, 3, cutoff=0.4) or get_close_matches(name, valid, 3, cutoff=0)
-    return UserError(f"There is no {kind} {name!r}.{f' Nearest: {", ".join(nearest)}.' if nearest else ''} {remedy}")
+    return NotFound(f"There is no {kind} {name!r}.{f' Nearest: {", ".join(nearest)}.' if nearest else ''} {remedy}")
 
 
 def _listed(transaction: Transaction) -> list[Listed]:

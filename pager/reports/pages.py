@@ -73,16 +73,6 @@ def search(
                 yield page, before + match[0] + after
 
 
-def set_pin(inventory: Inventory, page: StoredPage, *, pinned: bool) -> None:
-    """Pin a page, or let it go."""
-
-    def write(transaction: Transaction) -> None:
-        others = [handle for handle in transaction.pinned(page.conversation) if handle != page.entry.handle]
-        transaction.set_pinned(page.conversation, [*others, page.entry.handle] if pinned else others)
-
-    inventory.storage.write(write, durable=True)
-
-
 def _index(inventory: Inventory, conversation: str) -> None:
     """For the next search. If the store can't be written now, this one does without."""
     with suppress(StoreFailure):

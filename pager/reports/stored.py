@@ -13,6 +13,7 @@ from pager.dialects.known import DIALECTS
 from pager.engine.pages import ledger
 from pager.engine.pages.entry import Entry
 from pager.engine.pages.handles import handle_of
+from pager.engine.pages.pins import Pinned, Pins
 from pager.engine.pages.recall import source_of
 from pager.engine.pages.table import PageTable
 from pager.engine.plan.plan import NO_PLAN, Plan
@@ -66,6 +67,7 @@ class Stored:
 
     def __init__(self, transaction: Transaction, listed: Listed) -> None:
         self._transaction, self._id = transaction, listed.id
+        self._project = listed.conversation.project
         self.dialect = DIALECTS.at(listed.summary.path)
 
     @cached_property
@@ -84,7 +86,7 @@ class Stored:
             raise UserError(f"A newer ctxpager has paged the conversation {self._id}. Upgrade to read it.") from None
 
     def pages_at(self, history: Sequence[Link], plan: Plan, *, current: bool = True) -> list[StoredPage]:
-        table, pins = PageTable(self.dialect), set(self._transaction.pinned(self._id))
+        table, pins = PageTable(self.dialect), Pinned(Pins(), set(self._transaction.pinned(self._id)), self._project)
         table.follow(history, plan)
 
         def state(entry: Entry) -> State:
@@ -92,9 +94,9 @@ class Stored:
                 return "earlier"
             if entry.key in plan.out:
                 return "out"
-            return "pinned" if entry.handle in pins else "held" if entry.held else "resident"
+            return "pinned" if pins.covers(entry) else "held" if entry.held else "resident"
 
-        return [StoredPage(self._id, entry, state(entry), entry.handle in pins) for entry in table.entries]
+        return [StoredPage(self._id, entry, state(entry), pins.covers(entry)) for entry in table.entries]
 
     def pages(self) -> list[StoredPage]:
         """Those of every branch, the latest first."""

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from pager.core.cache import Usage
-from pager.core.events import Estimate, Event
+from pager.core.cache import ONE_HOUR, Usage
+from pager.core.events import Estimate, Event, Expiry
 from pager.core.experiment import IN_CONTROL_GROUP, Work
 from pager.core.model_names import in_fast_mode
 from pager.core.models import Models
 from pager.dialects.base import Reply
 from pager.engine.accounts.effects import effects_of
 from pager.engine.accounts.step import Outcome, Step
-from pager.engine.state.upstreams import Quirk, in_words
+from pager.engine.state.forecast import Forecast
+from pager.engine.state.upstreams import LIVES, Quirk, in_words, life_under
 
 _OUTGROWING = (
     "this conversation's history is near or past the model's window: "
@@ -79,6 +80,23 @@ def tell_outcome(event: Event, step: Step, outcome: Outcome, failures: Sequence[
         event.warnings.append(_PAUSED.format(outcome.tripped))
 
 
+def tell_expiries(event: Event, step: Step, sent: Forecast) -> None:
+    """Fill in when the cache of what was sent goes cold. Its start may have an hour, and its end five minutes."""
+    usage, model, life = event.usage, step.model, life_under(step.quirks)
+    if not (event.main and usage and sent.ttl) or life == LIVES[Quirk.NO_CACHE]:
+        return
+    if model.caching == "marked" and not (usage.read or usage.written):
+        return
+    lasting = round(usage.context * sent.lasting / max(sent.usage.context, 1)) if sent.ttl < ONE_HOUR else 0
+    end = sent.written_as(usage.context - lasting)
+    partly, wholly = end + Usage(read=lasting), end + Usage(write_1h=lasting)
+    if life is not None:  # this upstream keeps all its entries for one time, whatever was asked
+        bills = {round(min(life, ONE_HOUR)): wholly}
+    else:
+        bills = {sent.ttl: partly, ONE_HOUR: wholly} if lasting else {sent.ttl: wholly}
+    event.expiries = [Expiry(after, bill.unread, round(model.cost(bill), 6)) for after, bill in bills.items()]
+
+
 def tell_fast_mode(event: Event, reply: Reply, models: Models) -> None:
     """Turn the dollars of a finished event into those of fast mode. It scales all prices alike, so no plan differs."""
     name = event.model or reply.model
@@ -96,6 +114,7 @@ def tell_fast_mode(event: Event, reply: Reply, models: Models) -> None:
     event.cost, event.cost_without = repriced(event.cost), repriced(event.cost_without)
     event.collection_price *= factor
     event.effects = {effect: saved * factor for effect, saved in event.effects.items()}
+    event.expiries = [Expiry(each.after, each.tokens, each.cost * factor) for each in event.expiries]
     if event.shadow:
         event.shadow = Estimate(repriced(event.shadow.cost), event.shadow.context)
 

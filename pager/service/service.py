@@ -39,7 +39,7 @@ from pager.service import outage, shadow
 from pager.service.account import Account
 from pager.service.branches import Branches, Cached, Key, Last
 from pager.service.capture.writer import Capture, Passed
-from pager.service.event_fields import tell_fast_mode, tell_outcome, tell_step, tell_usage
+from pager.service.event_fields import tell_expiries, tell_fast_mode, tell_outcome, tell_step, tell_usage
 from pager.service.garbage import sparing_collector
 from pager.service.presumptions import Presumptions
 from pager.service.team import Team
@@ -246,9 +246,12 @@ class Service:
 
     def _learn_from(self, transit: Transit, account: Account) -> bool:
         event, reply, retry, engine = transit.event, transit.reply(), False, account.engines[transit.dialect]
-        if transit.step and (sent := transit.step.forecast_without if self._in_shadow else transit.step.forecast):
+        sent = transit.step and (transit.step.forecast_without if self._in_shadow else transit.step.forecast)
+        if sent:
             reply = _as_billed(reply, sent)
         tell_usage(event, reply, self._models[transit.dialect])
+        if transit.step and sent:
+            tell_expiries(event, transit.step, sent)
         unpaged = reply.usage
         event.failures += account.capture.failures() if account.capture else []
         if transit.step and self._in_shadow:

@@ -18,7 +18,7 @@
     messages        conversation + digest                      MessageRecord, compressed
     events          conversation + time + salt                 Event
     summaries       conversation                               Summary of its events
-    pins            conversation                               the handles of the pages that the user pinned
+    pins            conversation                               pinned pages' handles, and pinned files' digests
     forgotten       conversation                               Forgotten
     tools           conversation + its start                   ToolUsage, compressed
     filters         conversation + number                      a Shelf of the page index

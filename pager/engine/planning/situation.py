@@ -182,7 +182,7 @@ class Situation:
     @cached_property
     def pinned(self) -> Pinned:
         """The pages that the user wants kept."""
-        return Pinned(self.options.pins, frozenset(self.known.pinned))
+        return Pinned(self.options.pins, frozenset(self.known.pinned), self.conversation.project)
 
     def unsent(self) -> list[Entry]:
         """The pages that no view has had yet, and that no pass has answered or taken out. None for a retry.

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pager.cli.main import main
 from pager.launch import jsonc
+from tests.support.programs import execute
 
 EDITOR = f"{'Library/Application Support' if sys.platform == 'darwin' else '.config'}/Code/User/settings.json"
 AGENT = ".claude/settings.json"
@@ -93,7 +94,7 @@ def test_what_the_user_changed_in_between_stays(home):
 )
 def test_a_launcher_of_the_users_and_a_broken_file_are_left_alone(home, content, why):
     home.write(AGENT, content)
-    assert why in home.type("install", "--yes").stdout
+    assert why in home.type("install", "--yes", "--no-statusline").stdout
     assert home.read(AGENT) == content.decode()
     home.type("uninstall", "--yes")
     assert home.read(AGENT) == content.decode()
@@ -117,3 +118,50 @@ def test_a_member_is_added_to_any_object_and_removed_exactly(table, indent, valu
     added = jsonc.add(text, "key", value)
     assert json.loads(added) == jsonc.parse(added) == table | {"key": value}
     assert jsonc.remove(added, "key", value) == text
+
+
+def status_line(home, **variables):
+    """As the agent runs it."""
+    command = jsonc.parse(home.read(AGENT))["statusLine"]["command"]
+    return execute("/bin/sh", "-c", command, folder=home.path, stdin='{"session_id": "s"}', **variables).stdout
+
+
+OWN_LINE = rb"""{"statusLine": { // mine
+  "command": "printf '%s caf\u00e9 \u0027; cut -c3-9 | tr -d \"\\n\" # it's \\u0027 \/",
+  "type": "command", "padding": 1}}"""
+
+
+def test_the_status_line_goes_beside_the_users_own_which_comes_back_byte_for_byte(home):
+    home.write(AGENT, OWN_LINE)
+    own = status_line(home)
+    assert "your own status line" in home.type("install", "--yes").stdout
+    home.type("install", "--yes")
+    assert status_line(home) == f"{own} | ctxpager: not running\n" == " café session | ctxpager: not running\n"
+
+    script = home.path / ".config" / "ctxpager" / "statusline"
+    script.write_text(script.read_text().replace(sys.executable, "/removed/python"))
+    assert status_line(home) == f"{own}\n"
+    home.type("uninstall", "--yes")
+    assert home.read(AGENT) == OWN_LINE.decode()
+
+
+@pytest.mark.parametrize("own", [None, {"type": "command", "command": "echo 'é' \"'\""}])
+def test_the_status_line_is_restored_after_the_agent_has_rewritten_its_settings(home, own):
+    before = {"statusLine": own} if own else {}
+    home.write(AGENT, json.dumps(before).encode())
+    home.type("install", "--yes")
+    home.write(
+        AGENT, json.dumps({"model": "opus"} | json.loads(home.read(AGENT)), indent=2, ensure_ascii=False).encode()
+    )
+    home.type("uninstall", "--yes")
+    assert json.loads(home.read(AGENT)) == {"model": "opus"} | before
+
+
+def test_a_status_line_that_is_declined_or_replaced_is_left_to_the_user(home):
+    home.type("install", "--yes", "--no-statusline")
+    assert "statusLine" not in home.read(AGENT)
+    home.type("install", "--yes")
+    theirs = {"statusLine": {"type": "command", "command": "date"}}
+    home.write(AGENT, json.dumps(json.loads(home.read(AGENT)) | theirs).encode())
+    home.type("uninstall", "--yes")
+    assert json.loads(home.read(AGENT)) == theirs

@@ -11,9 +11,12 @@ from pathlib import Path
 import pytest
 
 from pager.doctor.standin import StandIn
+from pager.home.running import running
 from tests.support.network import CorporateProxy, PrivateCA
-from tests.support.programs import CTXPAGER, execute, missing
+from tests.support.programs import CTXPAGER, execute, log_of, missing
 from tests.support.scripted import Reader
+from tests.support.shared import end_pairs
+from tests.support.stores import eventually
 
 ROOT = Path(__file__).parents[3]
 CLIENTS = ROOT / "tests" / "clients" / "node_modules" / ".bin"
@@ -98,6 +101,34 @@ def test_codex_is_paged_with_a_chatgpt_login(user, mode):
     codex_recalls(user, "--model", "gpt-5.5", options=["--base-url"] * (mode == "base-url"))
     assert user.went_to() == {"chatgpt.com/backend-api/codex/responses"}
     assert {call.headers["authorization"] for call in user.api.calls} == {f"Bearer {login()}"}
+
+
+@pytest.mark.parametrize("provider", ["openai", "own"])
+def test_plain_codex_is_paged_after_install(user, provider):
+    def in_terminal(*arguments):
+        keys = {"CODEX_API_KEY": "fake", "OWN_KEY": "fake"}
+        shell = ("bash", "-c", '. ~/.bashrc && "$@"', "bash")
+        return execute(*shell, *arguments, folder=user.folder, PATH=path, SHELL="/bin/bash", **user.variables | keys)
+
+    if not (CLIENTS / "codex").exists():
+        missing("Codex, which scripts/test installs where there is npm")
+    path, home = f"{CLIENTS}:{os.environ['PATH']}", user.folder / "pager"
+    own = f'model_providers.own={{name="own",base_url="{user.api.url}/gateway",env_key="OWN_KEY"}}'
+    user.keep(".codex/config.toml", f'model_provider = "{provider}"\n{own}\n')
+    user.keep(".bashrc", "")
+    assert "`codex` in a terminal" in in_terminal(*CTXPAGER, "install", "--yes", "--home", home).stdout
+    try:
+        assert "logged in" in in_terminal("codex", "login", "status").stderr.lower() and not running(home)
+        done = in_terminal("codex", "exec", "--skip-git-repo-check", "--model", "gpt-5.5", "Mend the parser.")
+        assert done.stdout == "OK.\n", done.stderr
+        eventually(lambda: any(entry.get("conversation") for entry in log_of(home)))
+    finally:
+        end_pairs(home)
+    assert user.went_to() == {
+        f"127.0.0.1:{user.api.port}/gateway/responses" if provider == "own" else "api.openai.com/v1/responses"
+    }
+    in_terminal(*CTXPAGER, "uninstall", "--yes")
+    assert in_terminal("sh", "-c", "command -v codex").stdout == f"{CLIENTS / 'codex'}\n"
 
 
 def test_codex_is_paged_on_the_way_to_a_provider_of_its_own(user):

@@ -26,8 +26,8 @@ def test_the_line_follows_its_own_session_and_keeps_the_users_beside_it(tmp_path
             connection.request("POST", WIRE.path, body, WIRE.headers(session) | {"anthropic-version": "2023-06-01"})
             connection.getresponse().read()
         eventually(lambda: "! a request went on as it came" in line("broken"))
-        assert line("sound") == "ctxpager: 1k of 1k | nothing paged yet\n"
-        assert line("other", "--with", "cut -c3-12") == "session_id | ctxpager: no request yet\n"
+        assert line("sound").startswith("ctxpager: 1k of 1k | nothing paged yet | cache warm until ")
+        assert line("other", "--with", "cut -c3-12").startswith("session_id | ctxpager: not paged")
         assert json.loads(line("sound", "--json"))["session"]["requests"] == 1
         status = execute(*CTXPAGER, "status", "--home", proxy.home, folder=tmp_path).stdout
         assert f"Running: `serve` on {proxy.url}" in status and "Failure: a request went on as it came" in status
