@@ -155,11 +155,12 @@ def _entries(transaction: Transaction, name: str) -> Iterator[Entry]:
             yield entry(links[head].message, head.hex(), links[head].parent.hex())
     # No request has the last answer of a history, but the turn records do.
     unlinked = messages.keys() - {link.message for link in links.values()}
+    continued = {link.parent.hex() for link in links.values()}  # a client may send an answer back in other bytes
     journal = transaction.turns.journal(name)
     turns = [(name, number) for number, _ in enumerate(journal.sizes, 1)] if journal else []
     for part in transaction.turns.parts(turns):
         earlier = [event for event in answered if event.time <= part.time] if part.message in unlinked else []
-        if earlier and part.kind == "answer":
+        if earlier and part.kind == "answer" and earlier[-1].head not in continued:
             unlinked.remove(part.message)
             yield entry(part.message, part.message.hex(), earlier[-1].head)
     yield from map(entry, sorted(unlinked))

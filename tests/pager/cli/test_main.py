@@ -20,7 +20,7 @@ def test_help_names_every_command_once_by_its_use_on_one_screen(tmp_path):
     text = execute(*CTXPAGER, "--help", folder=tmp_path).stdout
     assert text == CliRunner().invoke(main, []).output
     assert len(text.splitlines()) < 24 and max(map(len, text.splitlines())) < 80
-    assert re.findall(r"^(.*):$", text, re.MULTILINE) == ["Every day", "Replay and study", "Tuning"]
+    assert re.findall(r"^(.*):$", text, re.MULTILINE) == ["Every day", "Now and then", "Replay and study"]
     named = ", ".join(re.findall(r"^  (.+?)  ", text, re.MULTILINE)).split(", ")
     assert sorted(named) == sorted(name for name in COMMANDS if " " not in name)
 
