@@ -9,8 +9,9 @@ A miss is ours unless something explains it. Only these do:
 - We had only assumed the entry: it is the shared prefix, or from before we met the conversation.
 """
 
-from dataclasses import dataclass, field
 from functools import cached_property
+
+import msgspec
 
 from pager.core.cache import Usage
 from pager.engine.accounts.signs import TELLING, sign_of_billed_lifetime, sign_of_billed_tools, suspects
@@ -27,14 +28,13 @@ _LARGEST_MINIMUM = 4096  # tokens; a shorter prompt may go uncached where a long
 _CLIENTS_REASONS = ("model_changed", "system_changed")  # we change neither
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(msgspec.Struct, frozen=True):
     """What became of one call's forecast. Counts are in reported tokens."""
 
     forecasts: Forecasts  # those that fit best
     expected: int  # the read that the view's forecast promised; the reported one, if it is near enough
     missed: int = 0  # of those, the ones that were not read and that are our fault
-    signs: dict[Quirk, Sign] = field(default_factory=dict)
+    signs: dict[Quirk, Sign] = {}
 
     @property
     def is_gross_miss(self) -> bool:

@@ -54,7 +54,7 @@ def settle(dialect: Dialect, records: Records, step: Step, status: int, reply: R
     breaker = lesson.conversation.breaker
     tripped = breaker.reason if breaker.trips > conversation.breaker.trips else ""
     window = step.model.window if found.upstream.windows != upstream.windows else 0
-    return dataclasses.replace(outcome, learnt=lesson.quirks, failure=found.failure, tripped=tripped, window=window)
+    return replace(outcome, learnt=lesson.quirks, failure=found.failure, tripped=tripped, window=window)
 
 
 def _settle_usage(step: Step, found: Verdict, usage: Usage, reply: Reply) -> tuple[_Lesson, Outcome]:
@@ -63,7 +63,7 @@ def _settle_usage(step: Step, found: Verdict, usage: Usage, reply: Reply) -> tup
     lesson = _learn(step, conversation, found.upstream, found.signs | (finding.signs if finding else {}))
     outcome = compare(step, usage, finding, is_round_trip=_is_round_trip(reply))
     breaker = _account(conversation.breaker, step, usage, outcome, finding)
-    if finding:
+    if finding and finding.forecasts is not step.believed:
         step = dataclasses.replace(step, forecasts={None: finding.forecasts})
     lesson = _with_caches(lesson, step, outcome.is_round_trip)
     scale = usage.context / max(step.view_tokens, 1)

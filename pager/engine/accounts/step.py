@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from pager.core.cache import Usage
 from pager.core.experiment import Work
 from pager.core.history import Block, Message, Request
@@ -109,8 +111,7 @@ class Step:
         return tokens * self.conversation.scale > _NEARLY * self.model.window
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(msgspec.Struct, frozen=True):
     """What a response meant for us."""
 
     retry: bool = False  # we have reverted, and the client should send the request again

@@ -8,8 +8,9 @@ so it sheds what it can. Where thinking is not bound, the running turn keeps its
 """
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from pager.core.models import Model
 from pager.engine.plan.decisions import Decisions
@@ -29,8 +30,7 @@ def might_be_unbound(model: Model) -> bool:
     return model.assumed or not model.binds_thinking
 
 
-@dataclass(frozen=True, slots=True)
-class Thinking:
+class Thinking(msgspec.Struct, frozen=True):
     """The rules, as they apply to one request."""
 
     model: Model

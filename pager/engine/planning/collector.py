@@ -5,8 +5,9 @@ again. Whether that is worth it is the policy's to say.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+import msgspec
 
 from pager.engine.pages import ledger
 from pager.engine.pages.entry import Entry, Exchange
@@ -25,8 +26,7 @@ _LEDGER = 75
 _LARGE = 1000  # tool calls of fewer tokens stay, since they show the model what it has done
 
 
-@dataclass(frozen=True, slots=True)
-class _Layout:
+class _Layout(msgspec.Struct, frozen=True):
     """What one collection would take out."""
 
     folded: list[Exchange]
@@ -47,6 +47,8 @@ class Collector:
         must_stay = self._plan.calls_stay or in_place or not situation.may_add_calls
         self.calls_stay = must_stay or (situation.options.keep_calls and not forced)
         self._folds_all = forced or situation.options.fold == "all"
+        # With manual thinking, the running turn must open with the model's own reply.
+        self._opening = self._table.turn_began if situation.request.manual_thinking else None
 
     @property
     def is_safe(self) -> bool:
@@ -75,8 +77,7 @@ class Collector:
 
     def may_fold(self, exchange: Exchange) -> bool:
         """Whether its tool calls would leave with its results."""
-        must_open_turn = self._situation.request.manual_thinking and exchange.call == self._table.turn_began
-        if self.calls_stay or must_open_turn:
+        if self.calls_stay or exchange.call == self._opening:
             return False
         return self._folds_all or exchange.smallest_call >= _LARGE or self._is_folded(exchange)
 
@@ -141,12 +142,13 @@ class Collector:
         taken = set(leaving)
         if major:
             leaving = [entry for entry in self._table.entries if entry in taken or entry.key in out]
-        folded, masked = [], []
-        for exchange in dict.fromkeys([entry.exchange for entry in leaving]):
-            if self.may_fold(exchange) and all(entry in taken or entry.key in out for entry in exchange.entries):
-                folded.append(exchange)
-            else:
-                masked += [entry for entry in exchange.entries if entry in taken and entry.shown.tokens > MASK_TOKENS]
+        folded = [
+            exchange
+            for exchange in dict.fromkeys([entry.exchange for entry in leaving])
+            if self.may_fold(exchange) and all(entry in taken or entry.key in out for entry in exchange.entries)
+        ]
+        taken.difference_update(*[exchange.entries for exchange in folded])
+        masked = [entry for entry in leaving if entry in taken and entry.shown.tokens > MASK_TOKENS]
         firsts = [exchange.call for exchange in folded[:1]] + [entry.born for entry in masked[:1]]
         start = min([self._situation.replies, *firsts])
         thoughts = self._thoughts(start, folded)

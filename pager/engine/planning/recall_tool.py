@@ -5,8 +5,7 @@ that other users keep warm, and spoils all thinking. So where the API allows it 
 changes nothing in the prompt, and is *loaded* by a small exchange of our own where the view changes anyway.
 """
 
-from dataclasses import dataclass
-
+import msgspec
 from msgspec.structs import replace
 
 from pager.core import traits
@@ -19,8 +18,7 @@ from pager.engine.plan.wording import RECALL
 RECALL_TOKENS = 250  # about what the tool and its loading add to a view
 
 
-@dataclass(frozen=True, slots=True)
-class RecallTool:
+class RecallTool(msgspec.Struct, frozen=True):
     """The ways of adding the recall tool to the decisions for one request."""
 
     request: Request

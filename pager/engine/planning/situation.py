@@ -102,7 +102,7 @@ class Situation:
         """The pages of the history."""
         return self.branch.table
 
-    @property
+    @cached_property
     def replies(self) -> int:
         """The number of the newest call that has been answered. This request is the next."""
         return self.request.history[-1].replies
@@ -127,7 +127,7 @@ class Situation:
         """Whether the upstream takes a tool call that the model did not make."""
         return Quirk.REFUSES_OUR_CALLS not in self.beliefs.quirks
 
-    @property
+    @cached_property
     def is_paused(self) -> bool:
         """Whether the circuit breaker is open."""
         return self.conversation.breaker.is_open(self.beliefs.now)

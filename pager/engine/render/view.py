@@ -143,6 +143,8 @@ class View:
     def _interject(self, call: int) -> None:
         """Add what is due of ours before the reply to `call`: the loading of the recall tool, and notices."""
         plan = self.plan
+        if not (plan.loading or plan.notices):
+            return
         due = [_LOADING] if plan.loading and 0 < plan.loading.before <= call else []
         for key in [*due, *[before for before in sorted(plan.notices) if before <= call]]:
             if key in self._interjected or not _may_interrupt(self.messages):

@@ -1,7 +1,9 @@
 """What the cache model expects a request to be billed, in estimated tokens. The reported usage outranks it."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from pager.core.cache import ONE_HOUR, Entries, Markers, PromptCache, Timed, Usage
 from pager.engine.render.view import View
@@ -10,8 +12,7 @@ _REMEMBERED = 16  # cache entries: so many of the latest, and so many of the lon
 _SHARE_SLACK = 0.2  # by which the share of a prompt that is read may differ from the forecast
 
 
-@dataclass(frozen=True, slots=True)
-class Forecast:
+class Forecast(msgspec.Struct, frozen=True):
     """What we expect of one request's input."""
 
     usage: Usage

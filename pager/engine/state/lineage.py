@@ -12,8 +12,9 @@ retries, forks, rewinds, subagents and resumes need no special case. Two things 
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
+
+import msgspec
 
 from pager.core.history import Link, Purpose, Request, digest, is_unique_id
 from pager.engine.plan.plan import NO_PLAN, Change, Plan
@@ -27,8 +28,7 @@ class NewerPlan(Exception):
     """A later release made this plan, and renders it in a way that this one doesn't know."""
 
 
-@dataclass(frozen=True, slots=True)
-class Lineage:
+class Lineage(msgspec.Struct, frozen=True):
     """What a request goes on from."""
 
     conversation: str  # empty for one that we have not met

@@ -9,6 +9,7 @@ that it would make lose money, in every conversation, until it is refuted or has
 import enum
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -162,11 +163,13 @@ class Upstream(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, signs=signs, proved=proved, refuted=refuted)
 
 
+@cache
 def stopped_by(quirks: frozenset[Quirk]) -> frozenset[Edit]:
     """The edits that these quirks would make lose money."""
     return frozenset([edit for quirk in quirks for edit in _MEANINGS[quirk].stops])
 
 
+@cache
 def life_under(quirks: frozenset[Quirk]) -> Life:
     """How long entries last at an upstream with these quirks."""
     return next((life for quirk, life in LIVES.items() if quirk in quirks), None)

@@ -30,9 +30,11 @@ def seldom_called(situation: Situation, habits: Habits) -> list[Block]:
 
     tools = [tool for name, tool in clients_tools(situation.request).items() if is_seldom(name) and name not in called]
     asked = "\n".join(_instructions(situation)) if tools else ""
-    return [
-        tool for tool in tools if tool.tokens >= _LEAST_TOOL and not re.search(rf"\b{re.escape(tool.tool)}\b", asked)
-    ]
+    return [tool for tool in tools if tool.tokens >= _LEAST_TOOL and not _names(asked, tool.tool)]
+
+
+def _names(text: str, tool: str) -> bool:
+    return tool in text and re.search(rf"\b{re.escape(tool)}\b", text) is not None  # the pattern alone is slow
 
 
 def _instructions(situation: Situation) -> Iterator[str]:
