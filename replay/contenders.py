@@ -16,8 +16,9 @@ from pager.home.config import Config, parse_value
 from policies import Policy
 
 _BEFORE_A_KEY = re.compile(r",(?=\s*[\w.-]+\s*=)")  # a value may hold commas too, as a list does
-_NOT_OF_REPLAY = ("format", "store.", "memory.")
+_NOT_OF_REPLAY = ("format", "holdout", "store.", "memory.")
 _PLAIN_POLICY = "none"  # its config has nothing from a preset, and no parameters
+_APART = "To give a setting to one policy only, write it like mask:keep=5."
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,16 @@ def contenders(
     """
 
     def config(*names: str) -> Config:
-        [made] = replace(choices, policies=names).configs(home)
-        for key, value in (settings or {}).items():
-            made = made.setting(key, value)
+        chosen = replace(choices, policies=names)
+        replace(chosen, settings=()).configs(home)  # so that the errors below are about the settings alone
+        try:
+            [made] = chosen.configs(home)
+            for key, value in (settings or {}).items():
+                made = made.setting(key, value)
+        except UserError as error:
+            if len(policies) > 1:
+                raise UserError(f"For the policy {names[0]}: {error} {_APART}") from error
+            raise
         return made
 
     found = []

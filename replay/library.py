@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ from replay.measures.items import CallRow, FaultRow
 from replay.reports import rows, wording
 from replay.reports.rows import ConversationRow, ProjectRow
 from replay.reports.tables import json_text
-from replay.selection import Selection
+from replay.selection import Selection, moment_of
 from replay.simulation.assumed_tools import Client
 from replay.simulation.needs import Reading
 from replay.simulation.script import Setting
@@ -57,7 +57,7 @@ def replay(
     lifetime: Literal["5m", "1h"] | None = None,
     client: Client | None = None,
     clairvoyant: bool = False,
-    since: datetime | None = None,
+    since: date | str | None = None,
     project: str | None = None,
     prices: AnyPath | None = None,
     config: AnyPath | None = None,
@@ -72,7 +72,8 @@ def replay(
     The work is done in this process, so a policy may be defined anywhere. A file that is no trace gets a warning.
     Raises `UserError` for a wrong argument, or if the policy raises.
     """
-    selection = Selection(_traces(paths), since, project, model, _path(prices), _path(home))
+    start = None if since is None else moment_of(str(since))
+    selection = Selection(_traces(paths), start, project, model, _path(prices), _path(home))
     setting = Setting.of(model=model, needs=needs, auto_mode=auto_mode, lifetime=lifetime, client=client)
     policies = list(policy) if isinstance(policy, Iterable) and not isinstance(policy, str) else [policy]
     compared = contenders(Choices(file=_path(config)), selection.home, policies, settings)

@@ -3,10 +3,11 @@
 Every command's `--help` imports this, so what is slow to import waits until it is used.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,19 @@ if TYPE_CHECKING:
     from pager.core.models import Models
     from replay.corpus import Corpus
     from replay.executor import Executor
+
+_AGO = re.compile(r"(\d{1,4})([hdw])")
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+def moment_of(text: str) -> datetime:
+    """The time that a date or an age stands for. Raises `UserError` for any other text."""
+    if ago := _AGO.fullmatch(text):
+        return datetime.now() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise UserError(f"{text!r} is not a date like 2026-03-01, or an age like 12h, 7d or 4w.") from None
 
 
 @dataclass(frozen=True)

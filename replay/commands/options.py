@@ -1,10 +1,9 @@
 """What the commands that read traces share: which files, at which prices, and how they report on the way."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,15 @@ import click
 
 from pager.cli.options import home_option
 from pager.cli.output import say
-from replay.selection import Selection
-
-_AGO = re.compile(r"(\d{1,4})([hdw])")
-_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+from pager.core.errors import UserError
+from replay.selection import Selection, moment_of
 
 
 def _since(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
-    if text is None:
-        return None
-    if ago := _AGO.fullmatch(text):
-        return datetime.now() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
     try:
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise click.BadParameter(f"{text!r} is not a date like 2026-03-01, or an age like 12h, 7d or 4w.") from None
+        return None if text is None else moment_of(text)
+    except UserError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 _FILE_OPTIONS = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self, get_args
 
 from pager.core.cache import FIVE_MINUTES, ONE_HOUR, Usage
-from pager.core.errors import unknown
+from pager.core.errors import UserError, unknown
 from pager.core.history import Block
 from pager.core.models import Model, Models, Prices
 from pager.core.plain import Json, Preamble
@@ -43,6 +43,8 @@ class Setting:
         """From the user's words for it, where None stands for what was recorded. Raises `UserError` for a wrong one."""
         if needs not in get_args(Reading.__value__):
             raise unknown("reading of needs", needs, get_args(Reading.__value__))
+        if auto_mode not in (None, True, False):
+            raise UserError(f"`auto_mode` is {auto_mode!r}. Give True, False, or None for the recorded mode.")
         if lifetime is not None and lifetime not in _LIFETIMES:
             raise unknown("lifetime", lifetime, _LIFETIMES)
         if client is not None and client not in get_args(Client.__value__):

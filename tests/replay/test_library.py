@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import os
 import sys
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -64,11 +66,24 @@ class Broken:
         ({"lifetime": "2h"}, "no lifetime '2h'"),
         ({"needs": "all"}, "no reading of needs 'all'"),
         ({"client": "tui"}, "no client 'tui'"),
+        ({"auto_mode": "no"}, "Give True, False"),
+        ({"since": "May"}, "not a date"),
+        ({"policy": ["mask", "lru"], "settings": {"keep": 3}}, "For the policy lru: .* one policy only"),
+        ({"policy": ["mask", "lur"]}, "^There is no policy 'lur'"),
     ],
 )
 def test_a_mistake_raises_an_error_that_names_it(file, arguments, cause):
     with pytest.raises(ctxpager.UserError, match=cause):
         ctxpager.replay(**{"paths": file, **arguments})
+
+
+@pytest.mark.parametrize(
+    "since", ["7d", date.today() - timedelta(7), datetime.now(UTC) - timedelta(7)], ids=["age", "date", "time"]
+)
+def test_since_is_an_age_a_date_or_a_time(tmp_path, since):
+    os.utime(save(generate(5), tmp_path / "old.jsonl"), (0, 0))
+    save(generate(3, seed=1), tmp_path / "new.jsonl")
+    assert ctxpager.replay(tmp_path, since=since).calls == 3
 
 
 def test_a_file_that_is_no_trace_gets_a_warning(file, tmp_path):
