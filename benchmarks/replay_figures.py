@@ -1,4 +1,4 @@
-"""Measures the transcripts of docs/SOURCES.tsv, and writes the figures into docs/replay.md.
+"""Measures the transcripts of docs/SOURCES.tsv, and writes the figures into docs/figures.md.
 
 python benchmarks/replay_figures.py TYPICAL LONG
 
@@ -24,7 +24,7 @@ from replay.reports.rows import conversation_rows
 from replay.simulation.script import Setting
 from traces.find import find
 
-PAGE = Path(__file__).parent.parent / "docs" / "replay.md"
+PAGE = Path(__file__).parent.parent / "docs" / "figures.md"
 POLICIES = ("balanced", "cautious", "frugal", "exact", "threshold", "mask", "pichay")
 MODEL = "claude-opus-5-6"
 FAULTS = ("", "bill", "context", "faults per call", "per eviction", "per page per call", "Pichay's measure")
