@@ -79,7 +79,8 @@ class PageTable:
     def _adopt(self, plan: Plan) -> None:
         changes, self._plan = plan.since(self._plan) or (), plan
         for change in changes:
-            for key in change.answers.keys() & self.by_key.keys():
+            # Not a set, whose order differs from one process to the next: the last page with a name is its holder.
+            for key in filter(self.by_key.__contains__, change.answers):
                 self._show_answer(self.by_key[key])
                 self.faults.index(self.by_key[key])
                 self._hints.bound()

@@ -7,6 +7,7 @@ from pager.core.errors import PolicyError
 from pager.engine.pages.handles import handle_of
 from pager.engine.planning.options import Options
 from pager.home.config import Config
+from policies import Decision
 from replay.simulation.bounds import bounds
 from replay.simulation.compactions import spared
 from replay.simulation.play import Play
@@ -37,6 +38,22 @@ def test_a_reply_that_needs_a_folded_page_recalls_it_and_pays():
 def test_a_recalled_page_stays_for_the_next_call():
     _, run = played(after_reading().use("Bash", command="grep apply_voucher").use("Edit", old_string=LINE).trace)
     assert [fault.call for fault in run.faults] == [3]
+
+
+def test_of_pages_recalled_together_the_last_is_credited_with_a_name_that_all_have():
+    """Were it any of them, two runs of one replay would give different bills."""
+    names, recording, moments = [f"apply_voucher_{number:02}" for number in range(20)], Recording(), []
+    for name in names:
+        recording.use("Read", f"{PROSE}def {name}(): shared_total\n", file_path=f"{name[-2:]}.py")
+    recording.use("Bash", command="ls").answer().use("Bash", command=" ".join(names))
+    recording.use("Bash", command="grep shared_total").answer().answer()
+
+    def decide(moment):
+        moments.append(moment)
+        return Decision(moment.pages if moment.call == 23 else ())
+
+    Play(script_of(recording.trace), SimpleNamespace(decide=decide), Options()).run()
+    assert [page.uses for page in moments[-1].pages if page.action == "recall"] == [1] * 19 + [2]
 
 
 def test_what_is_still_in_the_view_elsewhere_is_no_fault():
