@@ -32,7 +32,10 @@ def _is_failed_edit(entry: Entry) -> bool:
 
 
 def _has_prompt(blocks: Sequence[Block]) -> bool:
-    """A summary is no prompt, nor is what stands before it. Else the group that compacts more would get more turns."""
+    """Whether a person has typed anything.
+
+    A summary is no prompt, nor is what stands before it. Else the group that compacts more would get more turns.
+    """
     texts = [block.text for block in reversed(blocks) if block.kind is Kind.TEXT]
     after_summary = takewhile(lambda text: not traits.SUMMARY.search(text), texts)
-    return any(traits.ASIDE.sub("", text).strip() for text in after_summary)
+    return any(traits.ASIDE.sub("", traits.BOILERPLATE.sub("", text)).strip() for text in after_summary)

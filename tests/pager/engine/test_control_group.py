@@ -231,5 +231,6 @@ def test_turns_calls_failed_edits_and_interruptions_are_each_counted_once(agent,
     assert work_of(agent) == Work(turns=2, calls=7, failed_edits=2, interruptions=1)
 
     agent.turn(prompt="<system-reminder>The date has changed.</system-reminder>")
+    agent.turn(prompt="<task-notification>The tests have ended.</task-notification>")
     agent.turn(prompt="Thanks.")
     assert work_of(agent).turns == 3
