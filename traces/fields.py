@@ -74,6 +74,13 @@ def unmarked(block: Json) -> Json:
     return {key: value for key, value in block.items() if key != "cache_control"}
 
 
+def has_known_role(role: object, known: tuple[str, ...], warnings: Counter[str]) -> bool:
+    """An unknown one is named in a warning, since the figures would otherwise be wrong without a word."""
+    if role not in known:
+        warnings[f"messages with the unknown role {role!a:.40}"] += 1
+    return role in known
+
+
 def chat_reply(message: object, warnings: Counter[str]) -> list[Json]:
     """The blocks of an assistant's message in the Chat Completions form."""
     uses = [

@@ -54,7 +54,7 @@ def records(name: str, file: BinaryIO, warnings: Counter[str]) -> Iterator[bytes
         return chain(head, lines)
     if opening in ("{", "["):
         return _documents(name, _text(b"\n".join(chain(head, lines))), warnings)
-    raise NotATrace.because(name, "it is not JSON")
+    raise NotATrace.because(name, "it is not JSON, which would begin with { or [")
 
 
 def decoded[T](records: Iterable[bytes], shape: type[T], warnings: Counter[str]) -> Iterator[T]:
@@ -148,7 +148,8 @@ def _documents(name: str, text: str, warnings: Counter[str]) -> Iterator[bytes]:
             value, position = decoder.raw_decode(text, gap.end())
         except (ValueError, RecursionError) as error:
             if not found:
-                raise NotATrace.because(name, "its JSON is broken or cut off") from error
+                detail = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
+                raise NotATrace.because(name, f"its JSON is broken or cut off ({detail})") from error
             warnings["broken documents read in part"] += 1
             return
         if isinstance(value, dict):

@@ -140,6 +140,23 @@ def test_so_is_one_in_an_unknown_format(load):
         load({"role": "assistant", "message": {"content": [{"type": "tool_use", "name": "Read", "input": {}}]}})
 
 
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        ("atif.json", "agent"),
+        ("chat.jsonl", "assistant"),
+        ("gemini-cli.jsonl", "gemini"),
+        ("mini-swe-agent.traj.json", "assistant"),
+        ("opencode.json", "assistant"),
+        ("pi.jsonl", "assistant"),
+    ],
+)
+def test_an_unknown_role_is_named(samples, name, role):
+    data = (samples / name).read_text("utf-8")
+    [trace, *_] = parse(name, data.replace(f'"{role}"', r'"Robot\u001b"', 2).encode())
+    assert trace.warnings[r"messages with the unknown role 'Robot\x1b'"]
+
+
 def test_what_opencode_prints_before_an_export_is_passed_over(samples):
     data = (samples / "opencode.json").read_bytes()
     for notice in (b"Exporting session: ses_cafe", b"Exporting session: ses_cafe\n"):

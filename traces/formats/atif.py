@@ -9,7 +9,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from pager.core.plain import Json, Preamble
-from traces.fields import attachment, blocks, listed, seconds, string, text, thinking, tokens, tool_result, tool_use
+from traces.fields import (
+    attachment,
+    blocks,
+    has_known_role,
+    listed,
+    seconds,
+    string,
+    text,
+    thinking,
+    tokens,
+    tool_result,
+    tool_use,
+)
 from traces.formats.finishing import finished
 from traces.formats.openai import tools_of
 from traces.records import dig, digest, objects, unquoted
@@ -19,6 +31,7 @@ from traces.usage import openai_usage
 
 NAME = "atif"
 
+_SOURCES = ("system", "user", "agent")
 _HANDOFF = "Performed context summarization"  # how Terminus marked a compaction before the format could
 
 
@@ -36,7 +49,8 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
         for agent, about, steps in _agents(run, ""):
             conversation = _Conversation(about, warnings)
             for step in steps:
-                conversation.take(step)
+                if has_known_role(step.get("source"), _SOURCES, warnings):
+                    conversation.take(step)
             trace = Trace(f"{label}/{agent}" if agent else label, NAME, [], session=session, agent=agent)
             trace.folder = next(filter(None, [string(dig(step, "extra", "cwd")) for step in steps]), "")
             traces.append(finished(trace, conversation.recorder.steps))
@@ -75,8 +89,6 @@ class _Conversation:
                 self._preamble.system.extend(said)
             case "user" | "system":
                 self.recorder.tell([said, observed])
-            case _:
-                self._warnings["malformed records skipped"] += 1
 
     def _act(self, record: Json, said: list[Json], results: list[Json]) -> None:
         calls = listed(record.get("tool_calls"))

@@ -19,7 +19,7 @@ from pager.dialects.messages.requests import ATTRIBUTION
 from pager.dialects.messages.responses import whole_reply
 from pager.dialects.openai import Chat, Responses
 from pager.dialects.openai.replies import whole_completion, whole_response
-from traces.fields import blocks, listed, string, unmarked
+from traces.fields import blocks, has_known_role, listed, string, unmarked
 from traces.formats import openai
 from traces.records import dig, shaped, unquoted
 
@@ -67,7 +67,8 @@ def request_of(body: Json, warnings: Counter[str]) -> Request | None:
             items = listed(body["input"]) or [{"role": "user", "content": body["input"]}]
             return _openai_request(Responses.name, body, items, warnings)
         if _is_chat(body):
-            return _openai_request(Chat.name, body, listed(body["messages"]), warnings)
+            items = [m for m in listed(body["messages"]) if has_known_role(m.get("role"), openai.CHAT_ROLES, warnings)]
+            return _openai_request(Chat.name, body, items, warnings)
     except Undecodable:
         warnings["malformed records skipped"] += 1
         return None

@@ -17,7 +17,18 @@ import msgspec
 
 from pager.core.cache import Usage
 from pager.core.plain import Json
-from traces.fields import attachment, blocks, listed, seconds, string, text, tokens, tool_result, tool_use
+from traces.fields import (
+    attachment,
+    blocks,
+    has_known_role,
+    listed,
+    seconds,
+    string,
+    text,
+    tokens,
+    tool_result,
+    tool_use,
+)
 from traces.formats.finishing import finished
 from traces.records import dig, objects
 from traces.steps import Event, Mark, Recorder, Step
@@ -25,6 +36,8 @@ from traces.trace import Trace
 
 NAME = "gemini-cli"
 
+_SENT = ("user", "gemini")
+_NOTICES = ("info", "warning", "error")  # for the user alone
 _FAILED_COMMAND = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 
 
@@ -43,7 +56,10 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
         if "sessionId" in record:
             trace.session = string(record["sessionId"])
             trace.agent = trace.session if record.get("kind") == "subagent" else ""
-        for message in filter(_is_sent, [record, *listed(record.get("messages"))]):
+        for message in [record, *listed(record.get("messages"))]:
+            is_message = "id" in message and has_known_role(message.get("type"), _SENT + _NOTICES, warnings)
+            if not (is_message and _is_sent(message)):
+                continue
             if message["id"] not in messages:
                 changes.append({"add": message["id"]})
             messages[message["id"]] = message
@@ -158,8 +174,7 @@ def _saved_events(messages: list[Json], warnings: Counter[str]) -> Iterator[Even
 
 
 def _is_sent(message: Json) -> bool:
-    """The other kinds are notices for the user."""
-    return isinstance(message.get("id"), str) and message.get("type") in ("user", "gemini")
+    return isinstance(message.get("id"), str) and message.get("type") in _SENT
 
 
 def _parts(content: object) -> list[Json]:

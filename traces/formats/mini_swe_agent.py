@@ -13,7 +13,7 @@ from pager.core import traits
 from pager.core.plain import Json, Preamble
 from pager.dialects.base import Undecodable
 from pager.dialects.openai import Chat, Responses
-from traces.fields import listed, seconds, string, tool_result
+from traces.fields import has_known_role, listed, seconds, string, tool_result
 from traces.formats import bodies, openai
 from traces.formats.finishing import finished
 from traces.formats.swe_agent import repository_of
@@ -84,7 +84,7 @@ class _Run:
             self._reply(_content(message), response, extra)
         elif role == "system":
             self._preamble.system.extend(_content(message))
-        elif role != "exit":
+        elif role != "exit" and ("type" in message or has_known_role(role, openai.CHAT_ROLES, self._warnings)):
             if response:
                 refused = self._step(bodies.reply_of(response, self._warnings), response, extra)
                 refused.discarded = True

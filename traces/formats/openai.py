@@ -9,6 +9,7 @@ from pager.dialects.openai.items import place_of, read_item
 from traces.fields import listed, string, text
 
 PROVIDER = "openai"
+CHAT_ROLES = ("system", "developer", "user", "assistant", "tool")
 _UNKNOWN = "unknown"  # as a type or a field, it keeps an exchange in the view
 _LITELLMS_FIELDS = ("provider_specific_fields", "thinking_blocks")  # it adds them to replies, and doesn't send them on
 

@@ -13,7 +13,19 @@ import msgspec
 
 from pager.core.cache import Usage
 from pager.core.plain import Json
-from traces.fields import attachment, blocks, listed, seconds, string, text, thinking, tokens, tool_result, tool_use
+from traces.fields import (
+    attachment,
+    blocks,
+    has_known_role,
+    listed,
+    seconds,
+    string,
+    text,
+    thinking,
+    tokens,
+    tool_result,
+    tool_use,
+)
 from traces.formats.finishing import finished
 from traces.records import dig, objects, shaped
 from traces.steps import Event, Recorder, Step
@@ -21,6 +33,7 @@ from traces.trace import Trace
 
 NAME = "opencode"
 
+_ROLES = ("user", "assistant")
 _CLEARED = "[Old tool result content cleared]"
 _FILES_SENT_AS_TEXT = ("text/plain", "application/x-directory")  # a text part beside them has their content
 
@@ -44,7 +57,8 @@ def read(name: str, records: Iterable[bytes], warnings: Counter[str]) -> list[Tr
     for session_id, export in exports.items():
         session = _Session(warnings)
         for record in export["messages"]:
-            if message := shaped(record, _Message, warnings):
+            message = shaped(record, _Message, warnings)
+            if message and has_known_role(message.info.get("role"), _ROLES, warnings):
                 session.take(message)
         trace = Trace(f"{name}/{session_id}" if len(exports) > 1 else name, NAME, [], session=session_id)
         trace.folder = string(export["info"].get("directory")) or session.folder

@@ -12,13 +12,27 @@ from dataclasses import dataclass
 
 from pager.core.cache import Iteration, Usage
 from pager.core.plain import Json
-from traces.fields import attachment, blocks, listed, seconds, string, text, thinking, tokens, tool_result, tool_use
+from traces.fields import (
+    attachment,
+    blocks,
+    has_known_role,
+    listed,
+    seconds,
+    string,
+    text,
+    thinking,
+    tokens,
+    tool_result,
+    tool_use,
+)
 from traces.formats.finishing import finished
 from traces.records import digest, objects, unquoted
 from traces.steps import Event, Mark, Recorder, Step
 from traces.trace import Trace
 
 NAME = "pi"
+
+_ROLES = ("system", "user", "assistant", "toolResult", "bashExecution", "custom", "hookMessage")
 
 
 def recognises(record: Json) -> bool:
@@ -81,6 +95,8 @@ class _Tree:
 
     def _events(self, entry: Json) -> list[Event]:
         message = unquoted(entry.get("message")) if entry.get("type") in ("message", "message_end") else entry
+        if message is not entry and not has_known_role(message.get("role"), _ROLES, self._warnings):
+            return []
         match message:
             case {"role": "assistant"}:
                 return self._reply(message, seconds(message.get("timestamp") or entry.get("timestamp")))
