@@ -1,6 +1,7 @@
 """What must hold for any bytes given to a parser of ours. Each target comes with the samples that it starts from."""
 
 import gzip
+import io
 import json
 import zlib
 from contextlib import suppress
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import brotli
 import zstandard
+from mitmproxy.io import FlowWriter
+from mitmproxy.io.har import request_to_flow
 
 from pager.core.history import Caller
 from pager.core.models import bundled_models
@@ -94,6 +97,13 @@ def traces(data):
         assert all(trace.calls for trace in parse("sample", data))
 
 
+def _trace_samples():
+    folder, flows = Path("tests/traces/samples"), io.BytesIO()
+    for entry in json.loads((folder / "chat.har").read_bytes())["log"]["entries"]:
+        FlowWriter(flows).add(request_to_flow(entry))
+    return [*(path.read_bytes() for path in sorted(folder.iterdir())), flows.getvalue()]
+
+
 def _meaning(body):
     return json.loads(body.decode(errors="surrogateescape"), parse_int=str, parse_float=str)
 
@@ -123,5 +133,5 @@ TARGETS = {
     "requests": (requests, _REQUESTS),
     "responses": (responses, _response_samples()),
     "compression": (compression, [pack(b"some text " * 20) for pack in _PACKERS.values()]),
-    "traces": (traces, [path.read_bytes() for path in sorted(Path("tests/traces/samples").iterdir())]),
+    "traces": (traces, _trace_samples()),
 }

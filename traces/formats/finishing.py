@@ -16,3 +16,8 @@ def finished(trace: Trace, steps: list[Step]) -> Trace:
     if any(call.model and "claude" not in call.model.lower() for call in trace.calls):
         trace.provider = PROVIDER
     return trace
+
+
+def lasting_id(step: Step) -> str:
+    """An id that a fork's copy of the call has too, for agents that record none. Empty if the call can't be told."""
+    return f"{step.time} {step.usage.context} {step.usage.output}" if step.time and step.usage else ""

@@ -26,7 +26,7 @@ from traces.fields import (
     tool_result,
     tool_use,
 )
-from traces.formats.finishing import finished
+from traces.formats.finishing import finished, lasting_id
 from traces.records import dig, objects, shaped
 from traces.steps import Event, Recorder, Step
 from traces.trace import Trace
@@ -107,12 +107,12 @@ class _Session:
             return
         error, time = dig(message.info, "error", "name"), message.time
         steps = _steps(message.parts)
-        for number, parts in enumerate(steps):
+        for parts in steps:
             counts = next((part.get("tokens") for part in parts if part.get("type") == "step-finish"), None)
             step = Step(time=time, model=string(message.info.get("modelID")))
             step.usage = _usage(counts or (message.info.get("tokens") if len(steps) == 1 else None))
             step.reply = blocks([block for part in parts for block in _said(part)], warnings)
-            step.id = f"{message.time} {number}"  # a fork's copy has another id, but the same time
+            step.id = lasting_id(step)  # a fork gives its copies of the messages new ids
             # A command that the user ran is stored as a reply too.
             step.is_call = bool(step.usage) or any(part.get("type") == "step-start" for part in parts)
             has_said = any(block["type"] != "thinking" for block in step.reply)

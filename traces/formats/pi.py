@@ -25,7 +25,7 @@ from traces.fields import (
     tool_result,
     tool_use,
 )
-from traces.formats.finishing import finished
+from traces.formats.finishing import finished, lasting_id
 from traces.records import digest, objects, unquoted
 from traces.steps import Event, Mark, Recorder, Step
 from traces.trace import Trace
@@ -94,8 +94,10 @@ class _Tree:
         return [event for node in reversed(path) for event in node.events] if path[-1] is first else []
 
     def _events(self, entry: Json) -> list[Event]:
-        message = unquoted(entry.get("message")) if entry.get("type") in ("message", "message_end") else entry
-        if message is not entry and not has_known_role(message.get("role"), _ROLES, self._warnings):
+        # What `--mode json` prints has each message in several events, and no tree.
+        is_message = entry.get("type") in ("message", "message_end") or {"parentId", "message"} <= entry.keys()
+        message = unquoted(entry.get("message")) if is_message else entry
+        if is_message and not has_known_role(message.get("role"), _ROLES, self._warnings):
             return []
         match message:
             case {"role": "assistant"}:
@@ -118,7 +120,7 @@ class _Tree:
     def _reply(self, message: Json, time: float | None) -> list[Event]:
         step = Step(time=time, model=string(message.get("model")), usage=_usage(message.get("usage")))
         step.reply = blocks(_content(message.get("content")), self._warnings)
-        step.id = string(message.get("responseId")) or str(time or "")  # a fork copies both
+        step.id = string(message.get("responseId")) or lasting_id(step)
         step.discarded = message.get("stopReason") in ("error", "aborted") or not step.reply
         if step.discarded and not step.usage:
             self._warnings["failed requests skipped"] += 1

@@ -68,3 +68,9 @@ def test_reasoning_is_counted_once(load, total, output):
 def test_a_child_session_is_a_subagent(load):
     [trace] = load(export(user("Go."), reply(1, text("A.")), parentID="ses_0", directory="/home/sam/cafe"))
     assert (trace.session, trace.agent, trace.project) == ("ses_0", "ses_1", "cafe")
+
+
+def test_a_forks_copy_of_a_call_has_its_id_and_another_call_of_that_moment_does_not(load):
+    replies = reply(1, text("A."), id="msg_1"), reply(1, text("A."), id="msg_2"), reply(1, text("B."), finish(input=7))
+    original, copy, other = (load(export(user("Go."), each))[0].calls[0].id for each in replies)
+    assert original == copy != other

@@ -58,3 +58,9 @@ def test_pis_own_requests_are_billed_and_its_edits_are_counted(load):
     [trace] = load(HEADER, *linked(user("a"), reply("A"), warming, {"type": "context_edit", "targetId": "1"}))
     assert trace.calls[0].further == (Iteration("gpt-5.2", Usage(read=100)),)
     assert trace.warnings["edits of the context ignored"] == 1
+
+
+def test_the_events_that_json_mode_prints_give_each_message_once(load, sent):
+    kinds = ("message_start", "message_end", "turn_end")
+    [trace] = load(HEADER, *[entry | {"type": kind} for entry in (user("a"), reply("A")) for kind in kinds])
+    assert sent(trace) == ["a"]
