@@ -113,7 +113,7 @@ def test_repeated_history_is_not_counted_twice(sample, load):
     assert [trace.calls for trace in load(*found, *found)] == [read(sample)[0].calls]
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "chat.har"])  # whose entries must have a time
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "chat.har"])  # its bodies are strings
 def test_missing_usage_and_times_are_counted(samples, name, load):
     sample = samples / name
     [trace] = load(*without(objects(sample), {"usage", "tokens", "metrics", "time", "timestamp"}))

@@ -12,9 +12,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from pager.core.plain import Json
-from traces.fields import listed, string
+from traces.fields import listed, string, tokens
 from traces.formats.request_log import asks_for_a_reply, traces_of
-from traces.records import dig, objects, unpacked
+from traces.records import dig, objects, unpacked, unquoted
 from traces.trace import Trace
 
 if TYPE_CHECKING:
@@ -57,9 +57,15 @@ def _in_har(records: Iterable[bytes], warnings: Counter[str]) -> Iterator["HttpE
         try:
             # A browser's HAR is mostly other traffic, which need not even be sound.
             if asks_for_a_reply(string(dig(entry, "request", "url"))):
-                yield from filter(None, [in_har_entry(entry, asks_for_a_reply)])
+                yield from filter(None, [in_har_entry(_with_plain_numbers(entry), asks_for_a_reply)])
         except UnreadableFlow:
             warnings["entries that mitmproxy can't read skipped"] += 1
+
+
+def _with_plain_numbers(entry: Json) -> Json:
+    """mitmproxy refuses an entry for a number that was saved as text or with a point. We don't use the duration."""
+    response = unquoted(entry.get("response"))
+    return entry | {"time": 0, "response": response | {"status": tokens(response, "status")}}
 
 
 def _in_flow_file(file: BinaryIO, warnings: Counter[str]) -> Iterator["HttpExchange"]:

@@ -76,3 +76,10 @@ def test_a_stream_that_names_no_charset_keeps_its_letters(samples, load, written
         "content": {"text": f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n"},
     }
     assert load(saved)[0].calls[-1].reply == [{"type": "text", "text": "café"}]
+
+
+@pytest.mark.parametrize("status", [b"200.0", b'"200"'])
+def test_a_hars_numbers_may_be_saved_in_another_way(samples, status):
+    data = (samples / "chat.har").read_bytes()
+    changed = data.replace(b'"status": 200', b'"status": ' + status).replace(b'"time": 900', b'"time": "900"')
+    assert parse("chat.har", changed) == parse("chat.har", data)
