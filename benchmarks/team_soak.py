@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import cache
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 from pathlib import Path
@@ -33,13 +34,16 @@ from tests.support.postgres import Postgres
 from tests.support.programs import Serving, log_of
 from traces.generate import generate
 
-REPLICAS, USERS, WINDOWS = 3, 50, 4
+REPLICAS, USERS, WINDOWS, CALLS = 3, 50, 4, 120
 OPTIONS = ("--replay-clock", "--max-context", "60000")
-PAUSE = 15  # seconds between one conversation's calls, on average
+PAUSE = 20  # seconds between one conversation's calls, on average
 KILL_EVERY, RESTART_EVERY, DOWN_FOR = 40, 170, 8  # seconds
 SEARCH_EVERY = 10  # calls
 MEMORY_LIMIT = 400  # MB
 OWNER = re.compile(r"property of (user\d+)")
+
+generated = cache(generate)
+by_name = {}  # each conversation, by its first system block
 
 
 class Gateway:
@@ -75,6 +79,7 @@ class Conversation(Client):
         self.gateway, self.user, self.random = gateway, user, random
         self.script, self.views, self.tally, self.errors = ScriptedModel(), Views(), Counter(), []
         self.results, self.searches = {}, False
+        by_name[self.name] = self
 
     def owned(self, messages):
         """With the owner's line in each result, and no thinking that the stand-in has not signed."""
@@ -120,23 +125,32 @@ class Conversation(Client):
         return self.script(request)
 
 
-def converse(gateway, user, token, window, conversations, deadline):
+class Window:
     """One conversation after another. The first is met half way, as on a gateway that has been running."""
-    random = Random(f"{user} {window}")
-    for number in count():
-        trace = generate(120, seed=window + WINDOWS * number)
-        talk = Conversation(gateway, user, token, trace, random)
-        conversations[talk.name] = talk
-        begun = 0 if number else random.randrange(len(trace.calls))
-        for call in trace.calls[:begun]:
+
+    def __init__(self, gateway, user, token, number):
+        self.random = Random(f"{user} {number}")
+        self._about, self._seeds = (gateway, user, token), count(number, WINDOWS)
+        self._begin(at=self.random.randrange(CALLS))
+
+    def converse(self, deadline):
+        while True:
+            talk = self._talk
+            for call in self._calls:
+                time.sleep(min(self.random.uniform(0, 2 * PAUSE), max(deadline - time.monotonic(), 0)))
+                if time.monotonic() >= deadline:
+                    return
+                talk.script.cue(call.reply)
+                talk.searches = self.random.randrange(SEARCH_EVERY) == 0
+                talk.say(talk.owned(call.added), call.time)
+            self._begin(at=0)
+
+    def _begin(self, at):
+        trace = generated(CALLS, next(self._seeds))
+        talk = Conversation(*self._about, trace, self.random)
+        for call in trace.calls[:at]:
             talk.history += talk.owned([*call.added, {"role": "assistant", "content": call.reply}])
-        for call in trace.calls[begun:]:
-            time.sleep(min(random.uniform(0, 2 * PAUSE), max(deadline - time.monotonic(), 0)))
-            if time.monotonic() >= deadline:
-                return
-            talk.script.cue(call.reply)
-            talk.searches = random.randrange(SEARCH_EVERY) == 0
-            talk.say(talk.owned(call.added), call.time)
+        self._talk, self._calls = talk, trace.calls[at:]
 
 
 def make_trouble(gateway, postgres, api, deadline):
@@ -159,24 +173,20 @@ def make_trouble(gateway, postgres, api, deadline):
 
 
 def run(folder, minutes):
-    conversations = {}
     with ExitStack() as stack:
         postgres = stack.enter_context(Postgres(durable=True))
         with closing(open_storage(folder, postgres.url)) as storage:
             tokens = {f"user{number}": add_user(storage, f"user{number}") for number in range(USERS)}
-        api = stack.enter_context(StandIn(lambda request: conversations[request["system"][1]["text"]].answer(request)))
+        api = stack.enter_context(StandIn(lambda request: by_name[request["system"][1]["text"]].answer(request)))
         gateway = stack.enter_context(closing(Gateway(folder, api.url, postgres.url)))
+        windows = [Window(gateway, *user, number) for user in tokens.items() for number in range(WINDOWS)]
         deadline = time.monotonic() + 60 * minutes
-        with ThreadPoolExecutor(USERS * WINDOWS) as threads:
-            windows = [
-                threads.submit(converse, gateway, user, token, window, conversations, deadline)
-                for user, token in tokens.items()
-                for window in range(WINDOWS)
-            ]
+        with ThreadPoolExecutor(len(windows)) as threads:
+            running = [threads.submit(window.converse, deadline) for window in windows]
             done, memory = make_trouble(gateway, postgres, api, deadline)
         stored = {user: stored_results(folder, postgres.url, user) for user in tokens}
-    talks = conversations.values()
-    errors = [repr(window.exception())[:400] for window in windows if window.exception()]
+    talks = by_name.values()
+    errors = [repr(each.exception())[:400] for each in running if each.exception()]
     errors += [error for talk in talks for error in talk.errors]
     errors += [entry for replica in gateway.replicas for entry in log_of(replica.home) if entry["level"] == "error"]
     return {
