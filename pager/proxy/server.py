@@ -27,6 +27,7 @@ from pager.home.logs import log_request
 from pager.home.running import Running, registered
 from pager.home.settings import Settings
 from pager.proxy.addon import Pager
+from pager.proxy.allocator import tune_allocator
 from pager.proxy.authority import ensure_authority
 from pager.proxy.gate import Gate
 from pager.proxy.layers import BASE_URL_MODE, HTTPS_MODE, Http
@@ -72,6 +73,7 @@ def serve(
 
     os.umask(0o077)  # mitmproxy writes a file of its own beside the CA
     sys.setswitchinterval(SWITCH_SECONDS)
+    tune_allocator()
     routes = Routes(settings, os.environ, listeners.ports)
     providers = ProviderRoutes(settings, listeners.ports)
     os.environ.update(settings.aws_variables)  # botocore reads them nowhere else

@@ -37,7 +37,6 @@ know, so adding either needs no new format. A row that belongs to a conversation
 
 import json
 import re
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -56,17 +55,6 @@ TABLES = (
 )
 _COMPRESSED = ("changes", "messages", "tools")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class _Zstd(threading.local):
-    """Each thread's own compressor and decompressor. To make one takes about as long as to use it on a message."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor().compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_ZSTD = _Zstd()
 
 
 @dataclass
@@ -141,12 +129,12 @@ def encode(table: str, value: Any) -> bytes:
     except UnicodeEncodeError:  # a client's name for a model or a session may have half a character
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
         data = msgspec.msgpack.encode(msgspec.json.decode(_SURROGATE.sub("\ufffd", text), type=type(value)))
-    return _ZSTD.compress(data) if table in _COMPRESSED else data
+    return zstandard.compress(data) if table in _COMPRESSED else data
 
 
 def decode[T](table: str, payload: bytes, kind: type[T]) -> T:
     """The value in a payload."""
     try:
-        return msgspec.msgpack.decode(_ZSTD.decompress(payload) if table in _COMPRESSED else payload, type=kind)
+        return msgspec.msgpack.decode(zstandard.decompress(payload) if table in _COMPRESSED else payload, type=kind)
     except (msgspec.DecodeError, zstandard.ZstdError, UnicodeError) as error:
         raise Damaged("a record can't be decoded") from error

@@ -18,7 +18,8 @@ def test_the_clients_own_copy_of_the_recall_tool_changes_no_view(agent, folded):
 
 
 def test_a_conversation_met_midway_gets_the_tool_at_its_first_collection(agent):
-    agent.proxy.service.begin, begin = lambda path, headers, body, *_: begin(path, {}, body), agent.proxy.service.begin
+    begin = agent.proxy.service.begin
+    agent.proxy.service.begin = lambda path, headers, body, *_, **__: begin(path, {}, body)
     [call] = agent.turn(agent.wire.read("/a.py", listing("a")))
     agent.proxy.restart()
     agent.turn()
