@@ -186,13 +186,18 @@ class Engine:
 
 
 def _with_purpose(request: Request) -> Request:
-    """Not every client says in a header that it asks for a summary."""
+    """Not every client says in a header that it asks for a summary or a title."""
     newest = request.history[-1]
     prompts = [link.message for link in request.history[-3:] if link.replies == newest.replies]
     blocks = [block for message in prompts if message.role == "user" for block in message.blocks]
-    if not request.is_main or not any(traits.SUMMARY_REQUEST.search(b.text) for b in blocks if b.kind is Kind.TEXT):
+    texts = [block.text for block in blocks if block.kind is Kind.TEXT] if request.is_main else []
+    if any(map(traits.SUMMARY_REQUEST.search, texts)):
+        purpose = Purpose.SUMMARY
+    elif not newest.replies and any(map(traits.TITLE_REQUEST.match, texts)):
+        purpose = Purpose.SIDE
+    else:
         return request
-    return dataclasses.replace(request, caller=dataclasses.replace(request.caller, purpose=Purpose.SUMMARY))
+    return dataclasses.replace(request, caller=dataclasses.replace(request.caller, purpose=purpose))
 
 
 def _trial_of(conversation: Conversation, request: Request) -> Trial | None:

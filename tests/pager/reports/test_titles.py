@@ -96,3 +96,12 @@ def test_a_conversation_is_found_by_the_start_of_any_session_that_it_has_been_in
 
     Agent(agent.proxy, "zeta-3").turn(prompt="Another.")
     assert "Several sessions start with zeta: zeta-1, zeta-2, zeta-3" in ctxpager(agent, "off", "zeta").stderr
+
+
+def test_codexs_request_for_a_title_is_no_conversation(agent):
+    agent.turn(prompt="Mend the parser.")
+    (titler := Agent(agent.proxy, "titler")).turn(
+        prompt="Generate a concise, single-line task title of at most 36 characters."
+    )
+    assert titler.last.forwarded == titler.last.body and titles(agent) == ["Mend the parser."]
+    assert "Needing no paging: 1 side request" in ctxpager(agent, "status").stdout
