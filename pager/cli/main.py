@@ -79,7 +79,9 @@ def _in_one_line(ctx: click.Context) -> Iterator[None]:
     except click.exceptions.NoArgsIsHelpError:
         raise
     except click.UsageError as error:
-        say(error.format_message())
+        message = error.format_message()
+        has_database = "postgresql://" in message or "postgres://" in message  # and so perhaps its password
+        say("A database's URL can't stand there. Give it with --store." if has_database else message)
         ctx.exit(error.exit_code)
 
 

@@ -186,7 +186,8 @@ def _convert[T](table: Mapping[str, Any], kind: type[T], prefix: str = "") -> T:
     except msgspec.ValidationError as error:
         found = _WHERE.match(str(error))
         problem, key = found.groups() if found else (str(error), "")
-        given = f" can't be {table[key]!r}" if key in table else " is wrong"
+        may_be_quoted = key in table and "://" not in str(table[key])  # a URL may have a password
+        given = f" can't be {table[key]!r}" if may_be_quoted else " is wrong"
         raise UserError(f"`{prefix}{key}`{given}. {problem}.") from error
 
 

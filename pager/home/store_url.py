@@ -2,18 +2,24 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from pager.core.errors import UserError
-from pager.core.text_files import read_toml
+from pager.core.text_files import decode, read_toml
 
 STORE_VARIABLE = "CTXPAGER_STORE"
 HOW_TO_WRITE = (
     "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any @ / ? or % in the password as %40 %2F %3F %25."
 )
-# With an @ anywhere else, a part of the password would be taken for the host, and quoted in an error.
-_URL = re.compile(r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:@/?]*)(?::[^@/?]*)?@)?(?P<place>[^@?]*)(?:\?[^@]*)?")
+# It is strict, because a password that a slip has put into the place would be quoted in errors.
+_HOST = r"(?:\[[\w:.%]*\]|[\w.%-]*)(?::\d*)?"
+_URL = re.compile(
+    r"(?P<scheme>postgres(?:ql)?://)"
+    r"(?:(?P<user>[^:@/?]*)(?::[^@/?]*)?@)?"
+    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?=]*)?)"
+    r"(?:\?[^@]*)?"
+)
+_UNCOMMENTED_URL = re.compile(r"^[^#\n]*postgres(?:ql)?://", re.MULTILINE)
 
 
 def store_url(flag: str | None, config: Path) -> str:
@@ -34,9 +40,18 @@ def without_password(url: str) -> str:
 
 
 def _in_config(path: Path) -> str:
-    """Other mistakes in the file must not keep `off` or `check` from working."""
-    with suppress(OSError, UserError):
-        match read_toml(path, "config"):
-            case {"store": {"url": str(url)}}:
-                return url
+    """A mistake in the file must not keep `off` or `check` from working, unless they would get the wrong store."""
+    try:
+        table = read_toml(path, "config")
+    except OSError:
+        return ""
+    except UserError:
+        if _UNCOMMENTED_URL.search(decode(path.read_bytes(), "replace")):
+            raise
+        return ""
+    match table:
+        case {"store": {"url": str(url)}}:
+            return url
+        case {"store": str(misplaced)} | {"url": str(misplaced)} if "://" in misplaced:
+            raise UserError(f'In {path}: the database is named by url = "..." in the table [store]. Move it there.')
     return ""

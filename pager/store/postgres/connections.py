@@ -117,7 +117,10 @@ class Connections:
             return self._pool
 
     def _open(self) -> ConnectionPool[_Connection]:
-        psycopg.connect(**self._options).close()  # a pool would not say why it can't connect
+        try:
+            psycopg.connect(**self._options).close()  # a pool would not say why it can't connect
+        except UnicodeError:
+            raise psycopg.OperationalError("that is not a host's name") from None
         return ConnectionPool(
             connection_class=_Connection, kwargs=self._options, min_size=1, max_size=MAX_CONNECTIONS, open=True
         )

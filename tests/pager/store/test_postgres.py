@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from pager.cli.main import main
 from pager.core.errors import UserError
 from pager.engine.state.records import Unwritable
+from pager.home.store_url import without_password
 from pager.store.opening import open_storage
 from pager.store.postgres import schema, tables
 from pager.store.users import add_user
@@ -16,6 +17,8 @@ from tests.support.commands import ctxpager, reported
 from tests.support.paging import listing
 from tests.support.postgres import PASSWORD, query
 from tests.support.stores import holds, name, on_postgres, opened, record
+
+UNUSED = f"postgresql://ctxpager:{PASSWORD}@127.0.0.1/absent"  # no test that has it gets as far as to connect
 
 
 def run(*arguments):
@@ -92,12 +95,35 @@ def test_check_finds_a_damaged_row_and_the_next_request_mends_the_gap(agent, fol
         "postgresql://ctxpager:a/{}@127.0.0.1:{}/postgres",
         "postgresql://ctxpager:%zz{}@127.0.0.1:{}/postgres",
         "postgresql://ctxpager:{}@127.0.0.1:{}/postgres?no_such_option=1",
+        "postgresql://127.0.0.1:{0}/postgres",
+        "postgresql://ctxpager@127.0.0.1:{1}/postgres&password={0}",
+        "postgresql://ctxpager:{}@127.0.0..1:{}/postgres",
         "mysql://ctxpager:{}@127.0.0.1:{}/postgres",
     ],
 )
 def test_a_url_that_does_not_work_is_explained_without_its_password(postgres, tmp_path, url):
     result = run("users", "add", "ann", "--home", tmp_path, "--store", url.format(PASSWORD, postgres.port))
     assert result.exit_code == 1 and len(result.output.splitlines()) == 1 and PASSWORD not in result.output
+
+
+@pytest.mark.parametrize("place", ["", "/db", "db_1.internal:5432/a b", "[::1]:5432,[::1]:5433/db", "%2Frun%2Fpg/db"])
+def test_every_way_to_name_a_server_is_taken(place):
+    assert without_password(f"postgres://ann:{PASSWORD}@{place}?sslmode=require") == f"postgres://ann@{place}"
+
+
+def test_a_url_without_its_flag_is_not_quoted(tmp_path):
+    result = run("copy", UNUSED, "--home", tmp_path)
+    assert result.exit_code == 2 and "--store" in result.output and PASSWORD not in result.output
+
+
+@pytest.mark.parametrize("config", ['store = "{}"', 'url = "{}"', "[store]\nurl = {}", '[store]\nurl = "{}"\n[pins'])
+def test_a_mistake_in_a_config_with_a_database_neither_shows_it_nor_leads_to_the_local_store(tmp_path, config):
+    (tmp_path / "config.toml").write_text(config.format(UNUSED))
+    for command in (["config"], ["off"], ["users", "add", "ann"]):
+        result = run(*command, "--home", tmp_path)
+        assert result.exit_code == 1 and "config.toml" in result.output and PASSWORD not in result.output
+    (tmp_path / "config.toml").write_text(f'# url = "{UNUSED}"\n[pins')
+    assert run("off", "--home", tmp_path).exit_code == 0
 
 
 def test_the_config_can_name_the_store_and_never_shows_its_password(postgres, tmp_path):
