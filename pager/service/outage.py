@@ -24,8 +24,12 @@ def knows_plan(last: Last | None, request: Request) -> bool:
     """Whether no other replica can have given this history a plan under which the model has replied."""
     newest = request.history[-1]
     if last and _follows(last, request):
-        replies_since = newest.replies - last.step.record.history[-1].replies
-        return replies_since == 0 or (replies_since == 1 and last.was_answered)
+        before = last.step.record.history
+        if newest.replies == before[-1].replies:
+            return True
+        # If the user has said more before the reply, that answers a later request, which another replica served.
+        comes_next = request.history[len(before)].message.role == "assistant"
+        return last.was_answered and comes_next and newest.replies == before[-1].replies + 1
     return not newest.replies and not summaries.summary_in(request.history)
 
 

@@ -50,6 +50,7 @@ from pager.store.store import Store
 from policies import Policy
 
 CLOCK_HEADER = "x-replay-time"
+_NEWER = "a newer ctxpager has paged this conversation"
 
 log = structlog.get_logger()
 
@@ -143,11 +144,13 @@ class Service:
             event.untouched = f"the body can't be read: {reason}"
             event.failures.append(f"a request went on as it came, because {reason}")
         except Unreadable as reason:
-            transit.refusal = f"{reason}, and this replica does not know the conversation's plan"
-            event.failures.append(f"a client was asked to try again, because {transit.refusal}")
+            transit.refuse(f"{reason}, and this replica does not know the conversation's plan")
         except NewerPlan:
-            event.untouched = "a newer ctxpager has paged this conversation"
-            event.failures.append(f"{event.untouched}: upgrade to go on paging it")
+            if self._storage.is_shared:  # replicas are upgraded one by one, so the retry may reach a newer one
+                transit.refuse(f"{_NEWER}. Upgrade this replica")
+            else:
+                event.untouched = _NEWER
+                event.failures.append(f"{_NEWER}: upgrade to go on paging it")
         except Exception:
             log.exception("no view could be rendered")
             event.untouched = "an internal error"

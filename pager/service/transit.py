@@ -37,6 +37,11 @@ class Transit:
         self.response = bytearray()  # empty if it was too long to keep
         self._received = 0
 
+    def refuse(self, reason: str) -> None:
+        """Have nothing forwarded, and the client try again."""
+        self.refusal = reason
+        self.event.failures.append(f"a client was asked to try again, because {reason}")
+
     def respond(self, status: int, headers: Mapping[str, str]) -> None:
         """Note the response's status and headers."""
         self.event.status, self.event.quotas = status, quotas(headers)

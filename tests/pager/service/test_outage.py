@@ -6,6 +6,8 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from pager.engine.plan import plan
+from pager.engine.render.versions import RENDERINGS, Rendering
 from pager.store.postgres import connections, database
 from tests.promises.checks import only_grows
 from tests.support.messages import Messages
@@ -66,6 +68,30 @@ def test_a_plan_that_another_replica_may_have_changed_is_not_known(agent, postgr
         agent.proxy.chosen = 0
         assert is_refused(agent)
     recover(agent)
+
+
+def test_a_reply_to_a_later_request_is_not_taken_for_the_one_that_was_relayed(agent, postgres):
+    agent.turn(agent.wire.read("/a.py", listing("a")))
+    agent.turn(agent.wire.run("true", "ok"))
+    agent.say("Go on.")
+    assert agent.send(agent.wire.reply("", "Interrupted.", {})).response.status == 200  # the client drops this reply
+    agent.proxy.chosen, agent.proxy.policy.share = 1, 1
+    agent.turn(prompt="No, do this instead.")
+    assert agent.last.out
+    with postgres.down():
+        agent.proxy.chosen = 0
+        assert is_refused(agent)
+    recover(agent)
+
+
+def test_a_replica_that_is_not_upgraded_yet_leaves_a_later_releases_plan_to_the_others(agent, monkeypatch):
+    with monkeypatch.context() as later_release:
+        later_release.setitem(RENDERINGS, plan.RENDERING + 1, Rendering)
+        later_release.setattr(plan, "RENDERING", plan.RENDERING + 1)
+        agent.turn(agent.wire.read("/a.py", listing("a")))
+        assert agent.collect().out
+    agent.proxy.chosen = 1
+    assert is_refused(agent) and "Upgrade" in agent.proxy.trips[-1].event.failures[0]
 
 
 def test_a_conversation_can_begin_in_an_outage_but_a_compacted_one_waits_for_its_pages(agent, folded, postgres):
