@@ -47,7 +47,7 @@ def private_directory(path: Path) -> Path:
 
 
 def users_folder(folder: Path, user: str) -> Path:
-    """Where a gateway's user has their files, under a folder of captures or an archive."""
+    """Where a gateway's user has their files, under the home, a folder of captures or an archive."""
     return folder / f"user-{quote(user, safe='@')}" if user else folder
 
 

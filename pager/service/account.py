@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from pager.core.models import Models
 from pager.dialects.base import Dialect
+from pager.dialects.known import Dialects
 from pager.engine.engine import Engine
 from pager.memory.project import ProjectMemory
 from pager.service.capture.writer import Capture
@@ -16,6 +18,8 @@ class Account:
 
     store: Store
     memory: ProjectMemory
+    dialects: Dialects
+    models: dict[Dialect, Models]  # with the aliases that this user's responses have taught
     engines: dict[Dialect, Engine]
     presumptions: Presumptions
     capture: Capture | None

@@ -18,7 +18,7 @@ from pager.core.history import Caller, Purpose, Request
 from pager.core.quotas import is_subscription
 from pager.dialects.base import Reply, Undecodable, Unpageable
 from pager.dialects.compression import decompress
-from pager.dialects.known import Dialects
+from pager.dialects.known import DIALECTS, Dialects
 from pager.dialects.limits import HARMLESS, MAX_NAME, check_structure
 from pager.dialects.providers.envelopes import envelope_of
 from pager.dialects.providers.frames import has_botocore
@@ -29,9 +29,9 @@ from pager.engine.plan.wording import RECALL
 from pager.engine.state.forecast import Forecast
 from pager.engine.state.lineage import NewerPlan
 from pager.engine.state.records import Undecided, Unreadable
-from pager.home.aliases import learn_alias
+from pager.home.aliases import learn_alias, read_aliases
 from pager.home.config import Config
-from pager.home.folder import private_directory, users_folder
+from pager.home.folder import users_folder
 from pager.home.prices import users_models
 from pager.memory.project import ProjectMemory
 from pager.search.tools.eager import EagerFinder, installed_model
@@ -80,9 +80,7 @@ class Service:
         self._report = report
         self._folder = folder
         self._replay_clock = replay_clock
-        models = users_models(home)
-        self._dialects = Dialects(models)
-        self._models = {dialect: models.assuming(dialect.provider) for dialect in self._dialects.all}
+        self._models = users_models(home)
         self._branches = Branches()
         self._captures = capture
         self._policy = Watched(policy or config.make_policy())
@@ -95,7 +93,7 @@ class Service:
 
     def wants(self, method: str, path: str) -> bool:
         """Whether this is a request that some dialect pages."""
-        return method == "POST" and bool(self._dialects.serving(path))
+        return method == "POST" and bool(DIALECTS.serving(path))
 
     def begin(
         self,
@@ -112,7 +110,7 @@ class Service:
         `provider` is needed where the path does not tell it. `obstacle` says why no other body could be sent.
         """
         started = time.perf_counter()
-        served = self._dialects.serving(path)
+        served = self._account(user).dialects.serving(path)
         assert served
         dialect, endpoint = served
         counting = dialect.paths[endpoint] is Purpose.COUNT
@@ -173,17 +171,20 @@ class Service:
             return self._accounts[user]
 
     def _open_account(self, user: str) -> Account:
+        """It never fails, since it writes nothing yet."""
         config, in_shadow = self._config, self._in_shadow
+        # Two users may each have a deployment of the same name, with different models behind them.
+        own_models = self._models.with_aliases(read_aliases(users_folder(self._home, user)))
+        dialects = Dialects(own_models)
+        models = {dialect: own_models.assuming(dialect.provider) for dialect in dialects.all}
         store = Store(self._home, config.store, user, self._storage)
         records = shadow.ShadowRecords() if in_shadow else store
         peers = partial(self.team.peers_of, user)
-        memory = ProjectMemory(store.storage, self._dialects.named, peers, recalls=config.memory.project_recall)
+        memory = ProjectMemory(store.storage, dialects.named, peers, recalls=config.memory.project_recall)
         engine = partial(Engine, in_shadow=in_shadow, finder=self._finder, memory=None if in_shadow else memory)
-        engines = {
-            each: engine(each, records, self._policy, own, config.options()) for each, own in self._models.items()
-        }
-        capture = Capture(private_directory(users_folder(self._captures, user)), config) if self._captures else None
-        return Account(store, memory, engines, Presumptions(records), capture)
+        engines = {each: engine(each, records, self._policy, own, config.options()) for each, own in models.items()}
+        capture = Capture(users_folder(self._captures, user), config) if self._captures else None
+        return Account(store, memory, dialects, models, engines, Presumptions(records), capture)
 
     def _render(self, transit: Transit, caller: Caller, headers: Mapping[str, str], body: bytes) -> None:
         client = traits.client_of(headers)
@@ -224,7 +225,7 @@ class Service:
         try:
             with store.doing_without() if self._in_shadow else nullcontext():
                 if transit.provider:
-                    account.presumptions.enter(transit.provider, request, self._models[dialect][request.model], now)
+                    account.presumptions.enter(transit.provider, request, account.models[dialect][request.model], now)
                 off = store.look()
                 cached.catch_up(store, dialect)
                 return account.engines[dialect].step(cached.branch, request, now, off)
@@ -249,10 +250,11 @@ class Service:
 
     def _learn_from(self, transit: Transit, account: Account) -> bool:
         event, reply, retry, engine = transit.event, transit.reply(), False, account.engines[transit.dialect]
+        models = account.models[transit.dialect]
         sent = transit.step and (transit.step.forecast_without if self._in_shadow else transit.step.forecast)
         if sent:
             reply = _as_billed(reply, sent)
-        tell_usage(event, reply, self._models[transit.dialect])
+        tell_usage(event, reply, models)
         if transit.step and sent:
             tell_expiries(event, transit.step, sent)
         unpaged = reply.usage
@@ -268,9 +270,9 @@ class Service:
             elif transit.step.request.caller.purpose is Purpose.SUMMARY and event.status == 200:
                 engine.note_summary(transit.step, transit.answer())
         if reply.fast:
-            tell_fast_mode(event, reply, self._models[transit.dialect])
+            tell_fast_mode(event, reply, models)
         if transit.provider and event.model and reply.model:
-            learn_alias(self._home, self._models[transit.dialect], event.model, reply.model)
+            learn_alias(users_folder(self._home, event.user), models, event.model, reply.model)
         account.store.note(structs.replace(event, conversation="") if self._in_shadow else event)
         if account.capture and transit.captured:
             response = bytes(transit.response), transit.encoding

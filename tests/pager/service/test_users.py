@@ -1,10 +1,13 @@
 """The walls between a gateway's users, and the one door in them."""
 
+import json
 import re
 
 import pytest
 
+from pager.dialects.providers.table import PROVIDERS
 from pager.service.branches import FOR_A_TEAM, Branches, Key
+from pager.service.service import Service
 from tests.support.commands import ctxpager, reported
 from tests.support.paging import Agent, listing
 from tests.support.stores import DIALECT, on_both_stores, on_disk
@@ -88,6 +91,32 @@ def test_users_are_listed_and_only_the_hash_of_a_token_is_kept(agent):
     assert ctxpager(agent, "users", "remove", "ann").exit_code == 0 and reported(agent, "users", "list") == []
     assert ctxpager(agent, "users", "remove", "ann").exit_code == 1
     assert reported(agent, "users", "add", "ann")["token"] != token
+
+
+def test_what_one_users_deployment_stands_for_says_nothing_of_anothers(agent):
+    def model_for(user):
+        body = agent.wire.body("our-deployment", agent.wire.prompt("Hello."))
+        headers, provider = agent.wire.headers("session"), PROVIDERS["foundry"]
+        transit = agent.proxy.service.begin("/v1/messages", headers, body, provider=provider, user=user)
+        transit.respond(200, {})
+        transit.feed(json.dumps({"model": behind[user], "usage": {"input_tokens": 900}}).encode())
+        transit.finish()
+        return transit.step.model
+
+    behind = {"ann": "claude-opus-4-8", "bob": "claude-sonnet-4-5", "": "claude-opus-5-6"}
+    assert all(model_for(user).assumed for user in behind)
+    agent.proxy.restart()
+    assert all(name in model_for(user).names for user, name in behind.items())
+
+
+def test_a_users_captures_that_cannot_be_written_do_not_keep_them_from_being_paged(agent, tmp_path):
+    (tmp_path / "user-ann").write_text("in the way")
+    agent.proxy.close()
+    agent.proxy.user = "ann"
+    options = {"replay_clock": True, "policy": agent.proxy.policy, "capture": tmp_path}
+    agent.proxy.service = Service(agent.proxy.home, lambda event: None, agent.proxy.config, **options)
+    [page] = agent.turn(agent.wire.read("/a.py", listing("a")))
+    assert agent.collect().out == {page}
 
 
 @pytest.mark.parametrize("name", ["", " ann", "a\nb", "a" * 65, "\udcff"])
