@@ -60,12 +60,15 @@ class _Connection(psycopg.Connection[tuple[Any, ...]]):
 class Connections:
     """A pool. Threads may share it."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, needs_primary: bool) -> None:
+        """A proxy needs the primary server: a standby may lack the newest plan, and can't take the next."""
         try:
             given = conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):  # its message would quote the password
             raise UserError(f"The store's URL can't be read. {HOW_TO_WRITE}") from None
         defaults = {"connect_timeout": _CONNECT_SECONDS, "fallback_application_name": "ctxpager"}
+        if needs_primary:
+            defaults["target_session_attrs"] = "read-write"
         self._options: dict[str, Any] = defaults | given | {"client_encoding": "utf8", "autocommit": True}
         self.restored = -math.inf  # when the database was last reached again, by the monotonic clock
         self._pool: ConnectionPool[_Connection] | None = None

@@ -43,7 +43,7 @@ class Database:
     def __init__(self, url: str, *, for_proxy: bool) -> None:
         self.location = without_password(url)
         self.epoch = self.losses = 0
-        self._connections = Connections(url)
+        self._connections = Connections(url, needs_primary=for_proxy)
         self._silence = SILENCE if for_proxy else math.inf
         self._state: State | None = None
         self._noting = threading.Lock()
@@ -111,6 +111,8 @@ class Database:
             raise self._failure(StoreBusy, verb, "Another ctxpager is holding it") from error
         except _Undecided as error:
             raise self._failure(StoreUndecided, verb, str(error)) from error
+        except errors.InsufficientPrivilege as error:
+            raise self._failure(StoreFailure, verb, reason(error), "Make that role the database's owner") from error
         except psycopg.Error as error:
             raise self._failure(StoreFailure, verb, reason(error)) from error
         except Damaged as error:

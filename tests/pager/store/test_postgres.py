@@ -9,7 +9,7 @@ from pager.cli.main import main
 from pager.core.errors import UserError
 from pager.engine.state.records import Unwritable
 from pager.home.store_url import without_password
-from pager.store.opening import open_storage
+from pager.store.opening import open_for_proxy, open_storage
 from pager.store.postgres import schema, tables
 from pager.store.users import add_user
 from tests.promises.checks import only_grows
@@ -49,6 +49,21 @@ def test_an_older_schema_is_migrated_and_a_newer_one_is_refused(tmp_path, store_
     assert query(store_url, "SELECT DISTINCT version, note FROM ctxpager_state, ctxpager_rows") == [(2, None)]
     with pytest.raises(UserError, match="newer ctxpager"), opened(tmp_path):
         pass
+
+
+@on_postgres
+def test_a_proxy_takes_no_server_that_is_read_only_but_a_report_does(store, tmp_path, store_url):
+    store.commit(record(1, "a"))
+    standby = f"{store_url}%20-cdefault_transaction_read_only%3Don"
+    with pytest.raises(UserError, match="read-only"):
+        open_for_proxy(tmp_path, standby)
+    assert run("status", "--home", tmp_path, "--store", standby).exit_code == 0
+
+
+def test_a_role_that_may_not_make_the_tables_is_told_what_it_needs(postgres, tmp_path):
+    query(postgres.url, "CREATE ROLE guest LOGIN PASSWORD 'guest'; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    url = f"postgresql://guest:guest@127.0.0.1:{postgres.port}/postgres"
+    assert "the database's owner" in run("users", "add", "ann", "--home", tmp_path, "--store", url).output
 
 
 @on_postgres
