@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from pager.home.config import StoreLimits
 from pager.store import archive
 from pager.store.expiry import IN_USE, expiring
 from pager.store.failures import Damaged
-from pager.store.messages import MessageRecord
+from pager.store.kinds import KINDS
 from pager.store.postgres import schema
 from pager.store.postgres.database import Database
 from pager.store.postgres.schema import Connection
@@ -91,23 +90,21 @@ def check(database: Database, only: str) -> Report:
 def _survey(tables: PostgresTables) -> tuple[list[tuple[str, bytes]], set[bytes]]:
     """The rows that can't be decoded, and the conversations that lack a row which they need."""
     damaged, whole, needed = [], set(), set[tuple[str, bytes]]()
-    for table, key, payload in _essential_rows(tables):
-        try:
-            needed.update(needed_by(table, key, payload))
-            if table == "messages":
-                decode(table, payload, MessageRecord)
-            whole.add((table, key))
-        except Damaged:
-            damaged.append((table, key))
+    for table, kind in KINDS.items():
+        for key, payload in tables.payloads(table):
+            try:
+                decode(table, payload, kind)
+            except Damaged:
+                damaged.append((table, key))
+            else:
+                needed.update(needed_by(table, key, payload))
+                whole.add((table, key))
     return damaged, {key[:PREFIX] for _, key in needed - whole}
-
-
-def _essential_rows(tables: PostgresTables) -> Iterator[tuple[str, bytes, bytes]]:
-    for table in ("heads", "changes", "links", "messages"):
-        yield from ((table, key, payload) for key, payload in tables.payloads(table))
 
 
 def _salvage(damaged: list[tuple[str, bytes]], torn: set[bytes], tables: PostgresTables) -> None:
     tables.delete(damaged, [])
     for conversation in torn:
         tables.put("torn", conversation, True)
+    # Without a last use, a conversation would never expire.
+    Transaction(tables).touch([key.hex() for table, key in damaged if table == "touched"], time.time())

@@ -9,8 +9,10 @@ from pager.cli.main import main
 from pager.core.errors import UserError
 from pager.engine.state.records import Unwritable
 from pager.home.store_url import without_password
+from pager.store.kinds import KINDS
 from pager.store.opening import open_for_proxy, open_storage
 from pager.store.postgres import schema, tables
+from pager.store.tables import TABLES
 from pager.store.users import add_user
 from tests.promises.checks import only_grows
 from tests.support.commands import ctxpager, reported
@@ -99,6 +101,21 @@ def test_check_finds_a_damaged_row_and_the_next_request_mends_the_gap(agent, fol
     assert not report["ok"] and report["incomplete"] == [agent.last.event.conversation]
     agent.turn()
     assert reported(agent, "check")["incomplete"] == []
+
+
+@on_postgres
+def test_check_mends_whatever_row_keeps_requests_from_being_served(agent, configure, store_url):
+    configure(memory={"project_recall": True})
+    agent.settings = {"system": "Primary working directory: /work/shop\n" + "Write code. " * 400}
+    [page] = agent.turn(agent.wire.read("/work/shop/a.py", listing("a")))
+    agent.collect()
+    assert ctxpager(agent, "pin", agent.handle("a.py")).exit_code == 0
+    assert reported(agent, "check")["ok"] and KINDS.keys() == set(TABLES)
+    query(store_url, "UPDATE ctxpager_rows SET payload = '' WHERE table_name NOT IN ('heads', 'changes')")
+    assert "ctxpager check" in ctxpager(agent, "status").output
+    assert not reported(agent, "check")["ok"]
+    assert agent.recall(page=page).endswith(listing("a")) and page in agent.last.out
+    assert reported(agent, "check")["ok"]
 
 
 @pytest.mark.parametrize(
