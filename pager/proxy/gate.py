@@ -8,6 +8,7 @@ import asyncio
 import base64
 import binascii
 import hmac
+import time
 from collections.abc import Collection
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary, WeakSet
@@ -35,6 +36,7 @@ class Gate:
         self._token = settings.token.encode()
         self._is_public = not is_loopback(settings.host)
         self._team = team
+        self._asking = asyncio.Lock()
         self._own: WeakSet[connection.Client] = WeakSet()  # connections that were found to be the user's
         self._logins: WeakKeyDictionary[connection.Client, bytes] = WeakKeyDictionary()  # the token of each tunnel
 
@@ -73,7 +75,10 @@ class Gate:
     async def _learn_of(self, token: bytes) -> None:
         """A user's first request may come before the list is next read."""
         if token.startswith(_PREFIX) and self._team.holder_of(token) is None:
-            await asyncio.to_thread(self._team.refresh)
+            asked = time.monotonic()
+            # One at a time, or a flood of wrong tokens would take the threads that look up the upstream's address.
+            async with self._asking:
+                await asyncio.to_thread(self._team.refresh, asked)
 
     def _admit(self, flow: http.HTTPFlow, token: bytes) -> http.Response | None:
         """Note whose request it is, and take the token out of it. Returns the refusal, if there is one."""

@@ -30,9 +30,9 @@ class Team:
         self._read()
         self._watcher.wake()
 
-    def refresh(self) -> None:
-        """Read the list now, for a token that may have just been made. All who wait at once share one reading."""
-        asked = time.monotonic()
+    def refresh(self, asked: float | None = None) -> None:
+        """Read the list, for a token that may have just been made. Any reading begun since it was `asked` will do."""
+        asked = time.monotonic() if asked is None else asked
         with self._reading, suppress(StoreFailure):
             if self._began < asked:
                 self._read()

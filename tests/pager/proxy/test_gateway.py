@@ -1,19 +1,26 @@
 """A gateway with users, through real sockets: tokens, TLS, readiness, floods and draining."""
 
+import asyncio
 import base64
 import json
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection, HTTPSConnection
+from types import SimpleNamespace
 
 import anthropic
 import pytest
 import trustme
+from mitmproxy.test.tflow import tflow
 
 from pager.doctor.standin import StandIn
+from pager.home.settings import Settings
+from pager.proxy.gate import Gate
 from pager.proxy.shares import WAITING
+from pager.service.team import Team
 from pager.store.opening import open_storage
 from pager.store.users import add_user, remove_user
 from tests.support.network import BODY, HEADERS, REQUEST, ManualUpstream, PrivateCA, ask, send
@@ -118,6 +125,23 @@ def test_a_flood_is_turned_away_and_the_others_are_served(gateway):
     with ThreadPoolExecutor(WAITING) as threads:  # none of those places is still taken
         statuses = threads.map(lambda _: ask(gateway.connect(), path=f"/{flooder}/v1/messages")[0], range(WAITING))
     assert set(statuses) == {200}
+
+
+def test_a_flood_of_wrong_tokens_takes_one_thread_and_shares_its_readings(tmp_path):
+    async def flood():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        refused = asyncio.gather(*map(gate.http_connect, flows))
+        await asyncio.sleep(0)
+        await asyncio.wait_for(asyncio.to_thread(answering.set), PATIENCE)  # as the lookup of an address would
+        await refused
+
+    answering, readings = threading.Event(), []
+    slow_store = SimpleNamespace(look_up=lambda _: readings.append(answering.wait(2 * PATIENCE)) or [])
+    gate, flows = Gate(Settings(home=tmp_path, token=SHARED), Team(slow_store)), [tflow() for _ in range(20)]
+    for flow in flows:
+        flow.request.headers["proxy-authorization"] = f"Basic {base64.b64encode(b'ctxpager:ctxp_wrong').decode()}"
+    asyncio.run(flood())
+    assert {flow.response.status_code for flow in flows} == {407} and readings in ([True], [True, True])
 
 
 def test_without_its_database_it_is_alive_but_not_ready_and_asks_for_a_retry(gateway, api, postgres):
