@@ -23,7 +23,7 @@ from pager.engine.accounts.rejections import REJECTIONS
 from pager.home.logs import log_request
 from pager.proxy.failures import api_error, failing_closed, logging_errors, try_again
 from pager.proxy.keyring import CannotSign
-from pager.proxy.layers import LAST_CHUNK, UNREACHABLE, USER, is_api, is_by_base_url, lowered, via
+from pager.proxy.layers import LAST_CHUNK, TOKEN, UNREACHABLE, USER, is_api, is_by_base_url, lowered, via
 from pager.proxy.provider_routes import Destination, NoRegion, ProviderRoutes
 from pager.proxy.routes import Endpoint, Routes
 from pager.proxy.shares import Shares
@@ -188,7 +188,7 @@ class Pager:
             body, upstream = request.raw_content or b"", str(destination.upstream)
             provider, user = destination.provider, flight.user
             flight.transit = self._service.begin(flight.path, headers, body, upstream, provider, obstacle, user)
-            flight.transit.secrets = tuple(filter(None, key or ()))
+            flight.transit.secrets = tuple(filter(None, [*(key or ()), flow.metadata.get(TOKEN)]))
             view = flight.transit.body
             if flight.transit.refusal:
                 flow.response = try_again(503, flight.transit.refusal, provider)

@@ -18,7 +18,7 @@ from mitmproxy import connection, http
 from pager.core.quotas import is_subscription
 from pager.home.settings import TOKEN_HEADER, TOKEN_USER, TOKEN_VARIABLE, Settings
 from pager.proxy.failures import api_error, failing_closed
-from pager.proxy.layers import STRANGER, USER, is_api, is_by_base_url, lowered
+from pager.proxy.layers import STRANGER, TOKEN, USER, is_api, is_by_base_url, lowered
 from pager.proxy.own_routes import HEALTH, READINESS
 from pager.proxy.peers import is_another_user
 from pager.proxy.routes import is_loopback
@@ -87,7 +87,7 @@ class Gate:
             return None
         if (user := self._holder_of(token)) is None:
             return self._refusal(flow)
-        flow.metadata[USER] = user
+        flow.metadata[USER], flow.metadata[TOKEN] = user, token.decode()
         request.headers.pop(TOKEN_HEADER, None)
         # The token may be in the path because a base URL is the one setting that every client has.
         if is_by_base_url(flow) and ((prefix := _prefix(request)).startswith(_PREFIX) or self._is_shared_token(prefix)):

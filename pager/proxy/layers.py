@@ -42,6 +42,7 @@ from pager.proxy.routes import Routes, is_loopback
 UNREACHABLE = "unreachable"  # in a flow's metadata: no connection was made, so nothing was sent
 STRANGER = "stranger"  # likewise: the client is another user's
 USER = "user"  # the name of the gateway's user whose request it is
+TOKEN = "token"  # with which it was let in
 LAST_CHUNK = "last chunk"  # of the response, which is to be sent only after the `response` hook
 MAX_HEADERS = 1 << 20
 HOLD_SECONDS = 1.0

@@ -30,7 +30,7 @@ class Transit:
         self.last: Last | None = None  # where its caller's next request will look for what the response taught
         self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture
         self.provider: Provider | None = None
-        self.secrets: tuple[str, ...] = ()  # credentials that went upstream, and are not in the client's headers
+        self.secrets: tuple[str, ...] = ()  # credentials that are not in its headers: our token, or a key to sign with
         self._settle = settle
         self._frames: Frames | None = None  # if the response is in frames; the copy is then of the events in them
         self.encoding = ""

@@ -81,6 +81,15 @@ def test_a_token_works_at_once_in_the_path_a_header_or_a_login_and_goes_no_furth
     eventually(lambda: ask(tunnel)[0] == 401)
 
 
+def test_a_token_that_a_tool_has_printed_is_not_captured(gateway):
+    token = gateway.add("eve")
+    printed = [{"role": "user", "content": f"ANTHROPIC_BASE_URL=https://gateway/{token}"}]
+    assert ask(gateway.connect(), json.dumps(REQUEST | {"messages": printed}), f"/{token}/v1/messages")[0] == 200
+    folder = gateway.home.parent / "captures" / "user-eve"
+    eventually(lambda: any("https://gateway" in path.read_text() for path in folder.glob("*")))
+    assert not any(token in path.read_text() for path in folder.glob("*"))
+
+
 def test_a_wrong_missing_or_removed_token_gets_a_401_and_nothing_is_relayed(gateway, api):
     token = gateway.add("bob")
     remove_user(gateway.storage, "bob")
