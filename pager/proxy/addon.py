@@ -38,6 +38,7 @@ class _Flight(msgspec.Struct):
     path: str  # as the client sent it
     user: str
     is_waiting: bool = False  # it counts against its user's share
+    is_turned_away: bool = False  # because that share is taken, or the proxy is stopping
     destination: Destination | None = None  # None if it has nowhere to go
     wanted: bool = False  # by the engine
     signature: Signature | None = None  # the client's, if we may have to sign in its place
@@ -83,6 +84,7 @@ class Pager:
                     return
                 is_held = not request.stream and (flight.wanted or bool(flight.signature and flight.is_moved))
                 flow.response = self._turn_away(flight, is_held=is_held)
+                flight.is_turned_away = flow.response is not None
             proxy = via(self._routes, request.scheme, request.host, request.port)
             flow.server_conn = connection.Server(address=(request.host, request.port), via=proxy)
             request.stream = not is_held
@@ -240,11 +242,8 @@ class Pager:
             with logging_errors():
                 if flight.transit:
                     return flight.transit.finish()
-                log_request(
-                    Event(
-                        time.time(), flight.path.partition("?")[0], flight.status, user=flight.user, untouched="relayed"
-                    )
-                )
+                path, fate = flight.path.partition("?")[0], "turned away" if flight.is_turned_away else "relayed"
+                log_request(Event(time.time(), path, flight.status, user=flight.user, untouched=fate))
         return False
 
 

@@ -192,7 +192,5 @@ class _Handler(ProxyConnectionHandler):
 
     def close_connection(self, connection: Connection, half_close: bool = False) -> None:
         writer = self.transports[connection].writer
-        is_tls = (
-            writer is not None and writer.get_extra_info("ssl_object", None) is not None
-        )  # which can't be half closed
-        super().close_connection(connection, half_close and not is_tls)
+        is_tls = writer is not None and writer.get_extra_info("ssl_object", None) is not None
+        super().close_connection(connection, half_close and not is_tls)  # TLS can't be half closed

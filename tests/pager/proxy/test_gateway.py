@@ -134,6 +134,8 @@ def test_a_flood_is_turned_away_and_the_others_are_served(gateway):
     with ThreadPoolExecutor(WAITING) as threads:  # none of those places is still taken
         statuses = threads.map(lambda _: ask(gateway.connect(), path=f"/{flooder}/v1/messages")[0], range(WAITING))
     assert set(statuses) == {200}
+    refusals = [entry for entry in log_of(gateway.home) if entry.get("status") == 429]
+    assert {(entry["user"], entry["untouched"]) for entry in refusals} == {("flooder", "turned away")}
 
 
 def test_a_flood_of_wrong_tokens_takes_one_thread_and_shares_its_readings(tmp_path):
