@@ -11,7 +11,7 @@ from pager.core.projects import project_folder, project_name
 from pager.core.totals import Totals
 from pager.engine.state.records import Conversation
 from pager.home.config import FILE_NAME
-from pager.home.folder import locate_home
+from pager.home.folder import locate_home, users_folder
 from pager.home.store_url import store_url
 from pager.home.switch import Off, switch_off, switch_on, switched_off
 from pager.store import switches
@@ -72,6 +72,13 @@ class Inventory:
     def users(self) -> list[User]:
         """All that there have been."""
         return self.storage.for_user("").look_up(all_users) if self.storage.exists() else []
+
+    def without_other_users(self, files: list[Path]) -> list[Path]:
+        """These files, but for those in another user's folder of an archive or of captures."""
+        others = {users_folder(Path(), each.name).name for each in self.users() if each.name != self.user}
+        if own := [file for file in files if file.resolve().parent.name not in others]:
+            return own
+        raise UserError("These files are in the folders of other users. Say whose to take with --user.")
 
     def switched_off(self) -> Off:
         """What is off for this user."""

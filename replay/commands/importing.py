@@ -47,6 +47,7 @@ def import_(
     turns, conversations, warnings = Counter[str](), Counter[str](), Counter[str]()
     skipped, known = [], 0
     with closing(Inventory(prepare_home(home), store, user)) as inventory:
+        files = inventory.without_other_users(files)
         for file in track(files, "Importing", console=console, transient=True, disable=not console.is_terminal):
             try:
                 for trace in read(file):

@@ -95,6 +95,20 @@ def test_forget_reaches_the_archive_whatever_the_config_says_now(agent, configur
     assert archived(agent) == b""
 
 
+def test_an_archive_is_imported_only_for_the_user_whose_it_is(agent, configure):
+    for user in ("ann", "bob"):
+        ctxpager(agent, "users", "add", user)
+        agent.proxy.user = user
+        member = Agent(agent.proxy, user)
+        member.turn(agent.wire.run("whoami", f"I am {user}"), prompt=f"A task of {user}'s.")
+        eventually(expire(member, configure)[1])
+    folder = agent.proxy.home / "archive"
+    assert "--user" in ctxpager(agent, "import", folder).output
+    assert ctxpager(agent, "import", folder, "--user", "ann").exit_code == 0
+    history = ctxpager(agent, "history", "--all", "--user", "ann").output
+    assert "ann's" in history and "bob's" not in history
+
+
 def test_nothing_expires_while_the_archive_cannot_be_written(agent, configure, tmp_path):
     agent.turn(agent.wire.read("/a.py", listing("a")))
     (tmp_path / "a file").touch()
