@@ -17,6 +17,7 @@ _SHOWN = 20
 _ELSEWHERE = "The agent's own transcript still holds the text, and so do any captures, exports and backups."
 _NOT_HERE = "The archive {} is not on this machine. Run this where it is, too."
 _IN_THE_SERVER = "So may the database's log, and its files until it uses their space again."
+_OTHER_USERS = "Only {} were searched. Repeat this with --user for each user who may have seen the text."
 _RUNNING = "A proxy is running. It stores again what an agent goes on sending, so end those conversations."
 
 
@@ -67,12 +68,15 @@ def forget(
             found = forgetting.erase_text(text)
         elif going:
             forgetting.erase_conversations(set(going))
+        has_other_users = any(each.name != user for each in inventory.users())
     if as_json:
         print_json({"conversations": list(found) if text else going} | ({"pages": sum(found.values())} if text else {}))
     done = f"Erased from {' and '.join(forgetting.places)}." if going else "No stored page holds that text."
     lines = [done, *[_NOT_HERE.format(folder) for folder in forgetting.out_of_reach], _ELSEWHERE]
     if inventory.storage.is_shared:
         lines.append(_IN_THE_SERVER)
+    if text and has_other_users:
+        lines.append(_OTHER_USERS.format(f"{user}'s conversations" if user else "the conversations of no user"))
     if running(inventory.home):
         lines.append(_RUNNING)
     click.echo("\n".join(map(printable, lines)), err=as_json)

@@ -57,7 +57,7 @@ class Inventory:
         self.storage = open_storage(self.home, store_url(store, self.home / FILE_NAME)).for_user(user)
         try:
             if user and user not in (names := {each.name for each in self.users()}):
-                raise not_found("user", user, names, "`ctxpager users list` lists all.")
+                raise not_found("user", user, names, f"`ctxpager users list` lists all in {self.storage.location}.")
         except UserError:
             self.close()
             raise

@@ -87,7 +87,8 @@ def test_users_are_listed_and_only_the_hash_of_a_token_is_kept(agent):
     assert [(user["name"], user["group"]) for user in reported(agent, "users", "list")] == [("ann", "web")]
     assert token[5:].encode() not in on_disk(agent.proxy.home) and token not in ctxpager(agent, "users", "list").output
     assert "already" in ctxpager(agent, "users", "add", "ann").output
-    assert "Nearest: ann" in ctxpager(agent, "status", "--user", "anne").output
+    unknown = ctxpager(agent, "status", "--user", "anne").output
+    assert "Nearest: ann" in unknown and agent.proxy.service.store.storage.location in unknown
     assert ctxpager(agent, "users", "remove", "ann").exit_code == 0 and reported(agent, "users", "list") == []
     assert ctxpager(agent, "users", "remove", "ann").exit_code == 1
     assert reported(agent, "users", "add", "ann")["token"] != token
@@ -117,6 +118,13 @@ def test_a_users_captures_that_cannot_be_written_do_not_keep_them_from_being_pag
     agent.proxy.service = Service(agent.proxy.home, lambda event: None, agent.proxy.config, **options)
     [page] = agent.turn(agent.wire.read("/a.py", listing("a")))
     assert agent.collect().out == {page}
+
+
+def test_forget_says_that_it_has_not_searched_the_other_users(agent):
+    agent.turn()
+    assert "--user" not in ctxpager(agent, "forget", "--text", "hunter2").output
+    Member(agent, "ann").turn(agent.wire.run("cat .env", "hunter2"))
+    assert "Repeat this with --user" in ctxpager(agent, "forget", "--text", "hunter2").output
 
 
 @pytest.mark.parametrize("name", ["", " ann", "a\nb", "a" * 65, "\udcff"])
