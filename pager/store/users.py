@@ -11,7 +11,7 @@ from pager.store.storage import Storage
 from pager.store.transaction import Transaction
 
 TOKEN_PREFIX = "ctxp_"
-_MAX_NAME = 64  # characters
+_MAX_NAME = 64  # bytes. It names a folder too, where each byte may take three
 
 
 class User(msgspec.Struct, frozen=True):
@@ -43,6 +43,9 @@ def add_user(storage: Storage, name: str, group: str = "") -> str:
     def add(transaction: Transaction) -> None:
         if _active(transaction, name):
             raise UserError(f"There is a user {name!r} already. For a new token or group, remove them first.")
+        for other in all_users(transaction):
+            if other.name != name and other.name.casefold() == name.casefold():  # some disks would give both one folder
+                raise UserError(f"The name {name!r} differs from {other.name!r} only in case. Choose another.")
         transaction.tables.put("users", name.encode(), User(name, hash_of(token.encode()), time.time(), group))
 
     storage.write(add, durable=True)
@@ -65,5 +68,7 @@ def _active(transaction: Transaction, name: str) -> User | None:
 
 
 def _check_name(kind: str, name: str) -> None:
-    if not name or name != name.strip() or not name.isprintable() or len(name) > _MAX_NAME:
-        raise UserError(f"A {kind}'s name has 1 to {_MAX_NAME} printable characters, and no space at either end.")
+    if not name or name != name.strip() or not name.isprintable() or len(name.encode()) > _MAX_NAME:
+        raise UserError(
+            f"A {kind}'s name has printable characters, 1 to {_MAX_NAME} bytes, and no space at either end."
+        )

@@ -87,6 +87,7 @@ def test_users_are_listed_and_only_the_hash_of_a_token_is_kept(agent):
     assert [(user["name"], user["group"]) for user in reported(agent, "users", "list")] == [("ann", "web")]
     assert token[5:].encode() not in on_disk(agent.proxy.home) and token not in ctxpager(agent, "users", "list").output
     assert "already" in ctxpager(agent, "users", "add", "ann").output
+    assert "only in case" in ctxpager(agent, "users", "add", "Ann").output
     unknown = ctxpager(agent, "status", "--user", "anne").output
     assert "Nearest: ann" in unknown and agent.proxy.service.store.storage.location in unknown
     assert ctxpager(agent, "users", "remove", "ann").exit_code == 0 and reported(agent, "users", "list") == []
@@ -127,7 +128,7 @@ def test_forget_says_that_it_has_not_searched_the_other_users(agent):
     assert "Repeat this with --user" in ctxpager(agent, "forget", "--text", "hunter2").output
 
 
-@pytest.mark.parametrize("name", ["", " ann", "a\nb", "a" * 65, "\udcff"])
+@pytest.mark.parametrize("name", ["", " ann", "a\nb", "a" * 65, "李" * 30, "\udcff"])
 def test_a_name_that_could_not_be_shown_is_refused(agent, name):
     assert "printable characters" in ctxpager(agent, "users", "add", name).output
 
