@@ -20,9 +20,11 @@ from mitmproxy.master import Master
 from mitmproxy.options import Options
 from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
+from msgspec.structs import replace
 
 from pager.core.events import Event
 from pager.dialects.limits import MAX_BODY
+from pager.home.config import Config, StoreLimits
 from pager.home.logs import log_request
 from pager.home.running import Running, registered
 from pager.home.settings import Settings
@@ -82,7 +84,7 @@ def serve(
     service = Service(
         settings.home,
         report,
-        settings.config,
+        _config_of(settings),
         replay_clock=settings.replay_clock,
         capture=settings.capture,
         folder=settings.folder,
@@ -106,6 +108,13 @@ def serve(
         }
         addons = gate, OwnRoutes(own, workers), pager
         asyncio.run(_run(settings, listeners, routes, addons, pager, on_ready), loop_factory=Loop)
+
+
+def _config_of(settings: Settings) -> Config:
+    """A database is a team's, so the limits of one person who runs an agent on it must not expire the others' pages."""
+    if settings.store and settings.command != "serve":
+        return replace(settings.config, store=StoreLimits(keep_days=0, max_megabytes=0))
+    return settings.config
 
 
 def _readiness(pager: Pager, team: Team) -> Answer:

@@ -1,4 +1,5 @@
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -8,16 +9,18 @@ from click.testing import CliRunner
 from pager.cli.main import main
 from pager.core.errors import UserError
 from pager.engine.state.records import Unwritable
+from pager.home.config import StoreLimits
 from pager.home.store_url import without_password
 from pager.store.kinds import KINDS
 from pager.store.opening import open_for_proxy, open_storage
 from pager.store.postgres import schema, tables
-from pager.store.tables import TABLES
+from pager.store.tables import TABLES, encode
 from pager.store.users import add_user
 from tests.promises.checks import only_grows
 from tests.support.commands import ctxpager, reported
 from tests.support.paging import listing
 from tests.support.postgres import PASSWORD, query
+from tests.support.programs import CTXPAGER, execute
 from tests.support.stores import holds, name, on_postgres, opened, record
 
 UNUSED = f"postgresql://ctxpager:{PASSWORD}@127.0.0.1/absent"  # no test that has it gets as far as to connect
@@ -66,6 +69,19 @@ def test_a_role_that_may_not_make_the_tables_is_told_what_it_needs(postgres, tmp
     query(postgres.url, "CREATE ROLE guest LOGIN PASSWORD 'guest'; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
     url = f"postgresql://guest:guest@127.0.0.1:{postgres.port}/postgres"
     assert "the database's owner" in run("users", "add", "ann", "--home", tmp_path, "--store", url).output
+
+
+@on_postgres
+def test_one_persons_proxy_does_not_expire_a_teams_database_by_their_own_limits(tmp_path, store_url, standin):
+    with opened(tmp_path, StoreLimits(keep_days=0), "bob") as store:
+        store.commit(kept := record(1, "a"))
+    query(store_url, "UPDATE ctxpager_rows SET payload = %s WHERE table_name = 'touched'", encode("touched", 0.0))
+    options = ["--home", tmp_path / "anns home", "--upstream", standin.url, "--base-url"]
+    agent = "import os, urllib.request as web; web.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '/healthz')"
+    command = [*CTXPAGER, "run", *options, "--", sys.executable, "-c", agent]
+    assert execute(*command, folder=tmp_path, CTXPAGER_STORE=store_url).returncode == 0
+    with opened(tmp_path, StoreLimits(keep_days=0), "bob") as store:
+        assert holds(store, kept)
 
 
 @on_postgres
