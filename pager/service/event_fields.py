@@ -24,7 +24,7 @@ _OFF = "paging is switched off; `ctxpager on` starts it again"
 _PAUSED = "the circuit breaker has paused this conversation's collections for a while, because {}"
 
 
-def tell_step(event: Event, step: Step, *, in_shadow: bool) -> None:
+def tell_step(event: Event, step: Step, *, in_shadow: bool, in_outage: bool = False) -> None:
     """Fill in what is known before the request leaves."""
     request = step.request
     event.conversation, event.call = step.record.head.conversation, request.history[-1].replies + 1
@@ -38,7 +38,7 @@ def tell_step(event: Event, step: Step, *, in_shadow: bool) -> None:
         return
     if step.is_outgrowing and not request.caller.agent and not in_shadow:
         event.warnings.append(_OUTGROWING)
-    if step.off:
+    if step.off and not in_outage:
         event.paused = "user"
         event.warnings.append(_OFF)
     elif step.conversation.breaker.is_open(event.time):

@@ -218,7 +218,7 @@ class Service:
         # With no edit the body keeps its very bytes, unless it has the tools of our own MCP server.
         if not self._in_shadow and (step.edits or step.tools != list(request.tools)):
             transit.body = dialect.encode(step.request, step.tools, step.messages)
-        tell_step(event, step, in_shadow=self._in_shadow)
+        tell_step(event, step, in_shadow=self._in_shadow, in_outage=transit.is_in_outage)
 
     def _step(self, account: Account, transit: Transit, cached: Cached, request: Request) -> Step:
         dialect, now, store = transit.dialect, transit.event.time, account.store
@@ -235,6 +235,7 @@ class Service:
         except Unreadable:
             if not outage.knows_plan(cached.last, request):
                 raise
+        transit.is_in_outage = True
         return outage.step_from_memory(account.engines[dialect], store, cached, request, now)
 
     def _settle(self, transit: Transit) -> bool:

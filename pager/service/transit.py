@@ -26,6 +26,7 @@ class Transit:
         self.event = event
         self.body: bytes | None = None  # what to forward instead; None to forward it as it came
         self.refusal = ""  # why nothing may be forwarded now, so that the client must try again
+        self.is_in_outage = False  # its plan is frozen because the store can't be read
         self.step: Step | None = None
         self.last: Last | None = None  # where its caller's next request will look for what the response taught
         self.captured: tuple[Mapping[str, str], bytes] | None = None  # the headers and body, kept only for a capture

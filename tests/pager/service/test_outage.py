@@ -51,6 +51,7 @@ def test_the_replica_that_knows_the_plan_goes_on_and_the_others_ask_for_a_retry(
         only_grows(before.view, agent.last.view)
         assert agent.last.out == before.out and agent.last.response.cached > before.response.context
         assert "nothing more is paged out" in agent.last.event.failures[0]
+        assert not agent.last.event.warnings and not agent.last.event.paused  # nobody has switched it off
     recover(agent)
     replicas.chosen, replicas.policy.share, during = 1, 0, agent.last
     agent.turn()
