@@ -20,13 +20,16 @@ from pager.service.service import Service
 from tests.support.messages import Messages
 from tests.support.openai import Chat, Responses
 from tests.support.paging import Agent, Proxy, Told, listing
+from tests.support.postgres import query
 from traces.formats.capture import lines
 
 THEN = 1.8e9 + 3600  # an hour after the recorded conversations began
 WIRES = {Messages.path: Messages, Responses.path: Responses, Chat.path: Chat}
+RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
+of_teams = pytest.mark.parametrize("release", RELEASES[1:], indirect=True, ids=lambda folder: folder.name)
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request, tmp_path, monkeypatch):
     """A copy, with the clock set back to its time."""
     clock, start = time.time, time.time()
@@ -96,6 +99,7 @@ def test_the_store_is_sound_and_gives_the_same_pages(release):
     assert printed(release, "status")["conversations"] == len(kept(release, "resumed"))
 
 
+@pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 def test_status_tells_that_the_first_release_overstated_its_savings(release):
     status = printed(release, "status")
     assert status["overstated"] == status["total"]["requests"] > 0
@@ -137,3 +141,23 @@ def test_each_key_of_the_config_and_the_prices_still_counts(release):
         given = {f"{name}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {name: value}
         assert all(shown[key] == {"value": each, "from": "file"} for key, each in given.items() if key != "format")
     assert users_models(release / "home")["gateway-opus"].prices.read == 0.2
+
+
+@of_teams
+@pytest.mark.parametrize("back_end", ["lmdb", "postgres"])
+def test_a_users_token_still_works_and_their_conversation_resumes_with_the_same_view(release, store_url):
+    team, request = release / "team", kept(release / "team", "resumed")
+    if store_url:
+        query(store_url, (team / "postgres.sql").read_text("utf-8"))
+    with closing(Service(team / "home", print, replay_clock=True, policy=Told(), store_url=store_url)) as service:
+        service.team.refresh()
+        user = service.team.holder_of(request["token"].encode())
+        assert (user, service.team.peers_of(user)) == ("ann", [])
+        view = service.begin(request["path"], request["headers"], request["body"].encode(), user=user).body
+        assert view == request["view"].encode() != request["body"].encode()
+
+
+@of_teams
+def test_an_archive_can_be_imported(release):
+    assert CliRunner().invoke(main, ["import", str(release / "team" / "archive"), "--home", "new/home"]).exit_code == 0
+    assert listing("till", 12) in [page["result"] for page in printed(Path("new"), "pages", "export")]
