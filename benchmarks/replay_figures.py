@@ -1,4 +1,4 @@
-"""Measures the transcripts of docs/SOURCES.tsv, and writes the figures into docs/figures.md.
+"""Measures the transcripts of docs/SOURCES.tsv, and writes the figures into docs/measurements.md.
 
 python benchmarks/replay_figures.py TYPICAL LONG
 
@@ -24,7 +24,7 @@ from replay.reports.rows import conversation_rows
 from replay.simulation.script import Setting
 from traces.find import find
 
-PAGE = Path(__file__).parent.parent / "docs" / "figures.md"
+PAGE = Path(__file__).parent.parent / "docs" / "measurements.md"
 POLICIES = ("balanced", "cautious", "frugal", "exact", "threshold", "mask", "pichay")
 MODEL = "claude-opus-5-6"
 FAULTS = ("", "bill", "context", "faults per call", "per eviction", "per page per call", "Pichay's measure")
@@ -41,10 +41,10 @@ def measure(corpus: Corpus, policies: Sequence[str], setting: Setting, *, clairv
 def main(typical_folder: str, long_folder: str) -> None:
     with LocalPool() as pool:
         typical, long = (Corpus(find([folder]), pool) for folder in (typical_folder, long_folder))
-        parts = ["### Typical sessions", *default_user(typical, POLICIES[:5])]
+        parts = ["#### Typical sessions", *default_user(typical, POLICIES[:5])]
         recorded = measure(typical, POLICIES[:1], Setting())
         parts += [f"As they were recorded, the bill is {recorded.summary.bill:.2f}:", findings(recorded)]
-        parts += ["### Long sessions", *default_user(long, POLICIES[:1])]
+        parts += ["#### Long sessions", *default_user(long, POLICIES[:1])]
         settings = {f"--needs {reading}": Setting(reading=reading) for reading in ("lenient", "strict")}
         others = {flag: measure(long, POLICIES[:1], setting).summary.policies[0] for flag, setting in settings.items()}
         parts += sections(measure(long, POLICIES, Setting(), clairvoyant=True), others)

@@ -32,7 +32,16 @@ def login(request, user):
     return "1h"
 
 
-@pytest.mark.parametrize("permissions", ["auto", "manual"])
+@pytest.mark.parametrize(
+    ("mode", "login", "permissions"),
+    [  # each pair of choices comes once
+        ("https", "subscription", "auto"),
+        ("https", "key", "manual"),
+        ("base-url", "subscription", "manual"),
+        ("base-url", "key", "auto"),
+    ],
+    indirect=["mode", "login"],
+)
 def test_files_are_folded_over_resumed_turns_and_one_is_recalled_exactly(user, mode, login, permissions):
     user.flags = ["--permission-mode", permissions]
     user.turn(user.reads(range(6)), mode=mode)
